@@ -1,0 +1,29 @@
+# `make` runs the experiment in params.yaml, and `make test` the checks. Each sets up .venv first.
+PYTHON ?= python3
+CORES ?= all
+TARGET ?= all
+TORCH ?= torch==2.13.0
+
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: all setup lint test
+
+all: setup
+	.venv/bin/snakemake --cores $(CORES) $(TARGET)
+
+setup: .venv/.installed
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet "$(TORCH)" --editable ".[dev]"
+	touch $@
+
+lint: setup
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+	.venv/bin/snakefmt --check Snakefile workflow
+
+test: lint
+	.venv/bin/pytest --numprocesses auto --dist worksteal $(PYTEST_ARGS)

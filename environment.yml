@@ -1,0 +1,31 @@
+# Everything needed to run `snakemake --use-conda` and `dvc repro`:
+#   conda env create -f environment.yml && conda activate exposure-bias
+name: exposure-bias
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - conda>=24.7.1
+  - dvc>=3.67,<4
+  - pygtrie=2.5.0 # with 2.6, `dvc pull`, `checkout` and `exp run` crash
+  - packaging<26
+  - smart_open<8
+  - pytorch>=2.10,<3 # a range, so that a GPU machine finds a CUDA build
+  - gensim>=4.4,<5
+  - jinja2
+  - matplotlib-base
+  - nltk>=3.9
+  - pandas>=2.2
+  - pooch
+  - py-rattler
+  - pydantic>=2.9,<3
+  - pyyaml
+  - sacrebleu>=2.4
+  - scipy
+  - pip
+  - pip:
+      - snakemake>=9.27,<10
+      - snakemake-executor-plugin-slurm>=2.8,<3
+      - sentencex>=1.0.32,<2
+      - --editable .
