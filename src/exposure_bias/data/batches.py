@@ -1,0 +1,65 @@
+"""Batches without padding."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from exposure_bias.data.corpus import Ids, Sentences
+
+
+@dataclass(frozen=True)
+class Batch:
+    """B sentences of N tokens in all, end symbols included, laid out like a `PackedSequence`.
+
+    Every first word comes first, then every second word, and so on, the longest sentence leading each time.
+    Whatever has one entry for each sentence is in the order in which the sentences were asked for.
+    """
+
+    words: Tensor  # [N]
+    sentence: Tensor  # [N] which sentence a token belongs to
+    position: Tensor  # [N] where it stands in that sentence
+    previous: Tensor  # [N - B] for every token but the first words, the index of the one before it
+    last: Tensor  # [B] the index of each sentence's end symbol
+    sizes: list[int]  # how many sentences reach each position
+
+    @classmethod
+    def of(cls, sentences: Sentences, indices: Ids, device: torch.device) -> "Batch":
+        lengths = sentences.lengths[indices]
+        order = np.argsort(-lengths, kind="stable")
+        present = np.arange(lengths.max())[:, None] < lengths[order]  # [T, B]
+        position, rank = present.nonzero()
+        sizes = present.sum(1)
+        offsets = sizes.cumsum() - sizes
+        parts = [
+            sentences.ids[sentences.starts[indices][order[rank]] + position],
+            order[rank],
+            position,
+            (offsets[position - 1] + rank)[len(lengths) :],
+            offsets[lengths - 1] + np.argsort(order),
+        ]
+        joined = torch.from_numpy(np.concatenate(parts, dtype=np.int64)).to(device, non_blocking=True)
+        words, sentence, places, previous, last = joined.split([len(part) for part in parts])
+        return cls(words, sentence, places, previous, last, sizes.tolist())
+
+    def __len__(self) -> int:
+        return self.sizes[0]
+
+    @property
+    def order(self) -> Tensor:
+        """[B] the sentences from longest to shortest."""
+        return self.sentence[: len(self)]
+
+    def padded(self, values: Tensor) -> Tensor:
+        """[N, ...] to [B, T, ...], with zeros after each sentence."""
+        table = values.new_zeros(len(self), len(self.sizes), *values.shape[1:])
+        return table.index_put((self.sentence, self.position), values)
+
+
+def in_order(sentences: Sentences, size: int, device: torch.device) -> Iterator[tuple[Ids, Batch]]:
+    """Every sentence once, as batches with their indices."""
+    for start in range(0, len(sentences), size):
+        indices = np.arange(start, min(start + size, len(sentences)))
+        yield indices, Batch.of(sentences, indices, device)

@@ -1,0 +1,39 @@
+"""Checksummed downloads."""
+
+import shutil
+from pathlib import Path
+
+import pooch
+
+from exposure_bias.data.sources import is_url
+from exposure_bias.errors import UserError
+from exposure_bias.files import sha256, writing
+
+_REMEDY = "Run the same command again, or set `address` to another address or to a local copy."
+
+
+def download(address: str, checksum: str | None, target: Path) -> None:
+    """Fetch an address, or copy a local file, to `target`. Only a whole, matching file is left there."""
+    if address.startswith("conda:"):
+        from rattler import Channel
+
+        channel, _, path = address.removeprefix("conda:").partition("/")
+        address = Channel(channel).base_url + path
+    with writing(target) as file:
+        try:
+            if is_url(address):
+                pooch.HTTPDownloader(timeout=120, chunk_size=1 << 20)(address, file, None)
+            else:
+                with Path(address).expanduser().open("rb") as copy:
+                    shutil.copyfileobj(copy, file)
+        except OSError as error:
+            if error.errno is not None and error.filename is None:  # our disk, not their server
+                raise
+            raise UserError(f"Could not fetch {address}: {error}. {_REMEDY}") from error
+    found = sha256(target)
+    if checksum is not None and found != checksum:
+        target.unlink()
+        raise UserError(
+            f"{address} has the SHA-256 checksum {found}, not {checksum}: it was cut off or has changed. "
+            f"{_REMEDY} If the change is expected, set `sha256`."
+        )

@@ -1,0 +1,95 @@
+"""Files to tokenised sentences, as a stream, with a record of what was read and how."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from exposure_bias.data import layout as layouts
+from exposure_bias.data.archives import members
+from exposure_bias.data.decoding import Lines, NotText
+from exposure_bias.data.sources import is_stray
+from exposure_bias.data.tokens import words_of
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read text. Each `auto` is decided file by file."""
+
+    encoding: str = "auto"
+    format: str = "auto"
+    field: str = "text"
+    layout: str = "auto"
+    tokenize: bool | str = "auto"
+    language: str = "en"
+    lowercase: bool = True
+
+
+class Reader:
+    """Streams sentences, and keeps `read` and `skipped` for the report."""
+
+    def __init__(self, reading: Reading):
+        self.reading = reading
+        self.read: list[dict[str, Any]] = []
+        self.skipped: list[dict[str, str]] = []
+
+    def files(self, paths: dict[str, Path]) -> Iterator[list[str]]:
+        """Read files, given by the names to report them under. A binary file among others is skipped."""
+        for shown, path in paths.items():
+            for member, chunks in members(path):
+                name = f"{shown}:{member}" if member else shown
+                if member and is_stray(PurePosixPath(member)):
+                    self.skip(name, "not part of the text")
+                    continue
+                try:
+                    yield from self.file(name, chunks)
+                except NotText:
+                    if len(paths) == 1 and not member:
+                        raise
+                    self.skip(name, "binary")
+
+    def skip(self, name: str, why: str) -> None:
+        self.skipped.append({"file": name, "why": why})
+
+    def file(self, name: str, chunks: Iterable[bytes]) -> Iterator[list[str]]:
+        how = self.reading
+        decoded = Lines(name, chunks, how.encoding)
+        preview, lines = _peek(decoded)
+        json_lines = how.format == "jsonl" or (how.format == "auto" and layouts.is_json(preview))
+        boilerplate: list[int] = []
+        preview, lines = _peek(
+            layouts.json_texts(name, lines, how.field) if json_lines else layouts.without_gutenberg(lines, boilerplate)
+        )
+        tokenize = layouts.needs_tokenizing(name, preview) if how.tokenize == "auto" else bool(how.tokenize)
+        layout = how.layout
+        if layout == "auto":
+            layout = layouts.guess_layout(name, preview, tokenize, how.language)
+        count = 0
+        for sentence in layouts.sentences_of(lines, layout, preview, how.language):
+            if words := words_of(sentence, tokenize, how.lowercase):
+                count += 1
+                yield words
+        self.read.append(
+            {
+                "file": name,
+                "encoding": decoded.encoding,
+                "format": "jsonl" if json_lines else "text",
+                "layout": layout,
+                "tokenize": tokenize,
+                "gutenberg_lines": sum(boilerplate),
+                "sentences": count,
+            }
+        )
+
+
+def _peek(lines: Iterable[str]) -> tuple[list[str], Iterator[str]]:
+    """The first lines, up to two million characters, and then all lines."""
+    rest = iter(lines)
+    head, size = [], 0
+    for line in islice(rest, layouts.PREVIEW):
+        head.append(line)
+        size += len(line)
+        if size > 2_000_000:
+            break
+    return head, chain(head, rest)

@@ -1,0 +1,36 @@
+"""Words and their ids."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+END = 0  # ends every sentence, and is the decoder's first input. No word of a text maps to it.
+UNKNOWN = 1
+
+
+class Vocabulary:
+    """Ids 0 and 1 are the end symbol and the unknown word, and `words` follow.
+
+    A literal `<unk>` in a text is the unknown word, as in the Penn Treebank. A literal `</s>` is a word like
+    any other. There is no padding symbol, because batches hold no padding.
+    """
+
+    def __init__(self, words: Sequence[str]):
+        self.words = list(words)
+        self._names = ["</s>", "<unk>", *words]
+        self._ids = {name: index for index, name in enumerate(self._names) if index != END}
+
+    @classmethod
+    def most_frequent(cls, sentences: Iterable[str], size: int) -> "Vocabulary":
+        counts = Counter(word for sentence in sentences for word in sentence.split())
+        del counts["<unk>"]
+        return cls(sorted(counts, key=lambda word: (-counts[word], word))[:size])
+
+    def __len__(self) -> int:
+        """The number of symbols that a model can emit."""
+        return len(self._names)
+
+    def encode(self, words: Iterable[str]) -> list[int]:
+        return [self._ids.get(word, UNKNOWN) for word in words]
+
+    def decode(self, ids: Iterable[int]) -> list[str]:
+        return [self._names[index] for index in ids]
