@@ -1,0 +1,1 @@
+"""Producing text from a model."""

@@ -1,0 +1,134 @@
+from collections import Counter
+
+import pytest
+import torch
+from reference import (
+    enumerate_draws,
+    equation_12,
+    fit,
+    next_word,
+    random_model,
+    random_reward,
+    random_sentences,
+    step_of,
+)
+
+from exposure_bias.data.vocabulary import END, UNKNOWN
+from exposure_bias.errors import UserError
+from exposure_bias.methods.erpo import ERPO
+from exposure_bias.methods.likelihood import Likelihood
+from exposure_bias.methods.raml import RAML
+from exposure_bias.methods.scheduled_sampling import ScheduledSampling
+from exposure_bias.methods.step import Step
+from exposure_bias.methods.word_dropout import WordDropout
+from exposure_bias.model import categorical
+
+GOLD, OTHER, COPIES = [2, 4, 1], [3, 3], 20_000
+
+
+@pytest.fixture
+def chosen(monkeypatch):
+    """Run a method, and return the contexts and the targets that it chose, a row for each sentence."""
+
+    def run(method, model, sentences, z=None, reward=None):
+        batch, step = step_of(model, sentences, z, reward)
+        monkeypatch.setattr(Step, "loss", lambda _, context, targets: (context, targets))
+        torch.manual_seed(1)
+        return [batch.padded(words) for words in method.loss(step)]
+
+    return run
+
+
+def frequencies(rows, length):
+    return Counter(map(tuple, rows[:, :length].tolist()))
+
+
+# Sampling by rejection with few and with many failures, then from full rows; then Figure 4's ends.
+@pytest.mark.parametrize(
+    ("alpha", "beta", "scale"),
+    [
+        (0, 0.5, 4),
+        (0.1, 0.5, 2),
+        (0.12, 0.4, 12),
+        (0.5, 0.4, 4),
+        (0.001, 0.065, 4),
+        (0.01, 0.065, 8),
+        (10, 0.065, 4),
+    ],
+)
+def test_erpo_draws_follow_equation_12(chosen, alpha, beta, scale):
+    model, reward, z = random_model(5, scale=scale), random_reward(5), torch.tensor([1.0, -2, 0.5])
+    context, targets = chosen(ERPO(alpha, beta), model, [OTHER, GOLD] * COPIES, z, reward)
+    assert context.equal(targets)
+    for rows, gold in ((targets[::2], OTHER), (targets[1::2], GOLD)):
+        assert (rows[:, len(gold)] == END).all()
+        assert fit(frequencies(rows, len(gold)), equation_12(model, reward.vectors, gold, z, alpha, beta)) > 1e-3
+
+
+def test_the_frequency_test_notices_a_sampler_that_ignores_the_model(chosen):
+    model, reward, z = random_model(5, scale=2), random_reward(5), torch.tensor([1.0, -2, 0.5])
+    _, targets = chosen(RAML(0.6), model, [GOLD] * COPIES, z, reward)
+    assert fit(frequencies(targets, 3), equation_12(model, reward.vectors, GOLD, z, 0.1, 0.5)) < 1e-6
+
+
+def test_erpo_at_alpha_zero_is_raml(chosen):
+    model, sentences = random_model(), random_sentences(200)
+    erpo, raml = (chosen(method, model, sentences)[1] for method in (ERPO(0, 0.4), RAML(0.4)))
+    assert erpo.equal(raml)
+    assert not erpo.equal(chosen(Likelihood(), model, sentences)[1])
+
+
+def test_scheduled_sampling_draws_from_the_model_given_its_own_inputs(chosen):
+    model, z = random_model(5, scale=6), torch.tensor([1.0, -2, 0.5])
+    context, targets = chosen(ScheduledSampling(0.6), model, [OTHER, GOLD] * COPIES, z)
+
+    def conditional(prefix):
+        return 0.4 * next_word(model, prefix, z)[1:].softmax(0) + 0.6 * torch.eye(5)[GOLD[len(prefix)], 1:]
+
+    assert fit(frequencies(context[1::2], 3), enumerate_draws(3, 5, conditional)) > 1e-3
+    assert (targets[1::2] == torch.tensor([*GOLD, END])).all()
+
+
+def test_word_dropout_tosses_a_coin_for_each_word(chosen):
+    gold = [2, 4, 3]
+    context, targets = chosen(WordDropout(0.7), random_model(5), [gold] * COPIES)
+    expected = enumerate_draws(
+        3, 5, lambda prefix: (0.7 * torch.eye(5)[gold[len(prefix)]] + 0.3 * torch.eye(5)[UNKNOWN])[1:]
+    )
+    assert fit(frequencies(context, 3), expected) > 1e-3
+    assert (targets == torch.tensor([*gold, END])).all()
+
+
+@pytest.mark.parametrize("method", [WordDropout(1), ScheduledSampling(1), RAML(1e-4), ERPO(1e-6, 1e-4)])
+def test_keeping_every_word_is_plain_likelihood(method):
+    _, step = step_of(random_model(), random_sentences(30))
+    assert method.loss(step).total.equal(Likelihood().loss(step).total)
+
+
+def test_gold_share_counts_the_words_that_the_decoder_reads():
+    _, step = step_of(random_model(), [[1, 2, 3], [1], []])
+    assert WordDropout(0).loss(step).counters["gold_share"] == (2, 4)  # the unknown words stay as they are
+
+
+@pytest.mark.parametrize("method", [RAML(gold_share=0.7), ERPO(1e-4, gold_share=0.7)])
+def test_a_target_share_is_met(method):
+    _, step = step_of(random_model(), [[1, 2, 3, 4, 5, 6]] * 5000)
+    torch.manual_seed(0)
+    same, read = method.loss(step).counters["gold_share"]
+    assert same / read == pytest.approx(0.7, abs=0.01)
+
+
+def test_a_target_share_that_alpha_alone_rules_out_is_refused():
+    with pytest.raises(UserError, match="needs an alpha below"):
+        ERPO(3, gold_share=0.9).loss(step_of(random_model(), [[1]])[1])
+
+
+@pytest.mark.parametrize("width", [1, 2, 7, 16])
+def test_draws_from_rows_follow_their_weights(width):
+    torch.manual_seed(width)
+    weights = torch.rand(3, width) * (torch.arange(width) % 3 != 1)
+    drawn = categorical.draw_from_rows(weights.clone(), torch.tensor([[2], [0]]).expand(-1, 50_000))
+    for draws, row in zip(drawn, weights[[2, 0]], strict=True):
+        seen = draws.bincount(minlength=width) / len(draws)
+        assert (seen[row == 0] == 0).all()
+        torch.testing.assert_close(seen, row / row.sum(), atol=0.01, rtol=0)

@@ -1,0 +1,98 @@
+import math
+
+import pytest
+import torch
+from reference import batch_of, posterior, random_model, random_sentences, sentence_nll, step_of
+
+from exposure_bias.data.corpus import Sentences
+from exposure_bias.data.vocabulary import END
+from exposure_bias.methods.step import Step
+from exposure_bias.model.output import Output
+from exposure_bias.model.sentence import Gaussian
+from exposure_bias.training.bound import bound
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("count", [1, 9])
+def test_loss_and_gradients_equal_the_plain_computation(seed, count):
+    model, sentences = random_model(latent=True, seed=seed).double(), random_sentences(count, seed=seed)
+    contexts = [[1 + word % 6 for word in words] for words in sentences]
+    noise, batch = torch.randn(count, 3).double(), batch_of(sentences)
+    z, kl = model.infer(batch, noise)
+    fast = Step(batch, model.decoder, z, None).loss(batch_of(contexts).words, batch.words).total + kl.sum()
+
+    plain = 0
+    for words, context, draw in zip(sentences, contexts, noise, strict=True):
+        q = posterior(model, words)
+        prior = torch.distributions.Normal(torch.zeros(3).double(), 1)
+        plain += sentence_nll(model, words, q.mean + q.stddev * draw, context)
+        plain += torch.distributions.kl_divergence(q, prior).sum()
+
+    torch.testing.assert_close(fast, plain)
+    parameters = list(model.parameters())
+    torch.testing.assert_close(torch.autograd.grad(fast / 3, parameters), torch.autograd.grad(plain / 3, parameters))
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 2e-2)])
+def test_output_layer_over_several_blocks(precision, tolerance):
+    torch.manual_seed(0)
+    output, states, targets = (
+        Output(8, 50),
+        torch.randn(700, 8, requires_grad=True),
+        torch.randint(50, (700,)),
+    )
+    output.precision = precision
+    each = torch.nn.functional.cross_entropy(output(states), targets, reduction="none")
+    fast, inputs = output.loss(states, targets), [states, output.weight, output.bias]
+    assert fast.item() == pytest.approx(each.sum().item(), rel=tolerance)
+    for got, wanted in zip(torch.autograd.grad(fast, inputs), torch.autograd.grad(each.sum(), inputs), strict=True):
+        assert (got - wanted).norm() < tolerance * wanted.norm()
+    torch.testing.assert_close(output.nll(states, targets), each)  # evaluation ignores the precision
+
+
+def test_step_by_step_and_whole_sentence_decoding_agree():
+    model, sentences, z = random_model(), random_sentences(6), torch.randn(6, 3)
+    batch = batch_of(sentences)
+    whole = batch.padded(model.decoder.states(batch, batch.words, z))
+    for index, words in enumerate(sentences):
+        state = model.decoder.start(z[index : index + 1])
+        for position, word in enumerate([END, *words]):
+            state = model.decoder.step(torch.tensor([word]), state)
+            torch.testing.assert_close(state[0], whole[index, position])
+
+
+def test_logits_give_the_same_loss():
+    batch, step = step_of(random_model(), random_sentences(5))
+    plain = torch.nn.functional.cross_entropy(step.logits(batch.words), batch.words, reduction="sum")
+    torch.testing.assert_close(step.loss(batch.words, batch.words).total, plain)
+
+
+def test_a_uniform_model_has_the_perplexity_of_its_vocabulary():
+    model, sentences = random_model(), Sentences.of(random_sentences(11))
+    torch.nn.init.zeros_(model.decoder.output.weight)
+    torch.nn.init.zeros_(model.decoder.output.bias)
+    assert math.exp(bound(model, sentences, 0).nll.sum() / sentences.lengths.sum()) == pytest.approx(7)
+
+
+@pytest.mark.parametrize("latent", [False, True])
+@pytest.mark.parametrize("size", [1, 4, 10])
+def test_the_bound_does_not_depend_on_the_batch_size(latent, size):
+    model, sentences = random_model(latent=latent), Sentences.of(random_sentences(11))
+    torch.testing.assert_close(bound(model, sentences, 0, size), bound(model, sentences, 0), rtol=1e-5, atol=1e-5)
+
+
+def test_kl_is_summed_over_dimensions():
+    for size in (1, 8):
+        q = Gaussian(torch.full((1, size), 2.0), torch.full((1, size), math.log(3)))
+        assert q.kl().item() == pytest.approx(size * (4 + 3 - 1 - math.log(3)) / 2)
+
+
+def test_each_sentence_keeps_its_own_code():
+    model, sentences = random_model(latent=True), [[1], [2, 3, 4, 5], [6, 6], []]
+    expected = torch.stack([posterior(model, words).mean for words in sentences])
+    torch.testing.assert_close(model.posterior(batch_of(sentences)).mean, expected)
+
+
+def test_a_seed_gives_latent_and_deterministic_rows_the_same_decoder():
+    first, second = (random_model(latent=latent).decoder.state_dict() for latent in (False, True))
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
