@@ -1,0 +1,30 @@
+"""The reported NLL: on gold text, in float32, and for a latent model the negative ELBO."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from exposure_bias.data.batches import in_order
+from exposure_bias.data.corpus import Sentences
+from exposure_bias.model.sentence import SentenceModel
+from exposure_bias.training import randomness
+
+BATCH_SIZE = 256
+
+
+class Bound(NamedTuple):
+    nll: Tensor  # [sentences] in nats, the end symbol and the KL term included
+    kl: Tensor  # [sentences]
+
+
+@torch.no_grad()
+def bound(model: SentenceModel, sentences: Sentences, seed: int, batch_size: int = BATCH_SIZE) -> Bound:
+    """One draw of z for each sentence. Its noise depends on the seed and the sentence's index alone."""
+    generator = randomness.stream(seed, "bound")
+    nlls, kls = [], []
+    for _, batch in in_order(sentences, batch_size, model.device):
+        z, kl = model.infer(batch, randomness.normal(generator, (len(batch), model.code), model.device))
+        nlls.append(model.decoder.nll(batch, z) + kl)
+        kls.append(kl)
+    return Bound(torch.cat(nlls).cpu().double(), torch.cat(kls).cpu().double())

@@ -1,0 +1,29 @@
+"""Checkpoint files: versioned, written whole or not at all, checked and loaded weights-only."""
+
+import io
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from exposure_bias.files import check_format, damaged, write_bytes
+
+FORMAT = 1
+
+
+def save(path: Path, content: dict[str, Any]) -> None:
+    buffer = io.BytesIO()  # torch's own writer reports a full disk as an obscure assertion
+    torch.save({"format": FORMAT, **content}, buffer)
+    write_bytes(path, buffer.getvalue())
+
+
+def load(path: Path) -> dict[str, Any]:
+    try:
+        with zipfile.ZipFile(path) as archive:  # torch writes checksums but never reads them
+            if archive.testzip() is not None:
+                raise ValueError("a checksum does not match")
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:  # unpickling can raise anything
+        raise damaged(path, error) from error
+    return check_format(path, content, FORMAT)

@@ -1,0 +1,183 @@
+"""The training loop: batches, updates, early stopping and resuming, for any task."""
+
+import logging
+import math
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor, nn
+
+from exposure_bias.data.corpus import Ids
+from exposure_bias.errors import UserError
+from exposure_bias.methods.base import Loss
+from exposure_bias.training import checkpoints, randomness
+from exposure_bias.training.progress import Progress
+
+READ_EVERY = 25  # steps between reading losses back from the device
+
+log = logging.getLogger(__name__)
+
+
+class Task(Protocol):
+    @property
+    def model(self) -> nn.Module: ...
+    @property
+    def optimizer(self) -> torch.optim.Optimizer: ...
+    @property
+    def lengths(self) -> Ids:
+        """The number of tokens in each training example."""
+
+    @property
+    def criterion(self) -> str:
+        """The result of `evaluate` that picks the checkpoint. Lower is better."""
+
+    def loss(self, indices: Ids, step: int, epoch: int) -> Loss: ...
+    def evaluate(self) -> dict[str, float]: ...
+
+
+@dataclass(frozen=True)
+class Schedule:
+    batch_size: int
+    clip: float
+    evaluations_per_epoch: int
+    patience: int | None  # None trains for all of `max_epochs`
+    max_epochs: int
+    seed: int
+
+
+@dataclass
+class History:
+    step: int = 0
+    seconds: float = 0
+    curve: list[dict[str, float]] = field(default_factory=list)  # one point for each evaluation
+    best: int = 0  # an index into `curve`
+    sums: dict[str, list[float]] = field(default_factory=dict)  # the counters since the last evaluation
+
+    @property
+    def stale(self) -> int:
+        """How many evaluations have passed without a better one."""
+        return max(0, len(self.curve) - 1 - self.best)
+
+
+def update(task: Task, indices: Ids, step: int, epoch: int, schedule: Schedule) -> Loss:
+    """One whole training step. It leaves every result on the device."""
+    parameters = list(task.model.parameters())
+    randomness.seed_torch(schedule.seed, "method", step, parameters[0].device)
+    task.optimizer.zero_grad()
+    loss = task.loss(indices, step, epoch)
+    (loss.total / len(indices)).backward()
+    norm = nn.utils.clip_grad_norm_(parameters, schedule.clip)
+    task.optimizer.step()
+    return Loss(loss.total.detach() + 0 * norm, loss.counters)  # a NaN in the gradient shows in the loss
+
+
+def train(task: Task, schedule: Schedule, resume: Path, save_seconds: float, title: str) -> History:
+    """Train until validation stops improving, and leave the best weights in the model.
+
+    The state is saved to `resume` every `save_seconds` and on SIGTERM or SIGINT, and taken up from there.
+    """
+    history, best = _restore(task, resume)
+    size, steps = schedule.batch_size, math.ceil(len(task.lengths) / schedule.batch_size)
+    evaluations = min(schedule.evaluations_per_epoch, steps)
+    progress = Progress(steps, steps / evaluations, schedule.patience, schedule.max_epochs)
+    saved = time.monotonic()
+    began = saved - history.seconds
+    unread: list[tuple[Loss, int]] = []
+    order = None
+    with _deferred_signals() as signals:
+        while history.step < schedule.max_epochs * steps and history.stale != schedule.patience:
+            epoch, at = divmod(history.step, steps)
+            if order is None or at == 0:
+                order = randomness.stream(schedule.seed, "order", epoch).permutation(len(task.lengths))
+            indices = order[at * size : (at + 1) * size]
+            unread.append((update(task, indices, history.step, epoch, schedule), len(indices)))
+            history.step += 1
+            progress.count(int(task.lengths[indices].sum()))
+
+            evaluating = (at + 1) * evaluations // steps > at * evaluations // steps
+            saving = bool(signals) or time.monotonic() - saved >= save_seconds
+            if evaluating or saving or len(unread) == READ_EVERY:
+                _read(unread, history, title)
+            if evaluating:
+                point = _evaluate(task, history, steps, title)
+                if not best or point[task.criterion] < history.curve[history.best][task.criterion]:
+                    history.best = len(history.curve) - 1
+                    best = {name: value.to("cpu", copy=True) for name, value in task.model.state_dict().items()}
+                progress.show(history.step, history.stale, point)
+            elif not unread and progress.due():
+                progress.show(history.step, history.stale, _means(history))
+            history.seconds = time.monotonic() - began
+            if saving:
+                state = {"model": task.model.state_dict(), "optimizer": task.optimizer.state_dict()}
+                checkpoints.save(resume, {**state, "best": best, "history": asdict(history)})
+                saved = time.monotonic()
+                if signals:
+                    log.info("saved at step %d; the same command resumes from there", history.step)
+                    raise SystemExit(128 + signals[0])
+    task.model.load_state_dict(best)
+    return history
+
+
+def _restore(task: Task, resume: Path) -> tuple[History, dict[str, Tensor]]:
+    if not resume.exists():
+        return History(), {}
+    state = checkpoints.load(resume)
+    task.model.load_state_dict(state["model"])
+    task.optimizer.load_state_dict(state["optimizer"])
+    log.info("resuming from step %d", state["history"]["step"])
+    return History(**state["history"]), state["best"]
+
+
+def _read(unread: list[tuple[Loss, int]], history: History, title: str) -> None:
+    """Add up the latest steps, in order, so that the sums do not depend on when this is called."""
+    for step, (loss, sentences) in enumerate(unread, history.step - len(unread) + 1):
+        _require_finite("loss", loss.total.item(), step, title)
+        for name, pair in {"loss": (loss.total, sentences), **loss.counters}.items():
+            sums = history.sums.setdefault(name, [0.0, 0.0])
+            for index, value in enumerate(pair):
+                sums[index] += value.item() if isinstance(value, Tensor) else value
+    unread.clear()
+
+
+def _means(history: History) -> dict[str, float]:
+    return {name: above / below for name, (above, below) in history.sums.items() if below}
+
+
+def _evaluate(task: Task, history: History, steps: int, title: str) -> dict[str, float]:
+    task.model.eval()
+    point = _means(history) | task.evaluate()
+    task.model.train()
+    for name, value in point.items():
+        _require_finite(name, value, history.step, title)
+    history.curve.append({"step": history.step, "epoch": history.step / steps, **point})
+    history.sums = {}
+    return point
+
+
+def _require_finite(name: str, value: float, step: int, title: str) -> None:
+    if not math.isfinite(value):
+        raise UserError(
+            f"{title}: the {name} became {'NaN' if math.isnan(value) else value} at step {step}. "
+            "Lower the learning rate or change the row's settings."
+        )
+
+
+@contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Note SIGTERM and SIGINT rather than dying of them."""
+    received: list[int] = []
+    before: dict[int, Any] = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in (signal.SIGTERM, signal.SIGINT)
+    }
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,27 @@
+"""Random streams, each a function of the run's seed, a purpose and a counter.
+
+No stream has a state that outlives a step. So a method's draws cannot disturb the batch order or z, rows that
+share a seed are paired, and resuming needs nothing but the step number.
+"""
+
+import zlib
+
+import numpy as np
+import torch
+
+
+def stream(seed: int, purpose: str, counter: int = 0) -> np.random.Generator:
+    return np.random.default_rng([seed, zlib.crc32(purpose.encode()), counter])
+
+
+def seed_torch(seed: int, purpose: str, counter: int = 0, device: torch.device | None = None) -> None:
+    """Seed torch's default generators from a stream."""
+    number = int(stream(seed, purpose, counter).integers(2**63))
+    torch.default_generator.manual_seed(number)
+    if device is not None and device.type == "cuda":
+        torch.cuda.manual_seed(number)
+
+
+def normal(generator: np.random.Generator, shape: tuple[int, ...], device: torch.device) -> torch.Tensor:
+    """Standard normal noise that is the same on every device."""
+    return torch.from_numpy(generator.standard_normal(shape, np.float32)).to(device, non_blocking=True)

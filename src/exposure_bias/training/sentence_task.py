@@ -1,0 +1,45 @@
+"""Algorithm 1 of Schmidt (2019): what the loop trains for every row of Table 1."""
+
+import torch
+
+from exposure_bias.data.batches import Batch
+from exposure_bias.data.corpus import Ids, Sentences
+from exposure_bias.methods.base import Loss, Method
+from exposure_bias.methods.reward import Reward
+from exposure_bias.methods.step import Step
+from exposure_bias.model.sentence import SentenceModel
+from exposure_bias.training import randomness
+from exposure_bias.training.bound import bound
+
+
+class SentenceTask:
+    criterion = "valid_nll"
+
+    def __init__(
+        self,
+        model: SentenceModel,
+        method: Method,
+        reward: Reward,
+        train: Sentences,
+        watched: dict[str, Sentences],
+        learning_rate: float,
+        seed: int,
+    ):
+        self.model, self.method, self.reward, self.seed = model, method, reward, seed
+        self.train, self.watched, self.lengths = train, watched, train.lengths
+        self.optimizer = torch.optim.Adam(model.parameters(), learning_rate, fused=True)
+
+    def loss(self, indices: Ids, step: int, epoch: int) -> Loss:
+        device = self.model.device
+        batch = Batch.of(self.train, indices, device)
+        noise = randomness.normal(randomness.stream(self.seed, "z", step), (len(batch), self.model.code), device)
+        z, kl = self.model.infer(batch, noise)
+        loss = self.method.loss(Step(batch, self.model.decoder, z, self.reward))
+        return Loss(loss.total + kl.sum(), loss.counters)
+
+    def evaluate(self) -> dict[str, float]:
+        """Only `valid_nll` decides anything. The others are recorded for Figure 2."""
+        return {
+            f"{name}_nll": bound(self.model, sentences, self.seed).nll.mean().item()
+            for name, sentences in self.watched.items()
+        }
