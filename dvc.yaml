@@ -1,0 +1,28 @@
+# The Snakefile is the only graph. DVC versions what it makes.
+stages:
+  experiment:
+    cmd: snakemake --cores all all
+    # Only Snakemake knows every input (a user's corpus, vectors and methods), so it is always asked.
+    always_changed: true
+    deps:
+      - workflow
+    params:
+      - params.yaml:
+    outs:
+      - data: {persist: true}
+      - runs: {persist: true}
+      - measures: {persist: true}
+      - results: {persist: true}
+metrics:
+  - results/metrics.json
+plots:
+  - results/curves.csv:
+      x: epoch
+      y: valid_nll
+      title: Validation NLL of every run
+      template: scatter
+  - results/figure4.csv:
+      x: alpha
+      y: test_nll
+      title: Test NLL against alpha
+      template: scatter

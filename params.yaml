@@ -1,0 +1,100 @@
+# The sample experiment: Schmidt's comparison, small enough for a laptop.
+# Every setting is here. workflow/presets/ has other complete files to copy over this one.
+format: 1
+
+corpus:
+  # austen, bookcorpus or lee; a file, folder, glob or address; or {train: ..., valid: ..., test: ...}
+  source: austen
+  address: null # a mirror or a local copy of a download
+  sha256: null # a download's checksum; austen and bookcorpus know their own
+  encoding: auto # or a codec, such as utf-8 or cp1252
+  format: auto # text or jsonl
+  field: text # of a JSON line
+  layout: auto # lines (a sentence on each), paragraphs (one on each line) or prose (hard-wrapped)
+  tokenize: auto # false if the text is tokenised already
+  language: en # for finding the ends of sentences
+  lowercase: true
+  min_tokens: 1
+  max_tokens: 20 # longer sentences are dropped
+  deduplicate: true
+  sentences: null # the size of a uniform subset; null takes all
+  test: 0.1 # a share of the subset, or a number of sentences
+  valid: 0.1 # likewise, cut from what is left for training
+  vocabulary: 3000
+  seed: 0
+
+vectors:
+  source: word2vec # trained on the training split; or a file, an address or a gensim-data name
+  sha256: null # for an address
+  normalization: whiten # whiten, center or unit (the paper's)
+  algorithm: skipgram # or cbow. This and the next three apply to `source: word2vec`
+  dimensions: 100
+  window: 5
+  epochs: 30
+  seed: 0
+
+model:
+  hidden: 128 # units in the decoder and in the encoder
+  code: 32 # dimensions of z
+
+training:
+  learning_rate: 0.003 # Adam
+  batch_size: 64
+  clip: 5 # the gradient's norm
+  evaluations_per_epoch: 1
+  patience: 2 # stop after this many evaluations without a better validation NLL
+  max_epochs: 30
+  curve_sentences: 1000 # train and test sentences scored at each evaluation, for Figure 2; null takes all
+  precision: auto # of the output layer in training: float32, or bfloat16 (auto, where the hardware has it)
+  # Changing the next four retrains nothing.
+  device: auto # cpu or cuda
+  threads: 1 # for each job
+  jobs_per_gpu: 4
+  checkpoint_seconds: 120 # the most work that a crash can lose
+
+evaluation:
+  train_sentences: 5000 # a fixed subset, for the train NLL of Table 1; null takes all
+  importance_samples: 50
+  importance_sentences: null # a fixed subset of the test split; null takes all
+
+seeds: [1, 2, 3]
+
+# Methods: likelihood; word_dropout and scheduled_sampling (keep); raml (temperature); erpo (alpha, beta);
+# or the path of your own .py file. gold_share may stand in for temperature or beta.
+rows:
+  lm: {label: LM, method: likelihood, latent: false}
+  vae: {label: VAE, method: likelihood, latent: true}
+  wdrop_099: {label: WDROP-0.99, method: word_dropout, latent: true, keep: 0.99}
+  wdrop_09: {label: WDROP-0.9, method: word_dropout, latent: true, keep: 0.9}
+  ss_099: {label: SS-0.99, method: scheduled_sampling, latent: true, keep: 0.99}
+  ss_098: {label: SS-0.98, method: scheduled_sampling, latent: true, keep: 0.98}
+  ss_095: {label: SS-0.95, method: scheduled_sampling, latent: true, keep: 0.95}
+  ss_090: {label: SS-0.90, method: scheduled_sampling, latent: true, keep: 0.9}
+  ss_099_det: {label: SS-0.99-DET, method: scheduled_sampling, latent: false, keep: 0.99}
+  raml: {label: RAML, method: raml, latent: true, temperature: 0.067}
+  raml_det: {label: RAML-DET, method: raml, latent: false, temperature: 0.067}
+  ours: {label: OURS, method: erpo, latent: true, alpha: 0.006, beta: 0.067}
+  ours_b: {label: OURS-B, method: erpo, latent: true, alpha: 0.01, beta: 0.07}
+  ours_det: {label: OURS-DET, method: erpo, latent: false, alpha: 0.006, beta: 0.067}
+
+figure4: # latent ERPO
+  beta: 0.065
+  alphas: [0.001, 0.01, 0.1, 1, 10]
+
+generation:
+  temperatures: [0.6, 0.8, 0.9, 1.0, 1.2]
+  samples: 1500 # at each temperature; at most as many as the validation split, which is the reference
+  order: 3 # of the Kneser-Ney models
+
+oracle:
+  teacher: lm # a deterministic row; its first seed is the oracle
+  rows: [lm, ss_099_det, ours_det] # trained on the oracle's text
+  prefixes: 2000 # sentences sampled to measure on
+  corrupt_at: 3 # the position whose word is replaced, to measure recovery
+  particles: 32 # draws of z that stand for a latent row's prior
+
+tune:
+  row: ours
+  grid:
+    alpha: [0.001, 0.01]
+    beta: [0.065, 0.08]

@@ -1,0 +1,3 @@
+from exposure_bias.cli import main
+
+main()

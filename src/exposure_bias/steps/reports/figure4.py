@@ -1,0 +1,26 @@
+"""Figure 4: the sweep over alpha."""
+
+from exposure_bias.report import paper_figures, style
+from exposure_bias.report.document import Document, over_seeds, spread, write_csv
+from exposure_bias.report.runs import Runs
+from exposure_bias.steps.work import Work
+
+
+def run(work: Work) -> None:
+    runs = Runs(work.settings["rows"], work.settings["seeds"], work.inputs)
+    sweep = runs.evaluated()
+    for name in ("beta", "alpha"):
+        sweep.insert(0, name, sweep["row"].map({row["key"]: row["settings"][name] for row in runs.rows}))
+    write_csv(work.folder / "figure4.csv", sweep.drop(columns=["row", "label"]))
+    style.save(paper_figures.figure4(sweep), work.folder, "figure4")
+
+    document = Document("Figure 4: broader exploration")
+    document.figure("figure4", f"Latent ERPO as the model's weight alpha grows. {over_seeds(runs.seeds)}")
+    document.table(
+        ["Alpha", "Test NLL", "KL", "Gold share"],
+        (
+            [f"{row['settings']['alpha']:g}", *(spread(seeds[name]) for name in ("test_nll", "kl", "gold_share"))]
+            for row, seeds in runs.by_row(sweep)
+        ),
+    )
+    document.save(work.folder, "figure4", markdown=False)

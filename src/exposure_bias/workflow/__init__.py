@@ -1,0 +1,1 @@
+"""From settings to jobs, and running one job. Imports no torch."""

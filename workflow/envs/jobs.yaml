@@ -1,0 +1,19 @@
+# The environment of every rule under `--use-conda`. One for all, so that it is solved once.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pytorch>=2.10,<3 # a range, so that a GPU machine finds a CUDA build
+  - gensim>=4.4,<5
+  - jinja2
+  - matplotlib-base
+  - nltk>=3.9
+  - pandas>=2.2
+  - pooch
+  - py-rattler
+  - sacrebleu>=2.4
+  - scipy
+  - pip
+  - pip:
+      - sentencex>=1.0.32,<2
