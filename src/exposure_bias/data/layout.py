@@ -17,7 +17,7 @@ _GUTENBERG_START = re.compile(r"\W*START OF (THE |THIS )?PROJECT GUTENBERG|\*END
 _GUTENBERG_END = re.compile(r"\W*END OF (THE |THIS )?PROJECT GUTENBERG", re.I)
 _CLOSED = re.compile(r"""[.!?][\s"'`)\]]*$""")
 _INNER_STOP = re.compile(r"""[.!?]["']?\s+\S""")
-_ATTACHED = re.compile(r"""[^\W\d],(?:\s|$)|[^\W\d]\.["']?$""")
+_ATTACHED = re.compile(r"""[^\W\d],(?:\s|$)|[^\W\d][.!?]["']?$|[a-z]{3}[.!?]["']? +["A-Z]""")
 _QUOTES = re.compile(r"""["]|(?<![^\W_])['_]|['_](?![^\W_])""")
 _GOES_ON = re.compile(r"""(?<=[!?"'_])[ -]+[a-z]""")  # "Oh!" said she.
 _JSON = re.compile(r"""[\[\s]*\{\s*("[^"]*"\s*:|$)""")

@@ -1,0 +1,100 @@
+# The paper's experiment: one million sentences of BooksCorpus. Copy this file over params.yaml.
+# BooksCorpus has no known licence and its authors withdrew it. Using this file is your decision to download it.
+format: 1
+
+corpus:
+  # austen, bookcorpus or lee; a file, folder, glob or address; or {train: ..., valid: ..., test: ...}
+  source: bookcorpus
+  address: null # a mirror or a local copy of a download
+  sha256: null # a download's checksum; austen and bookcorpus know their own
+  encoding: auto # or a codec, such as utf-8 or cp1252
+  format: auto # text or jsonl
+  field: text # of a JSON line
+  layout: auto # lines (a sentence on each), paragraphs (one on each line) or prose (hard-wrapped)
+  tokenize: auto # false if the text is tokenised already
+  language: en # for finding the ends of sentences
+  lowercase: true
+  min_tokens: 1
+  max_tokens: 50 # longer sentences are dropped
+  deduplicate: false
+  sentences: 1000000 # the size of a uniform subset; null takes all
+  test: 0.1 # a share of the subset, or a number of sentences
+  valid: 20000 # likewise, cut from what is left for training
+  vocabulary: 40000
+  seed: 0
+
+vectors:
+  source: word2vec # trained on the training split; or a file, an address or a gensim-data name
+  sha256: null # for an address
+  normalization: whiten # whiten, center or unit (the paper's)
+  algorithm: skipgram # or cbow. This and the next three apply to `source: word2vec`
+  dimensions: 100
+  window: 5
+  epochs: 10
+  seed: 0
+
+model:
+  hidden: 256 # units in the decoder and in the encoder
+  code: 32 # dimensions of z
+
+training:
+  learning_rate: 0.001 # Adam
+  batch_size: 64
+  clip: 5 # the gradient's norm
+  evaluations_per_epoch: 4
+  patience: 6 # stop after this many evaluations without a better validation NLL
+  max_epochs: 30
+  curve_sentences: 10000 # train and test sentences scored at each evaluation, for Figure 2; null takes all
+  precision: auto # of the output layer in training: float32, or bfloat16 (auto, where the hardware has it)
+  # Changing the next four retrains nothing.
+  device: auto # cpu or cuda
+  threads: 1 # for each job
+  jobs_per_gpu: 4
+  checkpoint_seconds: 120 # the most work that a crash can lose
+
+evaluation:
+  train_sentences: 100000 # a fixed subset, for the train NLL of Table 1; null takes all
+  importance_samples: 500
+  importance_sentences: 10000 # a fixed subset of the test split; null takes all
+
+seeds: [1, 2, 3]
+
+# Methods: likelihood; word_dropout and scheduled_sampling (keep); raml (temperature); erpo (alpha, beta);
+# or the path of your own .py file. gold_share may stand in for temperature or beta.
+rows:
+  lm: {label: LM, method: likelihood, latent: false}
+  vae: {label: VAE, method: likelihood, latent: true}
+  wdrop_099: {label: WDROP-0.99, method: word_dropout, latent: true, keep: 0.99}
+  wdrop_09: {label: WDROP-0.9, method: word_dropout, latent: true, keep: 0.9}
+  ss_099: {label: SS-0.99, method: scheduled_sampling, latent: true, keep: 0.99}
+  ss_098: {label: SS-0.98, method: scheduled_sampling, latent: true, keep: 0.98}
+  ss_095: {label: SS-0.95, method: scheduled_sampling, latent: true, keep: 0.95}
+  ss_090: {label: SS-0.90, method: scheduled_sampling, latent: true, keep: 0.9}
+  ss_099_det: {label: SS-0.99-DET, method: scheduled_sampling, latent: false, keep: 0.99}
+  raml: {label: RAML, method: raml, latent: true, temperature: 0.067}
+  raml_det: {label: RAML-DET, method: raml, latent: false, temperature: 0.067}
+  ours: {label: OURS, method: erpo, latent: true, alpha: 0.006, beta: 0.067}
+  ours_b: {label: OURS-B, method: erpo, latent: true, alpha: 0.01, beta: 0.07}
+  ours_det: {label: OURS-DET, method: erpo, latent: false, alpha: 0.006, beta: 0.067}
+
+figure4: # latent ERPO
+  beta: 0.065
+  alphas: [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10]
+
+generation:
+  temperatures: [0.6, 0.8, 0.9, 1.0, 1.2]
+  samples: 20000 # at each temperature; at most as many as the validation split, which is the reference
+  order: 4 # of the Kneser-Ney models
+
+oracle:
+  teacher: lm # a deterministic row; its first seed is the oracle
+  rows: [lm, vae, ss_099_det, raml_det, ours_det, ours] # trained on the oracle's text
+  prefixes: 10000 # sentences sampled to measure on
+  corrupt_at: 3 # the position whose word is replaced, to measure recovery
+  particles: 32 # draws of z that stand for a latent row's prior
+
+tune:
+  row: ours
+  grid:
+    alpha: [0.003, 0.006, 0.01]
+    beta: [0.06, 0.065, 0.07]
