@@ -1,0 +1,45 @@
+"""What the loop trains for every system of Table 2."""
+
+from typing import ClassVar, Protocol
+
+import torch
+
+from exposure_bias.data.corpus import Ids
+from exposure_bias.data.pairs import Split
+from exposure_bias.methods.base import Loss
+from exposure_bias.model.seq2seq import PairBatch, Seq2Seq
+from exposure_bias.training.system import System, bleu
+
+
+class Objective(Protocol):
+    raw: ClassVar[bool]
+
+    def loss(self, model: Seq2Seq, batch: PairBatch, epoch: int) -> Loss: ...
+
+
+class PairTask:
+    criterion = "valid_error"  # 100 - BLEU
+
+    def __init__(
+        self,
+        system: System,
+        objective: Objective,
+        train: Split,
+        valid: Split,
+        valid_beam: int,
+        rates: tuple[float, float],
+    ):
+        """`rates` are Adagrad's, for all but the output layer and for that layer."""
+        self.system, self.model, self.objective = system, system.model, objective
+        self.train, self.valid, self.valid_beam, self.lengths = train, valid, valid_beam, train.targets.lengths
+        below = [value for name, value in self.model.named_parameters() if not name.startswith("output.")]
+        groups = [{"params": below, "lr": rates[0]}, {"params": list(self.model.output.parameters()), "lr": rates[1]}]
+        self.optimizer = torch.optim.Adagrad(groups, fused=self.model.device.type == "cpu")
+
+    def loss(self, indices: Ids, step: int, epoch: int) -> Loss:
+        batch = PairBatch.of(self.train.sources, self.train.targets, indices, self.model.device)
+        return self.objective.loss(self.model, batch, epoch)
+
+    def evaluate(self) -> dict[str, float]:
+        score, _ = bleu(self.system.decode_ids(self.valid.sources, self.valid_beam), self.valid.references)
+        return {"valid_bleu": score, "valid_error": 100 - score}

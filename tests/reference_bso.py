@@ -1,0 +1,69 @@
+"""Beam search and the BSO loss for one sentence, scoring every prefix from scratch."""
+
+from collections import Counter
+
+import torch
+from sacrebleu import sentence_bleu
+
+from exposure_bias.data.vocabulary import END
+
+
+def next_logits(model, source, prefix, masks=None):
+    memory = model.encoder(model.source_embedding(torch.tensor([*source, END])))[0]
+    fed = torch.zeros_like(memory[-1])
+    states = [(memory[-1], fed)] * model.layers
+    for position, word in enumerate([END, *prefix]):
+        below = torch.cat([model.target_embedding.weight[word], fed])
+        for layer, cell in enumerate(model.cells):
+            states[layer] = cell(below, states[layer])
+            below = states[layer][0]
+            if layer == model.layers - 1:
+                context = (memory @ model.query(below)).softmax(0) @ memory
+                below = torch.tanh(model.combine(torch.cat([context, below])))
+            if masks is not None:
+                below = below * masks[position, layer]
+        fed = below
+    return model.output(fed)
+
+
+def rescore(model, source, words, raw):
+    """The score of a hypothesis, which ends in its last word."""
+    if raw:
+        return next_logits(model, source, words[:-1])[words[-1]].item()
+    return sum(next_logits(model, source, words[:t]).log_softmax(0)[word].item() for t, word in enumerate(words))
+
+
+def valid_words(model, source, prefix, constrained):
+    if not constrained:
+        return range(model.output.out_features)
+    return sorted(Counter(source) - Counter(prefix)) or [END]
+
+
+def bso_loss(model, source, target, width, constrained, cost, masks):
+    """The loss, and a tally of the cases that came up."""
+    gold, beam, restart = [*target, END], [[]], 0
+    loss, seen = 0 * model.output.bias.sum(), Counter()
+    for t in range(1, len(gold) + 1):
+        scored = []
+        for prefix in beam:
+            logits = next_logits(model, source, prefix, masks)
+            scored += [(logits[word], [*prefix, word]) for word in valid_words(model, source, prefix, constrained)]
+        best = sorted(scored, key=lambda pair: -pair[0].item())[:width]
+        others = [pair for pair in best if pair[1] != gold[:t]]
+        gold_score = next_logits(model, source, gold[: t - 1], masks)[gold[t - 1]]
+        last = t == len(gold)
+        rival = others and (others[0] if last else best[-1] if len(best) == width else others[-1])
+        seen["few successors"] += bool(others) and len(best) < width
+        if rival and gold_score < rival[0] + 1:
+            weight = 1
+            if cost == "bleu":
+                texts = [" ".join(map(str, words[restart:t])) for words in (rival[1], gold)]
+                weight = 1 - sentence_bleu(texts[0], texts[1:], smooth_method="add-k", tokenize="none").score / 100
+            loss = loss + weight * (1 - gold_score + rival[0])
+            seen.update({"violation": 1, "last step": last, "long segment": t - restart > 1})
+            beam, restart = [gold[:t]], t
+        else:
+            beam = [words for _, words in best if words[-1] != END]
+    seen.update({"none": not seen["violation"], "every step": seen["violation"] == len(gold) > 1})
+    seen["repeated words"] = len(set(source)) < len(source)
+    return loss, seen
