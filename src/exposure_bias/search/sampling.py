@@ -1,0 +1,72 @@
+"""Sampling sentences from a decoder. Random numbers come from torch's default generator."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from exposure_bias.data.vocabulary import END
+from exposure_bias.errors import UserError
+from exposure_bias.model import categorical
+from exposure_bias.model.sentence import Decoder, SentenceModel
+
+BLOCK = 512  # sentences decoded at once
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """Temperature first, then top-k, then top-p. Temperature 0 is greedy."""
+
+    temperature: float = 1
+    top_k: int | None = None
+    top_p: float | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.temperature < float("inf"):
+            raise UserError(f"The temperature must be 0 or more, not {self.temperature}.")
+        if self.top_k is not None and self.top_k < 1:
+            raise UserError(f"top-k must be at least 1, not {self.top_k}.")
+        if self.top_p is not None and not 0 < self.top_p <= 1:
+            raise UserError(f"top-p must be above 0 and at most 1, not {self.top_p}.")
+
+    def choose(self, logits: Tensor) -> Tensor:
+        if self.temperature == 0:
+            return logits.argmax(1)
+        weights = (logits / self.temperature).softmax(1)
+        if self.top_k is None and self.top_p is None:
+            return categorical.draw(weights)
+        weights, words = weights.topk(min(self.top_k or logits.shape[1], logits.shape[1]))
+        if self.top_p is not None:
+            weights = weights * (weights.cumsum(1) - weights < self.top_p * weights.sum(1, keepdim=True))
+        return words.gather(1, categorical.draw(weights)[:, None])[:, 0]
+
+
+def from_prior(
+    model: SentenceModel, count: int, max_tokens: int, sampler: Sampler, prefix: Sequence[int] = ()
+) -> list[list[int]]:
+    z = torch.randn(count, model.code, device=model.device) * model.latent
+    return from_codes(model.decoder, z, max_tokens, sampler, prefix)
+
+
+@torch.no_grad()
+def from_codes(
+    decoder: Decoder, z: Tensor, max_tokens: int, sampler: Sampler, prefix: Sequence[int] = ()
+) -> list[list[int]]:
+    """One sentence for each code: the prefix and at most `max_tokens` more words, without the end symbol."""
+    sentences = [list(prefix) for _ in range(len(z))]
+    for start in range(0, len(z), BLOCK):
+        state = decoder.start(z[start : start + BLOCK])
+        rows = torch.arange(start, start + len(state), device=z.device)
+        for word in (END, *prefix):
+            state = decoder.step(torch.full_like(rows, word), state)
+        for _ in range(max_tokens):
+            words = sampler.choose(decoder.output(state))
+            going_on = words != END
+            rows, words, state = rows[going_on], words[going_on], state[going_on]
+            if not len(rows):
+                break
+            for row, word in zip(rows.tolist(), words.tolist(), strict=True):
+                sentences[row].append(word)
+            state = decoder.step(words, state)
+    return sentences
