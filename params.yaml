@@ -55,7 +55,7 @@ training:
 evaluation:
   train_sentences: 5000 # a fixed subset, for the train NLL of Table 1; null takes all
   importance_samples: 50
-  importance_sentences: null # a fixed subset of the test split; null takes all
+  importance_sentences: 600 # a fixed subset of the test split; null takes all
 
 seeds: [1, 2, 3]
 
@@ -81,14 +81,41 @@ figure4: # latent ERPO
   beta: 0.065
   alphas: [0.001, 0.01, 0.1, 1, 10]
 
+table2: # beam-search optimization
+  task: ordering # of the corpus above; or translation
+  translation:
+    train: null # two line-aligned files: [source, target]
+    valid: null
+    test: null
+    tokenize: auto
+    lowercase: true
+    max_tokens: 50 # longer training pairs are dropped
+    vocabulary: 10000 # on each side
+  hidden: 128
+  layers: 1
+  dropout: 0.2
+  batch_size: 64
+  clip: 5
+  learning_rates: [0.02, 0.1] # Adagrad with likelihood: all but the output layer, and that layer
+  bso_learning_rates: [0.02, 0.1] # the same with BSO
+  pretrain_epochs: 8 # of likelihood, shared by the systems
+  epochs: 5 # then for each system, the baseline too
+  first_beam: 2
+  last_beam: 6
+  epochs_per_beam: 1 # then the training beam grows by one
+  cost: one # of a violation; or bleu
+  valid_beam: 5 # validation BLEU picks the checkpoint
+  valid_sentences: null # null takes all
+  test_beams: [1, 5, 10]
+
 generation:
-  temperatures: [0.6, 0.8, 0.9, 1.0, 1.2]
+  temperatures: [0.6, 0.8, 1.0, 1.2]
   samples: 1500 # at each temperature; at most as many as the validation split, which is the reference
   order: 3 # of the Kneser-Ney models
 
 oracle:
   teacher: lm # a deterministic row; its first seed is the oracle
-  rows: [lm, ss_099_det, ours_det] # trained on the oracle's text
+  rows: [lm, ours_det] # trained on the oracle's text
   prefixes: 2000 # sentences sampled to measure on
   corrupt_at: 3 # the position whose word is replaced, to measure recovery
   particles: 32 # draws of z that stand for a latent row's prior
@@ -96,5 +123,5 @@ oracle:
 tune:
   row: ours
   grid:
-    alpha: [0.001, 0.01]
-    beta: [0.065, 0.08]
+    alpha: [0.001, 0.003, 0.01]
+    beta: [0.065]

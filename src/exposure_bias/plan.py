@@ -12,8 +12,9 @@ from exposure_bias.config import explain
 from exposure_bias.data import sources
 from exposure_bias.errors import UserError
 from exposure_bias.methods.registry import BUILT_IN
+from exposure_bias.plan_table2 import Table2
 from exposure_bias.settings import Row, Settings
-from exposure_bias.workflow.graph import Graph, Sources
+from exposure_bias.workflow.graph import Graph, Sources, short_name
 from exposure_bias.workflow.jobs import BUILT, Job, Plan
 
 HARDWARE = {"device", "threads", "jobs_per_gpu", "checkpoint_seconds"}  # these stay out of every digest
@@ -33,8 +34,8 @@ class Experiment:
 
     def plan(self) -> Plan:
         """A fault in one report's section is kept, and raised only if that report is asked for."""
-        reports: list[Callable[[], Job]] = [self.table1, self.figure4]
-        for report in reports:
+        reports = (self.table1, self.figure4, self.comparisons, self.generation, self.table2, self.oracle, self.tune)
+        for report in (*reports, self.page):
             try:
                 self.graph.plan.reports[report.__name__] = report().folder
             except UserError as error:
@@ -103,9 +104,10 @@ class Experiment:
         )
 
     def measure(self, step: str, run: Job, settings: dict[str, Any], **inputs: Job) -> Job:
-        stem = f"measures/{step}-{Path(run.folder).name.rpartition('-')[0]}"
-        inputs = {"run": run, "corpus": self.corpus} | inputs
-        return self.graph.add(step, stem, f"{step} {run.title}", settings, inputs, self.hardware)
+        return self.graph.measure(step, run, settings, corpus=self.corpus, **inputs)
+
+    def system(self, name: str, seed: int) -> Job:
+        return Table2(self.graph, self.settings, self.corpus).system(name, seed)
 
     def evaluate(self, run: Job) -> Job:
         return self.measure("evaluate", run, self.settings.evaluation.model_dump(include={"train_sentences"}))
@@ -142,8 +144,8 @@ class Experiment:
     def table1(self) -> Job:
         source = self.settings.corpus.source
         settings = self.settings.model.model_dump() | {
-            "corpus": ", ".join(_short(name) for name in source.values()),
-            "vectors": _short(self.settings.vectors.source),
+            "corpus": ", ".join(short_name(name) for name in source.values()),
+            "vectors": short_name(self.settings.vectors.source),
             "normalization": self.settings.vectors.normalization,
         }
         return self.report(
@@ -195,9 +197,31 @@ class Experiment:
         measures = {"exposure": lambda run: self.measure("exposure", run, settings, oracle=teacher)}
         return self.report("oracle", rows, measures, settings | {"teacher": row.label}, corpus=corpus)
 
+    def table2(self) -> Job:
+        return Table2(self.graph, self.settings, self.corpus).report()
+
     def page(self) -> Job:
-        inputs = {name: self.graph.plan.report(name) for name in ("table1", "figure4", "generation", "comparisons")}
-        return self.graph.add("reports.page", str(BUILT / "page"), "report.html", {}, inputs)
+        names = ("table1", "figure4", "comparisons", "generation", "table2")
+        shown = self.settings.model_dump(
+            mode="json",
+            include={"corpus", "vectors", "model", "training", "evaluation", "table2"},
+            exclude={
+                "corpus": {"source", "address"},
+                "vectors": {"source"},
+                "training": HARDWARE,
+                "table2": {"translation"},
+            },
+        )
+        inputs = {name: self.graph.plan.report(name) for name in names}
+        return self.graph.add("reports.page", str(BUILT / "page"), "report.html", {"settings": shown}, inputs)
+
+    def row_named(self, name: str) -> Row:
+        """By key or label, and failing those by either in another case."""
+        names = {row.label: row for row in self.settings.rows.values()} | self.settings.rows
+        if row := names.get(name) or {key.lower(): row for key, row in names.items()}.get(name.lower()):
+            return row
+        labels = ", ".join(row.label for row in self.settings.rows.values())
+        raise UserError(f"'{name}' is neither a folder with a model.pt nor a row. The rows are: {labels}.")
 
     def _row(self, setting: str, key: str) -> Row:
         if key not in self.settings.rows:
@@ -212,12 +236,3 @@ def _grid(base: Row, grid: dict[str, list[Any]]) -> dict[str, Row]:
         label = " ".join([base.label, *(f"{name}={value}" for name, value in point.items())])
         rows[f"point{number}"] = base.changed(**point | {"label": label})
     return rows
-
-
-def _short(source: str) -> str:
-    """A source's name for a heading, without the folders or credentials before it."""
-    return re.sub(
-        r"\?.*",
-        "",
-        source if not sources.is_url(source) and not Path(source).is_absolute() else Path(source).name,
-    )

@@ -212,6 +212,43 @@ class Tune(Section):
     grid: Annotated[dict[str, Several[Any]], Field(min_length=1)]
 
 
+class Translation(Section):
+    train: tuple[Text, Text] | None
+    valid: tuple[Text, Text] | None
+    test: tuple[Text, Text] | None
+    tokenize: Literal["auto", True, False]
+    lowercase: bool
+    max_tokens: Count
+    vocabulary: Count
+
+
+class Table2(Section):
+    task: Literal["ordering", "translation"]
+    translation: Translation
+    hidden: Count
+    layers: Count
+    dropout: Annotated[float, Field(ge=0, lt=1), BeforeValidator(_number)]
+    batch_size: Count
+    clip: Positive
+    learning_rates: tuple[Positive, Positive]
+    bso_learning_rates: tuple[Positive, Positive]
+    pretrain_epochs: Count
+    epochs: Count
+    first_beam: Annotated[Count, Field(ge=2)]
+    last_beam: Count
+    epochs_per_beam: Count
+    cost: Literal["one", "bleu"]
+    valid_beam: Count
+    valid_sentences: Count | None
+    test_beams: Several[Count]
+
+    @model_validator(mode="after")
+    def _beams(self) -> Self:
+        if self.last_beam < self.first_beam:
+            raise ValueError(f"last_beam must be at least first_beam ({self.first_beam})")
+        return self
+
+
 class Settings(Section):
     format: Literal[1]
     corpus: Corpus
@@ -222,6 +259,7 @@ class Settings(Section):
     seeds: Several[Seed]
     rows: Annotated[dict[str, Row], Field(min_length=1)]
     figure4: Figure4
+    table2: Table2
     generation: Generation
     oracle: Oracle
     tune: Tune

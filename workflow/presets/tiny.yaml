@@ -73,6 +73,33 @@ figure4: # latent ERPO
   beta: 0.067
   alphas: [0.006, 1]
 
+table2: # beam-search optimization
+  task: ordering # of the corpus above; or translation
+  translation:
+    train: null # two line-aligned files: [source, target]
+    valid: null
+    test: null
+    tokenize: auto
+    lowercase: true
+    max_tokens: 50 # longer training pairs are dropped
+    vocabulary: 10000 # on each side
+  hidden: 24
+  layers: 1
+  dropout: 0.2
+  batch_size: 64
+  clip: 5
+  learning_rates: [0.02, 0.1] # Adagrad with likelihood: all but the output layer, and that layer
+  bso_learning_rates: [0.02, 0.1] # the same with BSO
+  pretrain_epochs: 3 # of likelihood, shared by the systems
+  epochs: 2 # then for each system, the baseline too
+  first_beam: 2
+  last_beam: 6
+  epochs_per_beam: 1 # then the training beam grows by one
+  cost: one # of a violation; or bleu
+  valid_beam: 5 # validation BLEU picks the checkpoint
+  valid_sentences: null # null takes all
+  test_beams: [1, 5, 10]
+
 generation:
   temperatures: [0.7, 1.0]
   samples: 70 # at each temperature; at most as many as the validation split, which is the reference

@@ -38,6 +38,11 @@ use rule corpus as vectors with:
         folder="data/vectors-[^/]+",
 
 
+use rule corpus as pairs with:
+    wildcard_constraints:
+        folder="data/pairs-[^/]+",
+
+
 use rule corpus as train with:
     wildcard_constraints:
         folder="runs/[^/]+",

@@ -2,9 +2,10 @@ REPORTS = {
     "table1": ["table1.md", "table1.csv", "table1.tex", "figure2.pdf", "figure3.pdf"]
     + ["runs.csv", "curves.csv", "corpus.json", "metrics.json"],
     "figure4": ["figure4.pdf", "figure4.csv"],
-    "comparisons": ["comparisons.md", "comparisons.csv", "comparisons.pdf"],
+    "comparisons": ["comparisons.md", "comparisons.csv", "comparisons.pdf", "marginal.csv"],
     "generation": ["generation.md", "generation.csv", "generation.pdf"],
-    "oracle": ["oracle.md", "oracle.csv", "oracle.pdf"],
+    "table2": ["table2.md", "table2.csv"],
+    "oracle": ["oracle.md", "oracle.csv", "oracle.pdf", "oracle_positions.csv", "oracle_recovery.csv"],
     "tune": ["tune.md", "tune.csv"],
     "page": ["report.html"],
 }

@@ -3,12 +3,12 @@ def target(report):
 
 
 rule all:
+    default_target: True
     """Everything but `oracle` and `tune`, gathered in results/report.html."""
     input:
         target("page"),
     message:
         "Finished {rule}: see results/."
-    default_target: True
 
 
 rule table1:
@@ -39,6 +39,14 @@ rule generation:
     """Quality against coverage of generated text."""
     input:
         target("generation"),
+    message:
+        "Finished {rule}: see results/."
+
+
+rule table2:
+    """Beam-search optimization against likelihood."""
+    input:
+        target("table2"),
     message:
         "Finished {rule}: see results/."
 

@@ -40,6 +40,9 @@ class Document:
     def warning(self, text: str) -> None:
         self.blocks.append({"kind": "warning", "text": text})
 
+    def code(self, line: str) -> None:
+        self.blocks.append({"kind": "code", "text": line})
+
     def items(self, items: Iterable[str]) -> None:
         self.blocks.append({"kind": "items", "entries": list(items)})
 
@@ -59,6 +62,8 @@ class Document:
 
 def _markdown(block: dict[str, Any]) -> str:
     text = escape_markdown(block.get("text", ""))
+    if block["kind"] == "code":
+        return f"    {block['text']}"
     if block["kind"] == "items":
         return "\n".join(f"- {escape_markdown(entry)}" for entry in block["entries"])
     if block["kind"] == "table":

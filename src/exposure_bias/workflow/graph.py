@@ -48,6 +48,18 @@ class Graph:
         )
         return self.plan.jobs.setdefault(folder, job)
 
+    def measure(self, step: str, of: Job, settings: dict[str, Any], **inputs: Job) -> Job:
+        """Add a job that measures a run."""
+        stem = f"measures/{step}-{Path(of.folder).name.rpartition('-')[0]}"
+        return self.add(step, stem, f"{step} {of.title}", settings, {"run": of, **inputs}, self.plan.hardware)
+
+
+def short_name(source: str) -> str:
+    """A source's name for a heading, without an address's credentials or one machine's folders."""
+    if sources.is_url(source):
+        return Path(urlsplit(source).path).name
+    return Path(source).name if Path(source).is_absolute() else source
+
 
 class Sources:
     """The files behind one job. Their content goes into its settings, and their paths only into its options."""

@@ -1,0 +1,87 @@
+import pytest
+import yaml
+from texts import ROOT, tiny_settings
+
+from exposure_bias.config import load_settings
+from exposure_bias.errors import UserError
+from exposure_bias.methods.registry import BUILT_IN
+from exposure_bias.plan import make_plan
+from exposure_bias.report.published import TABLE_1, paper_name
+
+SAMPLE, PAPER, TINY = ROOT / "params.yaml", ROOT / "workflow/presets/paper.yaml", ROOT / "workflow/presets/tiny.yaml"
+TEXT = TINY.read_text()
+
+
+def load(tmp_path, content):
+    (tmp_path / "params.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load_settings(tmp_path / "params.yaml")
+
+
+@pytest.mark.parametrize("path", [SAMPLE, PAPER, TINY])
+def test_presets_are_complete_and_every_target_can_be_planned(path):
+    settings, written = load_settings(path), yaml.safe_load(path.read_text())
+    for name, section in settings.model_dump(exclude={"format", "seeds"}).items():
+        assert set(section) == set(written[name])
+    assert {row.method for row in settings.rows.values()} == set(BUILT_IN)
+    assert make_plan(settings).faults == {}
+
+
+def test_the_paper_preset_has_the_papers_rows():
+    rows = load_settings(PAPER).rows.values()
+    assert sorted(row.label for row in rows) == sorted(TABLE_1)
+    assert all(paper_name(row.model_dump() | {"settings": row.method_settings()}) == row.label for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("learning_rate:", "learnig_rate:", "training: 'learnig_rate' is not a setting.*mean 'learning_rate'.*Allowed"),
+        ("learning_rate: 0.01", "learning_rate: 0", r"training.learning_rate: should be greater than 0, not 0"),
+        ("learning_rate: 0.01", "learning_rate: .nan", "training.learning_rate: "),
+        ("learning_rate: 0.01", "learning_rate: 0,01", "training.learning_rate: should be a valid number"),
+        ("  patience: 1", "  patience: true", "training.patience: must be a number"),
+        ("  patience: 1", "  #", "training.patience: is missing"),
+        ("  patience: 1", "  clip: 1", r"line \d+ is not valid YAML: 'clip' is set twice"),
+        ("  patience: 1", "\tpatience: 1", r"line \d+ is not valid YAML"),
+        ("device: auto", "device: gpu", "training.device: should be 'auto', 'cpu' or 'cuda', not 'gpu'"),
+        ("keep: 0.9}", "keep: 1.5}", "rows.wdrop_09: keep must be between 0 and 1"),
+        ("keep: 0.9}", "kep: 0.9}", "rows.wdrop_09: 'kep' is not a setting.*keep"),
+        (", keep: 0.9}", "}", "rows.wdrop_09.keep: is missing"),
+        ("alpha: 0.006, beta: 0.067", "alpha: .inf, beta: 1", "rows.ours: alpha must be a finite number"),
+        ("beta: 0.067}", "beta: 1, gold_share: 0.9}", "exactly one of beta and gold_share"),
+        ("method: erpo", "method: erpoo", "rows.ours: method: 'erpoo' is not a method. Allowed: likelihood"),
+        ("method: erpo", "method: absent.py", "absent.py does not exist"),
+        ("label: VAE", "label: LM", "the label LM is listed twice"),
+        ("  vae:", "  v.a.e:", "the key 'v.a.e'"),
+        ("seeds: [1, 2]", "seeds: [1, 1]", "seeds: 1 is listed twice"),
+        ("seeds: [1, 2]", "seeds: []", "seeds: .*at least 1"),
+        ("format: 1", "format: 2", "format: should be 1"),
+    ],
+)
+def test_a_fault_is_refused_with_its_name_and_what_is_allowed(tmp_path, old, new, message):
+    assert old in TEXT
+    with pytest.raises(UserError, match=message):
+        load(tmp_path, TEXT.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TEXT.replace("0.01", "1e-2").replace("800", "8e2"),
+        TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
+        TEXT.encode("utf-16"),
+        f"# café\n{TEXT}".replace(": ", ":\xa0").encode("cp1252"),
+    ],
+    ids=["exponents", "bom", "utf-16", "cp1252"],
+)
+def test_other_spellings(tmp_path, content):
+    assert load(tmp_path, content) == load_settings(TINY)
+
+
+def test_a_reference_to_a_row_is_checked_only_when_its_target_is_asked_for():
+    plan = make_plan(tiny_settings(tune={"grid": {"keep": [1]}}, oracle={"rows": ["gone"]}))
+    assert plan.report("page")
+    with pytest.raises(UserError, match=r"`oracle\.rows`: there is no row 'gone'"):
+        plan.report("oracle")
+    with pytest.raises(UserError, match=r"(?s)`tune\.grid`.*'keep' is not a setting"):
+        plan.report("tune")
