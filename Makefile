@@ -23,7 +23,6 @@ lint: setup
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 	.venv/bin/lint-imports
-	.venv/bin/snakefmt --check Snakefile workflow
 
 test: lint
 	.venv/bin/pytest --numprocesses auto --dist worksteal $(PYTEST_ARGS)

@@ -1,22 +1,219 @@
 """The `exposure-bias` command. Argument handling only: each subcommand imports what it needs."""
 
 import argparse
+import dataclasses
+import io
+import json
+import os
 import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from exposure_bias import project
 from exposure_bias.errors import UserError
 
+if TYPE_CHECKING:
+    from exposure_bias.api import TextModel
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="exposure-bias")
-    job = parser.add_subparsers(required=True).add_parser("job")
-    job.add_argument("folder")
-    job.add_argument("--log", type=Path)
-    job.add_argument("--gpus", default="")
-    arguments = parser.parse_args()
+Options = argparse.Namespace
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    parser, commands = _parser()
+    try:
+        if not arguments or arguments[0] not in commands:
+            parser.parse_args(arguments)
+        if arguments[0] == "run" and not {"-h", "--help"} & set(arguments):
+            project.run(arguments[1:])
+        options = commands[arguments[0]].parse_intermixed_args(arguments[1:])
+        options.act(options)
+    except BrokenPipeError:  # as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (UserError, OSError) as error:
+        sys.exit(f"exposure-bias: {error}")
+
+
+def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    parser = argparse.ArgumentParser(prog="exposure-bias", description="Compare ways to train text generators.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, about: str, act: Callable[[Options], None] | None) -> Callable[..., Any]:
+        sub = commands.add_parser(name, help=about, description=about)
+        sub.set_defaults(act=act)
+        return sub.add_argument
+
+    def model_command(name: str, about: str, act: Callable[[Options], None], files: bool) -> Callable[..., Any]:
+        add = command(name, about, act)
+        add(
+            "model",
+            help=f"{'seq2seq, BSO or ConBSO' if name == 'decode' else 'a row, by key or label'}; or a run's folder",
+        )
+        if files:
+            add("files", nargs="*", default=["-"], help="a sentence on each line (default: standard input)")
+        add("--run-seed", type=int, help="which seed's run to use (default: the first)")
+        add("--device", choices=["cpu", "cuda", "auto"], default="cpu")
+        add("--json", action="store_true", help="print one JSON list")
+        if name != "decode":
+            add("--seed", type=int, default=0, help="for the random draws (default: 0)")
+        return add
+
+    add = command("init", "make a project in a folder", _init)
+    add("folder", type=Path)
+    add("--preset", choices=list(project.PRESETS), default="sample")
+
+    add = command("run", "run the workflow on all cores; other flags go to Snakemake", None)
+    add("target", nargs="?", help="all (default), table1, figure4, comparisons, generation, table2, oracle or tune")
+
+    add = model_command("sample", "generate sentences", _sample, files=False)
+    add("-n", "--count", type=int, default=10)
+    add("--temperature", type=float, default=1.0, help="0 is greedy (default: 1)")
+    add("--top-k", type=int)
+    add("--top-p", type=float)
+    add("--prefix", default="", help="the words to start with")
+    add("--max-tokens", type=int, help="after the prefix (default: twice the corpus's limit)")
+
+    add = model_command("score", "print each sentence's NLL, perplexity and tokens", _score, files=True)
+    add("--samples", type=int, default=50, help="importance samples, for a latent row (default: 50)")
+
+    add = model_command("reconstruct", "encode and decode sentences with a latent row", _reconstruct, files=True)
+    add("--temperature", type=float, default=0.0, help="default: 0, which is greedy")
+
+    add = model_command("interpolate", "decode the codes between two lines of input", _interpolate, files=True)
+    add("--steps", type=int, default=5, help="the two ends included (default: 5)")
+    add("--temperature", type=float, default=0.0, help="default: 0, which is greedy")
+
+    add = model_command("decode", "order or translate lines with a system of Table 2", _decode, files=True)
+    add("--beam", type=int, default=5)
+
+    add = command("prune", "list the runs and data that the current settings no longer use", _prune)
+    add("--delete", action="store_true", help="delete them")
+
+    add = command("bench", "time every method's training step at the paper's shape", _bench)
+    add("--corpus", help="real text, in place of synthetic words and vectors")
+    add("--device", choices=["auto", "cpu", "cuda"], default="auto")
+    add("--precision", choices=["auto", "float32", "bfloat16"], default="auto")
+    add("--threads", type=int, default=2)
+    add("--rounds", type=int, default=8, help="steps timed for each entry (default: 8)")
+    add("--json", action="store_true")
+
+    add = command("job", "run one job of the last workflow's plan, as the rules do", _job)
+    add("folder")
+    add("--log", type=Path)
+    add("--gpus", default="", help="the device ids to share, with commas between")
+    return parser, dict(commands.choices)
+
+
+def _init(options: Options) -> None:
+    project.init(options.folder, options.preset)
+    print(f"Made a project in {options.folder}. Edit params.yaml there, then run `exposure-bias run`.")
+
+
+def _model(options: Options) -> "TextModel":
+    from exposure_bias.api import load
+
+    return load(options.model, seed=options.run_seed, device=options.device)
+
+
+def _lines(options: Options) -> list[str]:
+    from exposure_bias.data.decoding import Lines
+    from exposure_bias.data.lines import read_lines
+
+    lines: list[str] = []
+    for name in options.files:
+        if name == "-":
+            lines += Lines("standard input", [sys.stdin.buffer.read()], "auto", advice="Send it as UTF-8.")
+        else:
+            lines += read_lines(Path(name))
+    return lines
+
+
+def _sentences(options: Options) -> list[str]:
+    return [line for line in _lines(options) if line.strip()]
+
+
+def _print(options: Options, texts: list[str], inputs: list[str] | None = None) -> None:
+    if options.json:
+        records = [({"input": inputs[at]} if inputs else {}) | {"text": text} for at, text in enumerate(texts)]
+        texts = [json.dumps(records, ensure_ascii=False, indent=2)]
+    for text in texts:
+        print(text)
+
+
+def _sample(options: Options) -> None:
+    names = ("temperature", "top_k", "top_p", "prefix", "max_tokens", "seed")
+    _print(options, _model(options).sample(options.count, **{name: getattr(options, name) for name in names}))
+
+
+def _score(options: Options) -> None:
+    scores = _model(options).score(_sentences(options), samples=options.samples, seed=options.seed)
+    if options.json:
+        print(json.dumps(list(map(dataclasses.asdict, scores)), ensure_ascii=False, indent=2))
+        return
+    for score in scores:
+        print(f"{score.nll:.2f}\t{score.perplexity:.2f}\t{score.text}")
+    if unknown := sum(score.unknown for score in scores):
+        print(f"Words outside the vocabulary, scored as <unk>: {unknown}", file=sys.stderr)
+
+
+def _reconstruct(options: Options) -> None:
+    model, lines = _model(options), _sentences(options)
+    _print(options, model.reconstruct(lines, temperature=options.temperature, seed=options.seed), lines)
+
+
+def _interpolate(options: Options) -> None:
+    model, lines = _model(options), _sentences(options)
+    if len(lines) != 2:
+        raise UserError(f"interpolate takes two lines of input, not {len(lines)}.")
+    _print(
+        options,
+        model.interpolate(lines[0], lines[1], options.steps, temperature=options.temperature, seed=options.seed),
+    )
+
+
+def _decode(options: Options) -> None:
+    from exposure_bias.data.tokens import words_of
+    from exposure_bias.locate import find_run
+    from exposure_bias.training import devices
+    from exposure_bias.training.system import System
+
+    if options.beam < 1:
+        raise UserError(f"--beam must be at least 1, not {options.beam}.")
+    system = System.load(find_run(options.model, options.run_seed, system=True), devices.choose(options.device))
+    lines = _lines(options)
+    words = [words_of(line, system.text["tokenize"], system.text["lowercase"]) for line in lines]
+    _print(options, system.decode_words(words, options.beam), lines)
+
+
+def _prune(options: Options) -> None:
+    from exposure_bias.config import load_settings
+    from exposure_bias.plan import make_plan
+    from exposure_bias.workflow import prune
+
+    folders = prune.unused(make_plan(load_settings()))
+    for folder, size in folders.items():
+        print(f"{size / 1e6:10.1f} MB  {folder}")
+    total = f"{len(folders)} unused folders, {sum(folders.values()) / 1e6:.1f} MB"
+    if options.delete:
+        prune.delete(list(folders))
+        print(f"Deleted {total}.")
+    else:
+        print(f"{total}. Add --delete to delete them." if folders else "Nothing is unused.")
+
+
+def _bench(options: Options) -> None:
+    from exposure_bias.bench import measure
+
+    if min(options.threads, options.rounds) < 1:
+        raise UserError("--threads and --rounds must be at least 1.")
+    result = measure.run(options.corpus, options.device, options.precision, options.threads, options.rounds)
+    print(json.dumps(result, indent=2) if options.json else measure.table(result))
+
+
+def _job(options: Options) -> None:
     from exposure_bias.workflow.runner import run_job
 
-    try:
-        run_job(arguments.folder, arguments.log, arguments.gpus.split(",") if arguments.gpus else [])
-    except UserError as error:
-        sys.exit(f"exposure-bias: {error}")
+    run_job(options.folder, options.log, options.gpus.split(",") if options.gpus else [])

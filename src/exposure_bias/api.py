@@ -1,0 +1,133 @@
+"""Using a trained model, from a notebook or the command line."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from exposure_bias.data.corpus import Sentences
+from exposure_bias.data.tokens import words_of
+from exposure_bias.data.vocabulary import UNKNOWN
+from exposure_bias.errors import UserError
+from exposure_bias.evaluation import latent
+from exposure_bias.locate import find_run
+from exposure_bias.search import sampling
+from exposure_bias.training import devices, randomness
+from exposure_bias.training.trained import Trained
+
+
+def load(name: str | Path, *, seed: int | None = None, project: str | Path = ".", device: str = "cpu") -> "TextModel":
+    """Load a run by its folder, or by a row's key or label in the `params.yaml` of `project`.
+
+    `seed` picks among a row's runs, and is the first of `seeds` by default. `device` is cpu, cuda or auto.
+    """
+    return TextModel(Trained.load(find_run(name, seed, project), devices.choose(device)))
+
+
+@dataclass(frozen=True)
+class Score:
+    text: str  # as tokenised
+    tokens: int  # the end symbol included
+    unknown: int  # words outside the vocabulary
+    nll: float  # in nats
+    perplexity: float
+
+
+class TextModel:
+    """A trained row. Text goes in as it is, is tokenised as the corpus was, and comes out tokenised.
+
+    The same arguments give the same result: change `seed` for other draws.
+    """
+
+    def __init__(self, trained: Trained):
+        self._trained, self._model = trained, trained.model
+
+    @property
+    def latent(self) -> bool:
+        return self._model.latent
+
+    def tokenize(self, sentence: str) -> list[str]:
+        return words_of(sentence, self._trained.text["tokenize"], self._trained.text["lowercase"])
+
+    def sample(
+        self,
+        count: int = 10,
+        *,
+        temperature: float = 1.0,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        prefix: str = "",
+        max_tokens: int | None = None,
+        seed: int = 0,
+    ) -> list[str]:
+        """Sentences that start with `prefix`. z comes from the prior, and temperature 0 is greedy."""
+        _at_least(1, count=count, max_tokens=max_tokens)
+        sampler, start = sampling.Sampler(temperature, top_k, top_p), self.tokenize(prefix)
+        with self._seeded(seed):
+            ids = self._trained.vocabulary.encode(start)
+            drawn = sampling.from_prior(self._model, count, max_tokens or self._longest, sampler, ids)
+        return [" ".join(start + self._trained.vocabulary.decode(words[len(start) :])) for words in drawn]
+
+    def score(self, sentences: str | Iterable[str], *, samples: int = 50, seed: int = 0) -> list[Score]:
+        """Each sentence's NLL: exact for a deterministic model, importance-weighted for a latent one."""
+        _at_least(1, samples=samples)
+        _at_least(0, seed=seed)
+        words, encoded = self._read(sentences)
+        if not words:
+            return []
+        nlls = latent.importance_nll(self._model, encoded, samples, seed, shared_noise=True).tolist()
+        return [
+            Score(" ".join(text), len(ids) + 1, ids.count(UNKNOWN), nll, math.exp(nll / (len(ids) + 1)))
+            for text, ids, nll in zip(words, encoded, nlls, strict=True)
+        ]
+
+    def reconstruct(self, sentences: str | Iterable[str], *, temperature: float = 0.0, seed: int = 0) -> list[str]:
+        """Decode each sentence from its posterior mean. A model whose KL is near zero ignores its input."""
+        return self._decode(self._codes(sentences), temperature, seed)
+
+    def interpolate(
+        self, first: str, last: str, steps: int = 5, *, temperature: float = 0.0, seed: int = 0
+    ) -> list[str]:
+        """Decode `steps` evenly spaced codes from one sentence's posterior mean to another's, both included."""
+        _at_least(2, steps=steps)
+        start, end = self._codes([first, last])
+        weights = torch.linspace(0, 1, steps, device=start.device)[:, None]
+        return self._decode(torch.lerp(start, end, weights), temperature, seed)
+
+    @property
+    def _longest(self) -> int:
+        return 2 * self._trained.text["max_tokens"]
+
+    def _read(self, sentences: str | Iterable[str]) -> tuple[list[list[str]], Sentences]:
+        words = [self.tokenize(sentence) for sentence in ([sentences] if isinstance(sentences, str) else sentences)]
+        return words, Sentences.of(map(self._trained.vocabulary.encode, words))
+
+    def _codes(self, sentences: str | Iterable[str]) -> Tensor:
+        if not self.latent:
+            raise UserError("This model is deterministic, so a sentence has no code. Use a row with `latent: true`.")
+        words, encoded = self._read(sentences)
+        return latent.posteriors(self._model, encoded).mean if words else torch.empty(0, self._model.code)
+
+    def _decode(self, z: Tensor, temperature: float, seed: int) -> list[str]:
+        with self._seeded(seed):
+            drawn = sampling.from_codes(self._model.decoder, z, self._longest, sampling.Sampler(temperature))
+        return [" ".join(self._trained.vocabulary.decode(ids)) for ids in drawn]
+
+    @contextmanager
+    def _seeded(self, seed: int) -> Iterator[None]:
+        """Leaves the caller's random numbers as they were."""
+        _at_least(0, seed=seed)
+        device = self._model.device
+        with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+            randomness.seed_torch(seed, "use", device=device)
+            yield
+
+
+def _at_least(least: int, **values: int | None) -> None:
+    for name, value in values.items():
+        if value is not None and value < least:
+            raise UserError(f"{name} must be at least {least}, not {value}.")

@@ -1,0 +1,1 @@
+"""`exposure-bias bench`: the speed of a training step."""

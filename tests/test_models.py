@@ -1,0 +1,99 @@
+"""Trained models through the command line and `exposure_bias.load`."""
+
+import io
+import json
+import math
+from collections import Counter
+
+import pytest
+import torch
+from reference import random_model, sentence_nll
+
+import exposure_bias
+from exposure_bias.cli import main
+from exposure_bias.data.vocabulary import Vocabulary
+from exposure_bias.model.seq2seq import Seq2Seq
+from exposure_bias.training.system import System
+from exposure_bias.training.trained import Trained
+
+WORDS = Vocabulary(["the", "café", "is", "n't", "."])
+TEXT = {"tokenize": True, "lowercase": True, "max_tokens": 5}
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for name, latent in (("det", False), ("latent", True)):
+        Trained(random_model(latent=latent, scale=6), WORDS, TEXT, 1).save(tmp_path / name)
+    System(Seq2Seq(7, 7, 4, 1, 0), WORDS, WORDS, "ordering", True, TEXT).save(tmp_path / "system")
+
+    def call(command, given=b""):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(given)))
+        main(command.split())
+        output = capsys.readouterr().out
+        return json.loads(output) if "--json" in command else output.splitlines()
+
+    return call
+
+
+def test_entropy_moves_with_the_temperature_flag(run):
+    def entropy(temperature):
+        counts = Counter(run(f"sample det -n 500 --max-tokens 1 --temperature {temperature}"))
+        return -sum(count / 500 * math.log(count / 500) for count in counts.values())
+
+    assert 0 == entropy(0) < entropy(0.3) < entropy(1) < entropy(5)
+
+
+def test_sampling_is_seeded_and_matches_the_library(run):
+    before = torch.get_rng_state()
+    expected = exposure_bias.load("latent").sample(8, seed=3, top_k=4, top_p=0.9, prefix="Zebra")
+    assert torch.get_rng_state().equal(before)
+    assert all(text.startswith("zebra") for text in expected)
+    command = "sample latent -n 8 --top-k 4 --top-p 0.9 --prefix Zebra --json --seed"
+    assert [line["text"] for line in run(f"{command} 3")] == expected != [line["text"] for line in run(f"{command} 4")]
+
+
+def test_scoring_tokenises_as_training_did(run, tmp_path):
+    text = "The café isn\u2019t open.\r\n\r\n"
+    (tmp_path / "in.txt").write_bytes(text.encode("utf-16"))
+    [score] = run("score det --json", text.encode())
+    assert [score] == run("score det --json in.txt")
+    assert (score["text"], score["tokens"], score["unknown"]) == ("the café is n't open .", 7, 1)
+    assert score["nll"] == pytest.approx(sentence_nll(random_model(scale=6), [2, 3, 4, 5, 1, 6], torch.zeros(3)).item())
+
+
+def test_a_score_does_not_depend_on_its_neighbours(run):
+    model = exposure_bias.load("latent")
+    assert model.score("the café")[0].nll == pytest.approx(model.score(["is", "the café"])[1].nll)
+    assert model.score([]) == model.reconstruct([]) == []
+
+
+def test_interpolation_runs_from_one_reconstruction_to_the_other(run):
+    given = b"the the the\nis .\n"
+    path = run("interpolate latent --steps 4", given)
+    assert len(path) == 4
+    assert [path[0], path[-1]] == run("reconstruct latent", given)
+
+
+def test_decoding_returns_each_lines_own_words(run):
+    outputs = run("decode system --beam 3", b"is Zebra the yak the\n\nis\n")
+    assert [sorted(line.split()) for line in outputs] == [["is", "the", "the", "yak", "zebra"], [], ["is"]]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("reconstruct det", "deterministic"),
+        ("interpolate latent", "two lines of input, not 0"),
+        ("sample nothing", "not a folder with a model.pt"),
+        ("sample system", "exposure-bias decode"),
+        ("decode det", "row of Table 1"),
+        ("sample det -n 0", "count must be at least 1"),
+        ("score det absent.txt", "absent.txt"),
+        ("run", "no Snakefile here"),
+        ("prune", "Cannot read params.yaml"),
+    ],
+)
+def test_faults(run, command, message):
+    with pytest.raises(SystemExit, match=message):
+        run(command)
