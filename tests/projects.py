@@ -1,0 +1,126 @@
+"""A scratch project, driven through the real Snakemake, DVC and git."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import yaml
+from texts import ROOT, sentences
+
+FILES = ["Snakefile", "dvc.yaml", ".dvcignore", ".gitignore", "profiles", "workflow", "src"]
+ENVIRONMENT = os.environ | {
+    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    "DVC_NO_ANALYTICS": "1",
+    **{f"GIT_{role}_NAME": "Test" for role in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{role}_EMAIL": "test@example.invalid" for role in ("AUTHOR", "COMMITTER")},
+}
+TABLE1 = "snakemake --cores 2 table1"
+LM = {"label": "LM", "method": "likelihood"}
+DROP = {"label": "DROP", "method": "word_dropout", "keep": 0.9}
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder, self.environment = Path(folder), dict(ENVIRONMENT)
+
+    @classmethod
+    def tiny(cls, folder):
+        project = cls(folder)
+        project.folder.mkdir()
+        for name in FILES:
+            (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, project / name)
+        shutil.copy(ROOT / "workflow/presets/tiny.yaml", project / "params.yaml")
+        project.run("git init -q && dvc init -q && dvc config core.check_update false")
+        return project
+
+    @classmethod
+    def smallest(cls, folder):
+        """Two rows and one seed, on text and vectors in files. DVC's stage stops at Table 1.
+
+        The text, the vocabulary and the checkpoints all exceed 1 MB, above which Snakemake goes by file times.
+        """
+        project = cls.tiny(folder)
+        lines = [line.replace("the ", f"the w{n % 700:02000} ") for n, line in enumerate(sentences(2000))]
+        (project / "text.txt").write_text("\n".join(line[:-1] + " ." for line in lines), "utf-8")
+        (project / "vectors.txt").write_text("the 1 0 0\nat 0 1 0\nin 0 0 1\nfor 1 1 0\n")
+        project.set(
+            corpus={"source": "text.txt", "tokenize": False, "layout": "lines", "sentences": None, "vocabulary": 900},
+            vectors={"source": "vectors.txt"},
+            model={"hidden": 8},
+            training={"max_epochs": 1, "batch_size": 128},
+            seeds=[1],
+        )
+        project.rows(lm=LM, drop=DROP)
+        project.replace("dvc.yaml", "--cores all all", "--cores all table1")
+        project.replace("dvc.yaml", "  - results/figure4.csv:", "  - results/runs.csv:")
+        project.replace("dvc.yaml", "x: alpha", "x: seed")
+        return project
+
+    def __truediv__(self, name):
+        return self.folder / name
+
+    def start(self, command):
+        return subprocess.Popen(
+            command,
+            shell=True,
+            cwd=self.folder,
+            env=self.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+
+    def run(self, command, fails=False):
+        process = self.start(command)
+        output = process.communicate(timeout=1500)[0]
+        assert bool(process.returncode) == fails, output[-6000:]
+        return output
+
+    def trains(self, command=TABLE1):
+        return trained(self.run(command))
+
+    def set(self, **sections):
+        settings = yaml.safe_load((self / "params.yaml").read_text())
+        for name, value in sections.items():
+            settings[name] = settings[name] | value if isinstance(value, dict) and name != "rows" else value
+        (self / "params.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
+
+    def rows(self, **rows):
+        self.set(rows=rows)
+
+    def replace(self, name, old, new):
+        text = (self / name).read_text("utf-8")
+        assert old in text
+        (self / name).write_text(text.replace(old, new), "utf-8")
+
+    def table(self):
+        """Each row's test NLL, having checked that the three forms of the table agree."""
+        runs = pd.read_csv(self / "results/runs.csv")
+        means = runs.groupby("label", sort=False)["test_nll"].mean().round(9).to_dict()
+        summary = pd.read_csv(self / "results/table1.csv", index_col="label")["test_nll"]
+        assert summary.round(9).to_dict() == means
+        printed = re.findall(r"^\| [^|]+ \| [^|]+ \| (\d+\.\d\d)[^|]*(?: \|[^|]*){4}\|$", self.read("table1.md"), re.M)
+        assert printed == [f"{value:.2f}" for value in means.values()]
+        return means
+
+    def read(self, name):
+        return (self / "results" / name).read_text("utf-8")
+
+
+def trained(output):
+    """The runs that reported at least one evaluation, such as 'LM, seed 1'."""
+    return sorted(set(re.findall(r"\[([^\[\]\n]*)\] epoch ", output)))
+
+
+def wait_for(condition, process):
+    deadline = time.monotonic() + 200
+    while not condition():
+        assert process.poll() is None, process.communicate()[0]
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

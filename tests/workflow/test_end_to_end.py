@@ -1,0 +1,118 @@
+"""The README's commands on the tiny preset, and an installed copy."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from projects import Project
+from texts import ROOT, prose, sentences
+
+import exposure_bias
+
+pytestmark = pytest.mark.workflow
+
+# .ci/run sets this to an environment made from environment.yml, and the commands then use conda.
+CONDA = os.environ.get("EXPOSURE_BIAS_TEST_CONDA")
+
+
+def test_the_tiny_preset(tmp_path):
+    project = Project.tiny(tmp_path / "project")
+    if CONDA:
+        project.environment["PATH"] = f"{CONDA}/bin{os.pathsep}{os.environ['PATH']}"
+    assert len(project.trains(f"snakemake --cores 8 {'--use-conda' * bool(CONDA)} all")) == 2 * (6 + 1 + 4)
+    first, corpus = project.table(), json.loads(project.read("corpus.json"))
+    assert max(first.values()) < corpus["unigram_test_nll"]
+    assert {"LM", "VAE", "OURS"} < set(first)
+    for name in ("figure2", "figure3", "figure4", "comparisons", "generation"):
+        assert (project / f"results/{name}.pdf").read_bytes().startswith(b"%PDF")
+    page = project.read("report.html")
+    assert page.count("data:image/svg+xml") == 5
+    assert not re.search(r'(src|href)="(?!data:|#)', page)
+    assert len(pd.read_csv(project / "results/table2.csv")[["system", "beam", "seed", "bleu"]].dropna()) == 3 * 3 * 2
+
+    assert project.trains("dvc repro") == []
+    project.replace("params.yaml", "keep: 0.9}", "keep: 0.6}")
+    project.replace("params.yaml", "label: WDROP-0.9,", 'label: "=<b>|_$",')
+    assert project.trains("dvc repro") == ["=<b>|_$, seed 1", "=<b>|_$, seed 2"]
+    second = project.table()
+    assert second.pop("'=<b>|_$") != first.pop("WDROP-0.9")
+    assert second == first
+    assert "<b>" not in project.read("report.html")
+    assert "=&lt;b&gt;|_$" in project.read("report.html")
+
+    assert exposure_bias.load("VAE", seed=2, project=project.folder).latent
+    assert sorted(project.run("echo 'said the police' | python -m exposure_bias decode ConBSO").split()) == [
+        "police",
+        "said",
+        "the",
+    ]
+    with pytest.raises(exposure_bias.UserError, match="seed 3 has not been trained"):
+        exposure_bias.load("vae", seed=3, project=project.folder)
+
+
+def test_the_same_numbers_on_any_number_of_cores(project):
+    project.set(training={"threads": 2}, vectors={"source": "word2vec", "epochs": 1})
+    project.rows(ours={"label": "OURS", "method": "erpo", "latent": True, "alpha": 0.006, "beta": 0.067})
+    other = Project(shutil.copytree(project.folder, project.folder.with_name("other")))
+    assert (
+        project.trains("snakemake --cores 1 table1") == other.trains("snakemake --cores 8 table1") == ["OURS, seed 1"]
+    )
+    assert project.read("table1.csv") == other.read("table1.csv")
+
+
+def test_oracle_tuning_comparisons_and_translation_with_one_seed(project):
+    for name, words in (("source", "ein {} hier"), ("target", "a {} here")):
+        (project / name).write_text("".join(f"{words.format(n % 5)}\n" for n in range(200)))
+    translation = {name: ["source", "target"] for name in ("train", "valid", "test")}
+    translation |= {"tokenize": "auto", "lowercase": True, "max_tokens": 9, "vocabulary": 9}
+    project.set(
+        oracle={"rows": ["lm"]},
+        tune={"row": "drop", "grid": {"keep": [0.9, 0.1]}},
+        figure4={"alphas": [0.01]},
+        table2={"task": "translation", "translation": translation, "pretrain_epochs": 15, "epochs": 1},
+    )
+    output = project.run("snakemake --cores 2 oracle tune comparisons table2")
+    tuning = pd.read_csv(project / "results/tune.csv")
+    assert not [column for column in tuning if "test" in column]
+    best = tuning.loc[tuning["valid_nll"].idxmin(), "keep"]
+    assert f"drop: {{label: DROP, method: word_dropout, latent: false, keep: {best}}}" in output
+    assert (pd.read_csv(project / "results/oracle.csv")[["oracle_error", "own_error"]] > 0).all(axis=None)
+    assert "no interval exists" in project.read("comparisons.md")
+    assert project.run("echo 'Ein 3 hier' | python -m exposure_bias decode seq2seq") == "a 3 here\n"
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy(tmp_path, source):
+    """The package alone is installed, into a folder of its own. Its dependencies are this environment's."""
+    checkout = Project.tiny(tmp_path / "checkout")
+    for name in ("pyproject.toml", "README.md", "LICENSE", "params.yaml"):
+        shutil.copy(ROOT / name, checkout / name)
+    pip, site = f"{sys.executable} -m pip --quiet", tmp_path / "site"
+    flags = "--no-deps --no-build-isolation --no-index"
+    if source == "wheel":
+        checkout.run(f"{pip} wheel {flags} . && {pip} install {flags} --target {site} *.whl")
+    else:
+        checkout.run(f"git add -A && git commit -qm all && {pip} install {flags} --target {site} git+file://$PWD")
+    shutil.rmtree(checkout.folder)
+
+    project, command = Project(tmp_path), site / "bin/exposure-bias"
+    project.environment["PYTHONPATH"] = str(site)
+    project.run(f"{command} init mine --preset tiny")
+    assert "already has Snakefile" in project.run(f"{command} init mine", fails=True)
+    project.folder /= "mine"
+    assert (project / "params.yaml").read_text() == (ROOT / "workflow/presets/tiny.yaml").read_text()
+    assert "experiment" in project.run("dvc stage list")
+    project.set(seeds=[1])
+    project.rows(vae={"label": "VAE", "method": "likelihood", "latent": True})
+    if source == "git":
+        (project / "book.txt").write_text(prose(sentences(400)), "utf-16")
+        project.set(corpus={"source": "book.txt"})
+    assert project.trains(f"{command} run table1") == ["VAE, seed 1"]
+    assert Path(project / ".exposure-bias/code/exposure_bias").resolve() == site / "exposure_bias"
+    assert list(project.table()) == ["VAE"]
+    assert len(project.run(f"{command} sample VAE -n 3").splitlines()) == 3

@@ -1,0 +1,137 @@
+import json
+import os
+import signal
+
+import pandas as pd
+import pytest
+from projects import DROP, LM, TABLE1, trained, wait_for
+
+pytestmark = pytest.mark.workflow
+
+# Word dropout that counts its steps in a file, and waits at the fourth for as long as the file `hold` exists.
+HELD = """
+import dataclasses, pathlib, time
+from exposure_bias import Method
+
+@dataclasses.dataclass(frozen=True)
+class Held(Method):
+    keep: float
+
+    def loss(self, step):
+        with open("steps", "a") as file:
+            file.write(".")
+        while pathlib.Path("hold").exists() and pathlib.Path("steps").stat().st_size == 4:
+            time.sleep(0.02)
+        return step.loss(step.gold.where(step.coins(self.keep), 1), step.gold)
+"""
+DIVERGES = """
+import dataclasses
+from exposure_bias import Loss, Method
+
+@dataclasses.dataclass(frozen=True)
+class Diverges(Method):
+    def loss(self, step):
+        return Loss(step.loss(step.gold, step.gold).total * float("nan"))
+"""
+ROW = {"label": "HELD", "method": "held.py", "keep": 0.9}
+
+
+def steps(project):
+    return (project / "steps").stat().st_size if (project / "steps").exists() else 0
+
+
+def start_held(project, checkpoint_seconds=1000):
+    (project / "held.py").write_text(HELD)
+    (project / "hold").touch()
+    project.rows(held=ROW)
+    project.set(training={"checkpoint_seconds": checkpoint_seconds})
+    process = project.start(f"exec {TABLE1}")
+    wait_for(lambda: steps(project) == 4, process)
+    return process
+
+
+def record(project):
+    """Of the last row's run."""
+    folder = pd.read_csv(project / "results/runs.csv")["folder"].iloc[-1]
+    return json.loads((project / folder / "job.json").read_text())
+
+
+@pytest.mark.parametrize(("number", "seconds", "lost"), [(signal.SIGKILL, 1e-9, 1), (signal.SIGTERM, 1000, 0)])
+def test_a_stopped_run_resumes_and_ends_where_an_unbroken_one_does(project, number, seconds, lost):
+    unbroken = record(project)["files"]
+    process = start_held(project, seconds)
+    os.killpg(process.pid, number)
+    (project / "hold").unlink()
+    process.communicate()
+    assert not (project / "results/table1.md").exists()
+    assert f"resuming from step {4 - lost}" in project.run(TABLE1)
+    assert record(project)["files"] == unbroken
+    assert steps(project) == pd.read_csv(project / "results/curves.csv")["step"].max() + lost
+
+
+def test_a_second_workflow_is_refused_and_an_edit_does_not_reach_the_first(project):
+    first = project.table()
+    project.environment["CUDA_VISIBLE_DEVICES"] = "41,42"  # stand-ins; training falls back to the CPU
+    process = start_held(project)
+    project.rows(held=ROW | {"keep": 0.5})
+    assert "Another workflow is already running" in project.run(TABLE1, fails=True)
+    (project / "hold").unlink()
+    assert trained(process.communicate()[0]) == ["HELD, seed 1"]
+    assert project.table() == {"HELD": first["DROP"]}
+    made = record(project)
+    assert (made["settings"]["method"], made["visible_gpus"], made["device"][:3]) == ({"keep": 0.9}, "41", "cpu")
+    assert made["libraries"]["torch"] and made["seconds"] > 0 and len(made["code_digest"]) == 64
+
+    assert project.trains() == ["HELD, seed 1"]
+    assert project.table()["HELD"] != first["DROP"]
+
+
+def test_a_job_that_outlives_its_workflow_is_not_run_twice(project):
+    first = project.table()
+    process = start_held(project)
+    process.kill()
+    process.wait()
+    again = project.start(TABLE1)
+    wait_for(lambda: any("waiting" in log.read_text() for log in project.folder.glob("logs/runs/own*")), again)
+    (project / "hold").unlink()
+    assert trained(again.communicate()[0]) == []
+    process.communicate()
+    assert project.table() == {"HELD": first["DROP"]}
+
+
+def test_nan_stops_one_run_and_the_others_finish(project):
+    (project / "diverges.py").write_text(DIVERGES)
+    project.rows(bad={"label": "BAD", "method": "diverges.py"}, drop=DROP | {"keep": 0.5})
+    output = project.run("snakemake --cores 1 table1", fails=True)
+    assert "[BAD, seed 1] error: the loss became NaN at step 1" in output
+    assert trained(output) == ["DROP, seed 1"]
+    assert not list(project.folder.glob("results/[a-z]*"))
+    project.rows(drop=DROP | {"keep": 0.5})
+    assert project.trains() == []
+
+
+def test_a_damaged_checkpoint_and_a_full_disk(project):
+    first = project.table()
+    [model] = project.folder.glob("runs/likelihood*/model.pt")
+    model.write_bytes(model.read_bytes()[:-1])
+    project.rows(lm=LM)
+    output = project.run(TABLE1, fails=True)
+    assert f"{model.relative_to(project.folder)} is missing or damaged" in output
+    assert f"delete the folder {model.parent.relative_to(project.folder)}" in output
+
+    project.run(f"rm -r {model.parent} .exposure-bias/spare")
+    output = project.run(f"ulimit -f 1000; {TABLE1}", fails=True)
+    assert "model.pt: File too large. Free some disk space" in output
+    assert not model.exists()
+    assert project.trains() == ["LM, seed 1"]
+    assert project.table() == {"LM": first["LM"]}
+
+
+def test_bad_settings_and_bad_text_stop_before_any_training(project, serve):
+    project.environment["CUDA_VISIBLE_DEVICES"] = ""
+    project.set(training={"device": "cuda"}, corpus={"source": serve("text.txt", b"Cut off", missing=99)})
+    assert "this machine has no GPU" in project.run(TABLE1, fails=True)
+    project.set(training={"device": "auto"})
+    output = project.run(TABLE1, fails=True)
+    assert "error: Could not fetch http" in output
+    assert trained(output) == []
