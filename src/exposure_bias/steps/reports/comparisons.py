@@ -33,14 +33,14 @@ def run(work: Work) -> None:
 
 
 def _differences(runs: Runs, results: pd.DataFrame) -> pd.DataFrame:
-    """A row's baseline is the first likelihood row with the same latent flag."""
+    """A row's baseline is the first likelihood row with the same latent flag. The VAE's own is the LM."""
     baselines = {row["latent"]: row for row in reversed(runs.rows) if row["method"] == "likelihood"}
     tables = {
         measure: results.pivot(index="seed", columns="row", values=measure).loc[runs.seeds] for measure in MEASURES
     }
     lines = []
     for row in runs.rows:
-        baseline = baselines.get(row["latent"], row)
+        baseline = baselines.get(row["latent"] and row is not baselines.get(True), row)
         for measure, table in tables.items() if baseline is not row else ():
             gaps = table[row["key"]] - table[baseline["key"]]
             lines.append(
