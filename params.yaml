@@ -91,21 +91,21 @@ table2: # beam-search optimization
     lowercase: true
     max_tokens: 50 # longer training pairs are dropped
     vocabulary: 10000 # on each side
-  hidden: 128
+  hidden: 96
   layers: 1
   dropout: 0.2
   batch_size: 64
   clip: 5
-  learning_rates: [0.02, 0.1] # Adagrad with likelihood: all but the output layer, and that layer
-  bso_learning_rates: [0.02, 0.1] # the same with BSO
-  pretrain_epochs: 8 # of likelihood, shared by the systems
-  epochs: 5 # then for each system, the baseline too
+  learning_rates: [0.05, 0.1] # Adagrad with likelihood: all but the output layer, and that layer
+  bso_learning_rates: [0.15, 0.3] # the same with BSO
+  pretrain_epochs: 4 # of likelihood, shared by the systems
+  epochs: 7 # then for each system, the baseline too
   first_beam: 2
   last_beam: 6
   epochs_per_beam: 1 # then the training beam grows by one
   cost: one # of a violation; or bleu
   valid_beam: 5 # validation BLEU picks the checkpoint
-  valid_sentences: null # null takes all
+  valid_sentences: 1000 # null takes all
   test_beams: [1, 5, 10]
 
 generation:
