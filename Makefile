@@ -11,10 +11,13 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 all: setup
 	.venv/bin/snakemake --cores $(CORES) $(TARGET)
 
-setup: .venv/.installed
+# A virtual environment holds absolute paths, so one that has moved is made again.
+STAMP := .venv/.installed-$(firstword $(shell pwd | cksum))
 
-.venv/.installed: pyproject.toml
-	$(PYTHON) -m venv .venv
+setup: $(STAMP)
+
+$(STAMP): pyproject.toml
+	test -e $@ || $(PYTHON) -m venv --clear .venv
 	.venv/bin/pip install --quiet "$(TORCH)" --editable ".[dev]"
 	touch $@
 

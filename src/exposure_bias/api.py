@@ -67,6 +67,9 @@ class TextModel:
         """Sentences that start with `prefix`. z comes from the prior, and temperature 0 is greedy."""
         _at_least(1, count=count, max_tokens=max_tokens)
         sampler, start = sampling.Sampler(temperature, top_k, top_p), self.tokenize(prefix)
+        unfinished = self.tokenize(f"{prefix} x")[:-1]  # so that the stop of a final "Mr." does not end a sentence
+        if UNKNOWN not in self._trained.vocabulary.encode(unfinished[-1:]):
+            start = unfinished
         with self._seeded(seed):
             ids = self._trained.vocabulary.encode(start)
             drawn = sampling.from_prior(self._model, count, max_tokens or self._longest, sampler, ids)

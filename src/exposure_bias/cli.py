@@ -193,7 +193,13 @@ def _prune(options: Options) -> None:
     from exposure_bias.plan import make_plan
     from exposure_bias.workflow import prune
 
-    folders = prune.unused(make_plan(load_settings()))
+    plan = make_plan(load_settings())
+    for target, fault in plan.faults.items():
+        if target != "page":
+            print(f"The runs of {target} count as unused until this is mended: {fault}", file=sys.stderr)
+    if options.delete and plan.faults:
+        raise UserError("Nothing was deleted. Mend params.yaml first.")
+    folders = prune.unused(plan)
     for folder, size in folders.items():
         print(f"{size / 1e6:10.1f} MB  {folder}")
     total = f"{len(folders)} unused folders, {sum(folders.values()) / 1e6:.1f} MB"

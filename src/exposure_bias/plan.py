@@ -47,13 +47,12 @@ class Experiment:
     def _corpus(self) -> Job:
         corpus, found = self.settings.corpus, Sources(self.graph, "corpus.source")
         for part, source in corpus.source.items():
-            checksum = corpus.sha256 if part == "all" else None
             if source in sources.KNOWN_CORPORA:
                 if known := sources.KNOWN_DOWNLOADS.get(source):
-                    found.add_download(part, sources.Remote(known.url, checksum or known.sha256), corpus.address)
+                    found.add_download(part, sources.Remote(known.url, corpus.sha256 or known.sha256), corpus.address)
                 found.settings[part] = {"name": source}
             elif sources.is_url(source):
-                found.add_download(part, sources.Remote(source, checksum), corpus.address if checksum else None)
+                found.add_download(part, sources.Remote(source, corpus.sha256), corpus.address)
             else:
                 found.add_files(part, source)
         settings = corpus.model_dump(exclude={"address", "sha256"}) | {"source": dict(sorted(found.settings.items()))}

@@ -109,6 +109,8 @@ class Corpus(Section):
 
     @model_validator(mode="after")
     def _lengths(self) -> Self:
+        if "all" not in self.source and (self.address or self.sha256):
+            raise ValueError("address and sha256 describe one download, so they must be null with a ready-made split")
         if self.min_tokens > self.max_tokens:
             raise ValueError(f"min_tokens must be at most max_tokens ({self.max_tokens})")
         return self

@@ -135,3 +135,12 @@ def test_bad_settings_and_bad_text_stop_before_any_training(project, serve):
     output = project.run(TABLE1, fails=True)
     assert "error: Could not fetch http" in output
     assert trained(output) == []
+
+
+def test_a_corpus_that_comes_back_different_is_refused(project, serve):
+    text = (project / "text.txt").read_bytes()
+    project.set(corpus={"source": serve("text.txt", text)})
+    project.rows(lm=LM)
+    project.run("snakemake --cores 2 --until train -- table1")
+    serve("text.txt", text.replace(b"lantern", b"lamp post"))
+    assert "is not the text that runs/likelihood" in project.run(f"rm -r data && {TABLE1}", fails=True)

@@ -37,7 +37,9 @@ def test_editing_rows_and_seeds(project):
         "runs/likelihood-det-seed1",
         "runs/word_dropout-keep0.5-det-seed1",
     ]
+    assert "there is no row 'lm'" in project.run("python -m exposure_bias prune --delete", fails=True)
     assert all((project / name).exists() for name in unused)
+    project.set(oracle={"teacher": "drop", "rows": ["drop"]}, tune={"row": "drop", "grid": {"keep": [1]}})
     project.run("python -m exposure_bias prune --delete")
     assert sorted(f"runs/{path.name}" for path in project.folder.glob("**/runs/*/")) == sorted([*runs["folder"]] * 2)
 

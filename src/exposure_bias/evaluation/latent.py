@@ -22,14 +22,16 @@ def importance_nll(
     seed: int,
     batch_size: int = BATCH_SIZE,
     shared_noise: bool = False,
+    part: int = 0,
 ) -> Tensor:
     """[sentences] -log of the mean of p(x, z) / q(z | x) over draws from q. Exact for a deterministic model.
 
-    With `shared_noise` a sentence's estimate does not depend on where it stands among the others.
+    With `shared_noise` a sentence's estimate does not depend on where it stands among the others. Each `part` of
+    a larger set has noise of its own.
     """
     if not model.latent:
         return bound(model, sentences, seed, batch_size).nll
-    generator, estimates = randomness.stream(seed, "importance"), []
+    generator, estimates = randomness.stream(seed, "importance", part), []
     noises = randomness.normal(generator, (1, samples, model.code), model.device)
     for _, batch in in_order(sentences, batch_size, model.device):
         if not shared_noise:

@@ -62,6 +62,7 @@ def _compute(job: Job) -> None:
     _check_sources(job)
     for folder in set(job.inputs.values()):
         store.verify(Path(folder))
+        store.verify_text(Path(folder))
 
     partial.mkdir(parents=True, exist_ok=True)
     for leftover in partial.iterdir():
@@ -76,6 +77,7 @@ def _compute(job: Job) -> None:
         "step": job.step,
         "settings": job.settings,
         "inputs": job.inputs,
+        "text": store.text_fingerprints(job.inputs.values()),
         "code_digest": job.code_digest,
         "libraries": {"python": platform.python_version()} | _versions(),
         "threads": job.options.get("threads", 1),

@@ -3,10 +3,12 @@
 import filecmp
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from exposure_bias.errors import UserError
 from exposure_bias.files import damaged, read_json, sha256, write_bytes
+from exposure_bias.workflow.code import digest_of
 from exposure_bias.workflow.jobs import BUILT, DONE, RECORD, RESULTS, STATE, Plan
 
 # `dvc exp run` and `dvc checkout` delete what `dvc.lock` does not list. Hard links here outlive that.
@@ -24,6 +26,27 @@ def verify(folder: Path) -> None:
             raise damaged(folder / name, "there is no such file")
         if sha256(folder / name) != checksum:
             raise damaged(folder / name, "its checksum has changed")
+
+
+def text_fingerprints(folders: Iterable[str]) -> dict[str, str]:
+    """For those folders that hold a corpus, a digest of its word ids."""
+    records = {folder: read_json(Path(folder, RECORD))["files"] for folder in folders if is_finished(Path(folder))}
+    return {
+        folder: digest_of({name: checksum for name, checksum in files.items() if name.endswith(".npy")})
+        for folder, files in records.items()
+        if "train.npy" in files or "train.source.npy" in files
+    }
+
+
+def verify_text(folder: Path) -> None:
+    """A deleted corpus is made again under its old name, but a download or a tokeniser may have changed since."""
+    recorded = read_json(folder / RECORD).get("text", {})
+    for corpus, fingerprint in text_fingerprints(recorded).items():
+        if fingerprint != recorded[corpus]:
+            raise UserError(
+                f"{corpus} is not the text that {folder} was made from: its source or a library has changed. Restore "
+                "it with `dvc checkout --force`, or change `corpus.seed` to train everything anew."
+            )
 
 
 def keep_spare(folder: Path) -> None:

@@ -32,6 +32,8 @@ def run(work: Work) -> None:
     sizes = " / ".join(f"{size:,}" for size in pairs["sizes"].values())
     dropped = f" {pairs['dropped']:,} empty or long training pairs were dropped." if pairs["dropped"] else ""
 
+    unknown = " Words outside the vocabulary are <unk> on both sides, and match." * (pairs["task"] == "ordering")
+
     document = Document(f"Table 2: BLEU for {TASKS[pairs['task']]}")
     document.items(
         [
@@ -39,7 +41,7 @@ def run(work: Work) -> None:
             f"Model: {settings['layers']} x {settings['hidden']} units. Every system has {settings['pretrain_epochs']} "
             f"epochs of likelihood and then {settings['epochs']} of its own, and validation BLEU picks its checkpoint. "
             f"Trained on {'; '.join(devices)}.",
-            f"BLEU: sacrebleu, {results['signature'].iloc[0]}. {over_seeds(runs.seeds)}",
+            f"BLEU: sacrebleu, {results['signature'].iloc[0]}.{unknown} {over_seeds(runs.seeds)}",
         ]
     )
     scores = {
