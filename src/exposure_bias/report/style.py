@@ -49,7 +49,11 @@ def styles(rows: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
     colours = _COLOURS if len(rows) > 7 else [_COLOURS[index] for index in (0, 5, 11, 9, 2, 12, 4)]
     return {
         row["key"]: {"color": colour, "markerfacecolor": "none"}
-        | ({"marker": next(markers), "linestyle": "-"} if row["latent"] else {"marker": "x", "linestyle": next(dashes)})
+        | (
+            {"marker": next(markers), "linestyle": "-"}
+            if row["latent"]
+            else {"marker": "x", "linestyle": next(dashes), "zorder": 3}
+        )
         for row, colour in zip(rows, cycle(colours), strict=False)
     }
 
