@@ -22,6 +22,7 @@ from exposure_bias.errors import UserError
 
 LINES = sentences(120)
 EXPECTED = [[word.lower() for word in NLTKWordTokenizer().tokenize(line)] for line in LINES]
+HEADLINES = [f"{'u.s.' if n % 10 == 0 else 'the'} exports rise by {n} percent" for n in range(120)]
 PLAIN, PROSE = "\n".join(LINES) + "\n", prose(LINES)
 
 
@@ -129,9 +130,11 @@ def test_a_late_latin_1_byte(tmp_path, size):
         (b'{"text": "Hello."}\n{"text": ', "line 2 is not one JSON record"),
         (b'[\n  {"text": "Hello."}\n]', "line 1 is not one JSON record"),
         (gzip.compress(PLAIN.encode())[:-40], "cut off"),
+        ("\n".join(HEADLINES).encode(), "corpus.layout"),
+        (zipped({"[Content_Types].xml": b"<a/>", "word/document.xml": b"<b/>"}), "binary"),
         (tarred({"a": PROSE.encode()}, "w:gz")[:-6], "cut off"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_what_cannot_be_read_is_refused_with_the_cause(tmp_path, content, message):
     with pytest.raises(UserError, match=message):
@@ -141,6 +144,19 @@ def test_what_cannot_be_read_is_refused_with_the_cause(tmp_path, content, messag
 def test_a_setting_decides_what_is_ambiguous(tmp_path):
     assert read(tmp_path, "Привет мир".encode("cp1251"), encoding="cp1251") == [["привет", "мир"]]
     assert read(tmp_path, b'{"body": "Hello, you."}', field="body") == [["hello", ",", "you", "."]]
+
+
+@pytest.mark.parametrize("layout", ["auto", "prose"])
+def test_a_json_record_never_runs_into_the_next(tmp_path, layout):
+    records = "\n".join(json.dumps({"text": line}) for line in HEADLINES)
+    assert read(tmp_path, records.encode(), layout=layout) == [line.split() for line in HEADLINES]
+
+
+def test_a_named_encoding_still_skips_binary_files_and_honours_marks(tmp_path):
+    files = STRAYS | {"a.txt": "мир".encode("cp1251"), "b.txt": "мир".encode("utf-8-sig")}
+    assert read(tmp_path, zipped(files), encoding="cp1251") == [["мир"], ["мир"]]
+    with pytest.raises(UserError, match="no byte-order mark"):
+        read(tmp_path, "word".encode("utf-16-le"), encoding="utf-16")
 
 
 def test_limits(tmp_path, monkeypatch):

@@ -55,6 +55,10 @@ def members(path: Path) -> Iterator[Member]:
     with _naming(path), path.open("rb") as file:
         if _head(file).startswith((b"PK\x03\x04", b"PK\x05\x06")):
             with zipfile.ZipFile(file) as zipped:
+                if {"[Content_Types].xml", "mimetype"} & set(zipped.namelist()):  # an office file or an e-book
+                    file.seek(0)
+                    yield "", chunks(file)
+                    return
                 for entry in sorted(zipped.infolist(), key=lambda entry: entry.filename):
                     if not entry.is_dir():
                         yield entry.filename, chunks(_decompress(zipped.open(entry)))

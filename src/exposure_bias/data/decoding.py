@@ -78,6 +78,8 @@ class Lines:
         guessing = self.encoding == "auto"
         if guessing:
             self.encoding = self._sniff(first[:4096])
+        elif not self.encoding.startswith(("utf-16", "utf-32")) and (found := self._sniff(first[:4096])) != "utf-8":
+            self.encoding = found  # the setting is for the files that do not say what they are
         decoder = codecs.getincrementaldecoder(self.encoding)()
         only_ascii, line = True, 1
         for chunk in chain([first], self._chunks, [b""]):
@@ -94,6 +96,8 @@ class Lines:
             except UnicodeDecodeError as error:
                 line += error.object[: error.start].count(b"\n")
                 raise self._ambiguous(line, f"the byte 0x{error.object[error.start]:02x} is invalid") from error
+            except UnicodeError as error:
+                raise self._ambiguous(line, "there is no byte-order mark") from error
             if guessing and self.encoding == "windows-1252":
                 self._check_western(text, line)
             if "\0" in text:
@@ -112,7 +116,11 @@ class Lines:
         ):
             if zeros.count(0) > 0.6 * len(zeros) and len(_CONTROL_BYTES.findall(other)) < 0.1 * len(other):
                 return encoding
-        if b"\0" in head or head.startswith(b"%PDF") or len(_CONTROL_BYTES.findall(head)) > 0.02 * len(head):
+        if (
+            b"\0" in head
+            or head.startswith((b"%PDF", b"{\\rtf"))
+            or len(_CONTROL_BYTES.findall(head)) > 0.02 * len(head)
+        ):
             raise NotText(f"{self.name} is binary, not text. Is it text after all? {self._advice}")
         return "utf-8"
 

@@ -9,7 +9,7 @@ from exposure_bias.data.sources import is_url
 from exposure_bias.errors import UserError
 from exposure_bias.files import sha256, writing
 
-_REMEDY = "Run the same command again, or set `address` to another address or to a local copy."
+_REMEDY = "Run the same command again, or name a mirror or a local copy in `corpus.address` or `vectors.source`."
 
 
 def download(address: str, checksum: str | None, target: Path) -> None:

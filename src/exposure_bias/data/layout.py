@@ -17,6 +17,7 @@ _GUTENBERG_START = re.compile(r"\W*START OF (THE |THIS )?PROJECT GUTENBERG|\*END
 _GUTENBERG_END = re.compile(r"\W*END OF (THE |THIS )?PROJECT GUTENBERG", re.I)
 _CLOSED = re.compile(r"""[.!?][\s"'`)\]]*$""")
 _INNER_STOP = re.compile(r"""[.!?]["']?\s+\S""")
+_SURE_STOP = re.compile(r"""(?:[^\W\d]{3}| )[.!?]["']?\s+["'`]*\w""")  # not after an initial or Mr.
 _ATTACHED = re.compile(r"""[^\W\d],(?:\s|$)|[^\W\d][.!?]["']?$|[a-z]{3}[.!?]["']? +["A-Z]""")
 _QUOTES = re.compile(r"""["]|(?<![^\W_])['_]|['_](?![^\W_])""")
 _GOES_ON = re.compile(r"""(?<=[!?"'_])[ -]+[a-z]""")  # "Oh!" said she.
@@ -48,7 +49,7 @@ def is_json(preview: list[str]) -> bool:
 
 
 def json_texts(name: str, lines: Iterable[str], field: str) -> Iterator[str]:
-    """The lines of every record's text, with a blank line after each record."""
+    """The lines of every record's text, with two blank lines after each record, which end any paragraph."""
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
@@ -62,7 +63,7 @@ def json_texts(name: str, lines: Iterable[str], field: str) -> Iterator[str]:
             has = ", ".join(record) if isinstance(record, dict) else "no fields"
             raise UserError(f"{name}, line {number} has no text in '{field}' (it has {has}). Set `corpus.field`.")
         yield from record[field].encode(errors="replace").decode().splitlines()
-        yield ""
+        yield from ("", "")
 
 
 def needs_tokenizing(name: str, preview: list[str]) -> bool:
@@ -85,13 +86,22 @@ def guess_layout(name: str, preview: list[str], tokenize: bool, language: str) -
         return "lines"
     width = sorted(map(len, lines))[int(0.9 * len(lines))]
     full = [line for line in lines if len(line) >= 0.75 * width]
+    gaps = "".join("x" if line.strip() else " " for line in preview)
     if (
         width <= 135
+        and gaps.count("x  ") < 0.9 * len(lines)  # else each line is a paragraph, or a record, of its own
         and len(full) >= 0.4 * len(lines)
         and sum(not _CLOSED.search(line) for line in full) >= 0.6 * len(full)
         and sum(bool(_INNER_STOP.search(line)) for line in full) >= 0.05 * len(full)
     ):
-        return "prose"
+        # Headlines and captions look the same, but they neither end in stops nor have stops before capitals.
+        stops = sum(bool(_CLOSED.search(line) or _SURE_STOP.search(line)) for line in lines)
+        if stops >= 0.1 * len(lines) or len(lines) < EVIDENCE:
+            return "prose"
+        raise UserError(
+            f"{name} may be hard-wrapped or have a sentence on each line: its lines are of even width, but few "
+            "sentences end in a stop. Set `corpus.layout` to prose or lines."
+        )
     if not tokenize:
         return "lines"
     several = sum(len(list(segment(language, line[:5000]))) > 1 for line in lines) / len(lines)
