@@ -105,7 +105,8 @@ class Project:
         means = runs.groupby("label", sort=False)["test_nll"].mean().round(9).to_dict()
         summary = pd.read_csv(self / "results/table1.csv", index_col="label")["test_nll"]
         assert summary.round(9).to_dict() == means
-        printed = re.findall(r"^\| [^|]+ \| [^|]+ \| (\d+\.\d\d)[^|]*(?: \|[^|]*){4}\|$", self.read("table1.md"), re.M)
+        markdown = self.read("table1.md").replace("\\|", "")
+        printed = re.findall(r"^\| [^|]+ \| [^|]+ \| (\d+\.\d\d)[^|]*(?: \|[^|]*){4}\|$", markdown, re.M)
         assert printed == [f"{value:.2f}" for value in means.values()]
         return means
 

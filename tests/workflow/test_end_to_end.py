@@ -66,7 +66,7 @@ def test_the_same_numbers_on_any_number_of_cores(project):
 
 
 def test_oracle_tuning_comparisons_and_translation_with_one_seed(project):
-    for name, words in (("source", "ein {} hier"), ("target", "a {} here")):
+    for name, words in (("source", "ein {} ist nun hier"), ("target", "a {} is now here")):
         (project / name).write_text("".join(f"{words.format(n % 5)}\n" for n in range(200)))
     translation = {name: ["source", "target"] for name in ("train", "valid", "test")}
     translation |= {"tokenize": "auto", "lowercase": True, "max_tokens": 9, "vocabulary": 9}
@@ -74,7 +74,7 @@ def test_oracle_tuning_comparisons_and_translation_with_one_seed(project):
         oracle={"rows": ["lm"]},
         tune={"row": "drop", "grid": {"keep": [0.9, 0.1]}},
         figure4={"alphas": [0.01]},
-        table2={"task": "translation", "translation": translation, "pretrain_epochs": 15, "epochs": 1},
+        table2={"task": "translation", "translation": translation, "pretrain_epochs": 8, "epochs": 1},
     )
     output = project.run("snakemake --cores 2 oracle tune comparisons table2")
     tuning = pd.read_csv(project / "results/tune.csv")
@@ -83,7 +83,7 @@ def test_oracle_tuning_comparisons_and_translation_with_one_seed(project):
     assert f"drop: {{label: DROP, method: word_dropout, latent: false, keep: {best}}}" in output
     assert (pd.read_csv(project / "results/oracle.csv")[["oracle_error", "own_error"]] > 0).all(axis=None)
     assert "no interval exists" in project.read("comparisons.md")
-    assert project.run("echo 'Ein 3 hier' | python -m exposure_bias decode seq2seq") == "a 3 here\n"
+    assert project.run("echo 'Ein 3 ist nun hier' | python -m exposure_bias decode seq2seq") == "a 3 is now here\n"
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -12,7 +12,8 @@ from exposure_bias.workflow.code import digest_of
 from exposure_bias.workflow.jobs import BUILT, DONE, RECORD, RESULTS, STATE, Plan
 
 # `dvc exp run` and `dvc checkout` delete what `dvc.lock` does not list. Hard links here outlive that.
-SPARE = STATE / "spare"
+# `dvc exp run --temp` works in a copy beneath .dvc/, and shares the links of the project above it.
+SPARE = next((folder.parent for folder in Path.cwd().parents if folder.name == ".dvc"), Path()) / STATE / "spare"
 KEPT = ("runs", "measures")
 
 
