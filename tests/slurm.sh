@@ -16,6 +16,7 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
 export PATH="$root/.venv/bin:$PATH" USER=root
 ip link set lo up
+ip address add 127.0.0.2/8 dev lo # with 127.0.0.1 alone, glibc resolves no address for Slurm
 hostname localhost
 mount -t tmpfs none /etc/slurm
 mkdir "$work/state" "$work/spool"
