@@ -24,25 +24,30 @@ class Batch:
     previous: Tensor  # [N - B] for every token but the first words, the index of the one before it
     last: Tensor  # [B] the index of each sentence's end symbol
     sizes: list[int]  # how many sentences reach each position
+    host_words: Tensor  # `words` on the CPU, for planning a step without waiting for the device
 
     @classmethod
     def of(cls, sentences: Sentences, indices: Ids, device: torch.device) -> "Batch":
-        lengths = sentences.lengths[indices]
+        return cls.of_spans(sentences.ids, sentences.starts[indices], sentences.lengths[indices], device)
+
+    @classmethod
+    def of_spans(cls, ids: Ids, starts: Ids, lengths: Ids, device: torch.device) -> "Batch":
+        """Stretches of `ids` as the sentences."""
         order = np.argsort(-lengths, kind="stable")
         present = np.arange(lengths.max())[:, None] < lengths[order]  # [T, B]
         position, rank = present.nonzero()
         sizes = present.sum(1)
         offsets = sizes.cumsum() - sizes
         parts = [
-            sentences.ids[sentences.starts[indices][order[rank]] + position],
+            ids[starts[order[rank]] + position],
             order[rank],
             position,
             (offsets[position - 1] + rank)[len(lengths) :],
             offsets[lengths - 1] + np.argsort(order),
         ]
-        joined = torch.from_numpy(np.concatenate(parts, dtype=np.int64)).to(device, non_blocking=True)
-        words, sentence, places, previous, last = joined.split([len(part) for part in parts])
-        return cls(words, sentence, places, previous, last, sizes.tolist())
+        joined = torch.from_numpy(np.concatenate(parts, dtype=np.int64))
+        words, sentence, places, previous, last = joined.to(device, non_blocking=True).split(list(map(len, parts)))
+        return cls(words, sentence, places, previous, last, sizes.tolist(), joined[: len(words)])
 
     def __len__(self) -> int:
         return self.sizes[0]
@@ -51,6 +56,20 @@ class Batch:
     def order(self) -> Tensor:
         """[B] the sentences from longest to shortest."""
         return self.sentence[: len(self)]
+
+    def prefixes(self, context: Tensor) -> Tensor:
+        """[N] for each token, the first one that follows the same words of `context`. Both are on the CPU."""
+        words, first = context.numpy(), np.arange(len(context))
+        first[: len(self)] = 0
+        before, start = 0, len(self)
+        for size in self.sizes[1:]:
+            pairs = first[before : before + size] << 32 | words[before : before + size]
+            distinct, earliest, kinds = np.unique(pairs, return_index=True, return_inverse=True)
+            if len(distinct) == size:
+                break
+            first[start : start + size] = start + earliest[kinds]
+            before, start = start, start + size
+        return torch.from_numpy(first)
 
     def padded(self, values: Tensor) -> Tensor:
         """[N, ...] to [B, T, ...], with zeros after each sentence."""

@@ -26,5 +26,5 @@ class ScheduledSampling(Method):
             raise ValueError(f"keep must be between 0 and 1, not {self.keep}")
 
     def loss(self, step: Step) -> Loss:
-        context = step.draw_from_model(where=~step.coins(self.keep))
+        context = step.draw_from_model(1 - self.keep)
         return step.loss(context=context, targets=step.gold)

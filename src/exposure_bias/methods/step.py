@@ -1,17 +1,15 @@
 """One training step, as a method sees it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import accumulate
 
 import torch
 from torch import Tensor
 
 from exposure_bias.data.batches import Batch
-from exposure_bias.data.vocabulary import END
+from exposure_bias.methods import rollouts
 from exposure_bias.methods.base import Loss
-from exposure_bias.methods.reward import GuidedSampler, Reward
-from exposure_bias.model import categorical
+from exposure_bias.methods.guided import GuidedSampler
+from exposure_bias.methods.reward import Reward
 from exposure_bias.model.sentence import Decoder
 
 
@@ -43,8 +41,7 @@ class Step:
 
     def loss(self, context: Tensor, targets: Tensor) -> Loss:
         """The sum of -log p(target | the context's earlier words, z)."""
-        states = self._decoder.states(self._batch, context, self._z)
-        return Loss(self._decoder.output.loss(states, targets), self.counters(context))
+        return Loss(self._decoder.loss(self._batch, context, targets, self._z), self.counters(context))
 
     def logits(self, context: Tensor) -> Tensor:
         """[N, V] the logits at each token, given the context's earlier words. For a loss of your own."""
@@ -59,19 +56,13 @@ class Step:
         """The temperature at which the reward alone draws this share of gold words."""
         return self._reward.share.temperature_for(gold_share)
 
-    def draw_from_model(self, where: Tensor) -> Tensor:
-        """The gold words, but with those marked in `where` drawn from the model, left to right."""
-        marked = (where & (self.gold != END)).cpu().numpy()
+    def draw_from_model(self, where: float | Tensor) -> Tensor:
+        """The gold words, with some drawn from the model, left to right.
 
-        def choose(tokens: slice, states: Tensor) -> Tensor:
-            if not marked[tokens].any():
-                return self.gold[tokens]
-            rows = torch.from_numpy(marked[tokens].nonzero()[0]).to(states.device, non_blocking=True)
-            logits = self._decoder.output(states[rows])
-            logits[:, END] = -torch.inf
-            return self.gold[tokens].index_put((rows,), categorical.draw(logits.softmax(1)))
-
-        return self._rollout(choose, until=int(marked.nonzero()[0].max(initial=-1)))
+        `where` is each word's chance of that, or [N] booleans. A GPU has to finish its work to hand those back.
+        """
+        marked = where.cpu() if isinstance(where, Tensor) else torch.rand(self.gold.shape, device="cpu") < where
+        return rollouts.from_model(self._decoder, self._batch, self._z, marked)
 
     def draw_from_reward(self, temperature: float, model_weight: float = 0) -> Tensor:
         """Words drawn left to right from softmax((model_weight * log p + cosine to the gold) / temperature).
@@ -79,20 +70,6 @@ class Step:
         The end symbol stands where the gold has it, and nowhere else.
         """
         if model_weight == 0:
-            return self._reward.draw(self.gold, temperature)
-        sampler = GuidedSampler(self._reward, self._decoder.output, self.gold, temperature, model_weight)
-        return self._rollout(sampler.choose, until=len(self.gold))
-
-    @torch.no_grad()
-    def _rollout(self, choose: Callable[[slice, Tensor], Tensor], until: int) -> Tensor:
-        """Decode up to token `until`, with `choose` picking each word before the ends from the states so far."""
-        sizes, chosen = self._batch.sizes, self.gold.clone()
-        state = self._decoder.start(self._z)[self._batch.order]
-        words = chosen.new_full((sizes[0],), END)
-        for start, going_on in zip(accumulate(sizes, initial=0), sizes[1:], strict=False):
-            if start > until:
-                break
-            state = self._decoder.step(words[:going_on], state[:going_on])
-            tokens = slice(start, start + going_on)
-            chosen[tokens] = words = choose(tokens, state)
-        return chosen
+            return self._reward.draw(self._batch, temperature)
+        sampler = GuidedSampler(self._reward, self._decoder.output, self._batch, temperature, model_weight)
+        return rollouts.word_by_word(self._decoder, self._batch, self._z, sampler.choose)

@@ -17,13 +17,14 @@ class GRU(nn.GRU):
     bias_ih_l0: Tensor
     bias_hh_l0: Tensor
 
-    def over(self, batch: Batch, inputs: Tensor, first: Tensor) -> Tensor:
-        """Inputs [N, D] and first states [B, H] to the state after each input, [N, H]."""
+    def over(self, batch: Batch, embedding: nn.Embedding, words: Tensor, first: Tensor) -> Tensor:
+        """Words [N] and first states [B, H] to the state after each word, [N, H]."""
         first = first.index_select(0, batch.order)
-        if inputs.is_cuda:
-            return self(PackedSequence(inputs, torch.tensor(batch.sizes)), first[None])[0].data
-        gates = nn.functional.linear(inputs, self.weight_ih_l0, self.bias_ih_l0)
-        return _Recurrence.apply(gates, first, self.weight_hh_l0, self.bias_hh_l0, batch)
+        if not words.is_cpu:
+            return self(PackedSequence(embedding(words), torch.tensor(batch.sizes)), first[None])[0].data
+        distinct, rows = words.unique(return_inverse=True)  # well under half of them
+        table = nn.functional.linear(embedding(distinct), self.weight_ih_l0, self.bias_ih_l0)
+        return _Recurrence.apply(table, rows, first, self.weight_hh_l0, self.bias_hh_l0, batch)
 
     def step(self, inputs: Tensor, state: Tensor) -> Tensor:
         return torch.gru_cell(inputs, state, self.weight_ih_l0, self.weight_hh_l0, self.bias_ih_l0, self.bias_hh_l0)
@@ -36,10 +37,11 @@ class _Recurrence(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, inputs: Tensor, first: Tensor, weight: Tensor, bias: Tensor, batch: Batch) -> Tensor:
-        size = first.shape[1]
-        gates, mixed = inputs.clone(), torch.empty_like(inputs)  # [N, 3H]: (r, u, n), and W h
-        states = inputs.new_empty(len(inputs), size)
+    def forward(
+        ctx: Any, table: Tensor, rows: Tensor, first: Tensor, weight: Tensor, bias: Tensor, batch: Batch
+    ) -> Tensor:
+        size, gates = first.shape[1], table.index_select(0, rows)  # [N, 3H]: x for now, and then (r, u, n)
+        mixed, states = torch.empty_like(gates), gates.new_empty(len(gates), size)  # W h, and h'
         columns = (
             *gates.split(2 * size, 1),
             *gates.split(size, 1)[:2],
@@ -47,27 +49,29 @@ class _Recurrence(torch.autograd.Function):
             *mixed.split(2 * size, 1),
             states,
         )
-        state, transposed = first, weight.T.contiguous()
+        state, transposed = first, weight.T
         for ru, n, r, u, wh, wh_ru, wh_n, out in zip(*(c.split(batch.sizes) for c in columns), strict=True):
             state = state[: len(out)]
             torch.addmm(bias, state, transposed, out=wh)
             ru.add_(wh_ru).sigmoid_()
             n.addcmul_(r, wh_n).tanh_()
             state = torch.lerp(n, state, u, out=out)
-        ctx.save_for_backward(gates, mixed, states, first, weight)
-        ctx.batch = batch
+        ctx.save_for_backward(rows, gates, mixed, states, first, weight)
+        ctx.batch, ctx.distinct = batch, len(table)
         return states
 
     @staticmethod
-    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, None]:
-        gates, mixed, states, first, weight = ctx.saved_tensors
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
+        rows, gates, mixed, states, first, weight = ctx.saved_tensors
         sizes, size = ctx.batch.sizes, first.shape[1]
         r, u, n = gates.split(size, 1)
         before = torch.cat([first, states.index_select(0, ctx.batch.previous)])
-        by_n = (1 - u) * (1 - n * n)
-        by_wh_n = by_n * r
+        by_n = torch.ops.aten.tanh_backward(1 - u, n)  # (1 - u) * (1 - n * n)
         # [N, 3, H]: dh'/d(W h) for now. The loop multiplies in the gradient of h'.
-        d_mixed = torch.stack([by_wh_n * (1 - r) * mixed[:, 2 * size :], (before - n) * u * (1 - u), by_wh_n], 1)
+        d_mixed = gates.new_empty(len(gates), 3, size)
+        torch.ops.aten.sigmoid_backward(by_n * mixed[:, 2 * size :], r, grad_input=d_mixed[:, 0])
+        torch.ops.aten.sigmoid_backward(before - n, u, grad_input=d_mixed[:, 1])
+        torch.mul(by_n, r, out=d_mixed[:, 2])
         d_states, d_first = outer.clone(memory_format=torch.contiguous_format), torch.zeros_like(first)
         d_steps = d_states.split(sizes)
         steps = zip(d_steps, (d_first, *d_steps[:-1]), d_mixed.split(sizes), u.split(sizes), strict=True)
@@ -75,5 +79,7 @@ class _Recurrence(torch.autograd.Function):
             d_wh.mul_(d_state[:, None])
             d_before[: len(d_state)].addcmul_(d_state, keep).addmm_(d_wh.flatten(1), weight)
         d_mixed = d_mixed.flatten(1)
-        d_inputs = torch.cat([d_mixed[:, : 2 * size], d_states * by_n], 1)
-        return d_inputs, d_first, d_mixed.T @ before, d_mixed.sum(0), None
+        d_weight, d_bias = d_mixed.T @ before, d_mixed.sum(0)
+        torch.mul(d_states, by_n, out=d_mixed[:, 2 * size :])  # which makes it the gradient of x
+        d_table = gates.new_zeros(ctx.distinct, 3 * size).index_add_(0, rows, d_mixed)
+        return d_table, None, d_first, d_weight, d_bias, None

@@ -5,32 +5,42 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from exposure_bias.model.products import TILE, in_tiles, linear
+
 
 class Output(nn.Linear):
-    """A linear layer and a full softmax. It works through the rows in blocks and reuses one buffer of logits."""
+    """A linear layer and a full softmax. It works through the rows in blocks, and in place."""
 
     precision = torch.float32  # of the three products in `loss`
 
-    def loss(self, states: Tensor, targets: Tensor) -> Tensor:
-        """The sum of -log p(target), for training."""
-        return _CrossEntropy.apply(states, self.weight, self.bias, targets, self.precision)
+    def forward(self, input: Tensor) -> Tensor:
+        """[..., H] to logits [..., V], at full precision."""
+        if torch.is_grad_enabled():
+            return super().forward(input)
+        logits = linear(input.reshape(-1, self.in_features), self.weight, self.bias)
+        return logits.view(*input.shape[:-1], self.out_features)
+
+    def loss(self, states: Tensor, targets: Tensor, repeats: Tensor | None = None) -> Tensor:
+        """The sum of -log p(target), for training. Each state predicts one target, or the next `repeats` of them."""
+        repeats = torch.ones(len(states), dtype=torch.long, device="cpu") if repeats is None else repeats
+        return _CrossEntropy.apply(states, self.weight, self.bias, targets, repeats, self.precision)
 
     @torch.no_grad()
     def nll(self, states: Tensor, targets: Tensor) -> Tensor:
         """[N] each -log p(target), at full precision and without a gradient."""
-        rows = _block_rows(self.weight, len(states))
-        buffer, parts = states.new_empty(rows, self.out_features), []
+        rows, parts = _block_rows(self.weight, len(states)), []
         for block, wanted in zip(states.split(rows), targets.split(rows), strict=True):
-            logits = torch.addmm(self.bias, block, self.weight.T, out=buffer[: len(block)])
+            logits = self(block)
             parts.append(torch.log_softmax(logits, 1, out=logits).gather(1, wanted[:, None]))
+            del logits  # so that the next block takes the same memory
         return -torch.cat(parts)[:, 0]
 
 
 def _block_rows(weight: Tensor, rows: int) -> int:
     """Equal blocks: in cache for a small vocabulary, yet tall enough to repay reading a large one's weights."""
-    most = 8192 if weight.is_cuda else 320 if len(weight) < 8192 else 1024
+    most = 8192 if not weight.is_cpu else 320 if len(weight) < 8192 else 1024
     blocks = -(-rows // most)
-    return -(-rows // blocks)
+    return TILE * -(-rows // (TILE * blocks))
 
 
 class _CrossEntropy(torch.autograd.Function):
@@ -38,32 +48,33 @@ class _CrossEntropy(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, precision: torch.dtype
+        ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, repeats: Tensor, precision: torch.dtype
     ) -> Tensor:
-        exact = states.dtype
+        exact, size = states.dtype, _block_rows(weight, len(states))
         if precision != torch.float32:
             states, weight, bias = states.to(precision), weight.to(precision), bias.to(precision)
-        rows = _block_rows(weight, len(states))
-        buffer = states.new_empty(rows, len(weight))
-        d_states, d_weight, d_bias = (
-            torch.empty_like(states),
-            torch.empty_like(weight),
-            torch.zeros_like(bias),
-        )
+        d_weight, d_bias = torch.empty_like(weight), torch.zeros_like(bias, dtype=exact)
+        d_states: list[Tensor] = []
         likelihoods = []
-        for start in range(0, len(states), rows):
-            block, wanted = states[start : start + rows], targets[start : start + rows, None]
-            logits = torch.addmm(bias, block, weight.T, out=buffer[: len(block)])
-            error = torch.softmax(logits, 1, out=logits)
-            likelihoods.append(error.gather(1, wanted))
-            error.scatter_(1, wanted, likelihoods[-1] - 1)
-            torch.mm(error, weight, out=d_states[start : start + rows])
-            d_weight.addmm_(error.T, block, beta=min(start, 1))
-            d_bias += error.sum(0)
-        ctx.save_for_backward(d_states, d_weight, d_bias)
+        # The rows that fill the last tile predict nothing: their count is 0.
+        for block, counts in zip(in_tiles(states).split(size), in_tiles(repeats).split(size), strict=True):
+            plan = torch.repeat_interleave(counts), (counts != 1).nonzero()[:, 0], counts[counts != 1]
+            rows, scaled, factors = (part.to(block.device, non_blocking=True) for part in plan)
+            gold, targets = (rows, targets[: len(rows)]), targets[len(rows) :]
+            error = linear(block, weight, bias)
+            likelihoods.append(torch.softmax(error, 1, out=error)[gold])
+            error[scaled] *= factors[:, None]
+            # Not `scatter_add_`, which takes the whole of a bfloat16 tensor through float32.
+            error.index_put_(gold, error.new_full((), -1), accumulate=True)
+            d_weight.addmm_(error.T, block, beta=1 if d_states else 0)
+            d_states.append(linear(error, weight.T))
+            d_bias += error.unflatten(0, (-1, TILE)).sum(1).sum(0)  # one sum over so many wide rows thrashes the cache
+            del error
+        ctx.save_for_backward(torch.cat(d_states)[: len(states)], d_weight, d_bias)
         # The floor keeps an underflow from passing for divergence. The gradients do not go through it.
         return -torch.cat(likelihoods).to(exact).clamp_min(torch.finfo(exact).tiny).log().sum()
 
     @staticmethod
     def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
-        return (*(gradient.to(outer.dtype) * outer for gradient in ctx.saved_tensors), None, None)
+        gradients = (gradient.to(outer.dtype, copy=True).mul_(outer) for gradient in ctx.saved_tensors)
+        return *gradients, None, None, None

@@ -36,7 +36,20 @@ class Decoder(nn.Module):
     def states(self, batch: Batch, context: Tensor, z: Tensor) -> Tensor:
         """[N, H] the state that predicts each token, having read the earlier ones from `context` [N]."""
         inputs = torch.cat([context.new_full((len(batch),), END), context.index_select(0, batch.previous)])
-        return self.gru.over(batch, self.embedding(inputs), self.start(z))
+        return self.gru.over(batch, self.embedding, inputs, self.start(z))
+
+    def loss(self, batch: Batch, context: Tensor, targets: Tensor, z: Tensor) -> Tensor:
+        """The sum of -log p(target | the context's earlier words, z), for training.
+
+        With one fixed z, sentences that begin alike have the same states, and each of those is scored once. That
+        spares an eighth of the rows, which is not worth making a GPU hand the context back.
+        """
+        states = self.states(batch, context, z)
+        if z.requires_grad or not z.is_cpu or not (z == z[0]).all():
+            return self.output.loss(states, targets)
+        prefixes, order = batch.prefixes(context).sort(stable=True)
+        distinct, repeats = prefixes.unique_consecutive(return_counts=True)
+        return self.output.loss(states.index_select(0, distinct), targets[order], repeats)
 
     def step(self, words: Tensor, state: Tensor) -> Tensor:
         """Read one word. A sentence begins by reading END in the state `start(z)`."""
@@ -53,8 +66,9 @@ class Encoder(nn.Module):
         self.gru = GRU(embedding, hidden)
         self.posterior = nn.Linear(hidden, 2 * code)
 
-    def forward(self, batch: Batch, embedded: Tensor) -> Gaussian:
-        states = self.gru.over(batch, embedded, embedded.new_zeros(len(batch), self.gru.hidden_size))
+    def forward(self, batch: Batch, embedding: nn.Embedding) -> Gaussian:
+        first = embedding.weight.new_zeros(len(batch), self.gru.hidden_size)
+        states = self.gru.over(batch, embedding, batch.words, first)
         return Gaussian(*self.posterior(states.index_select(0, batch.last)).chunk(2, 1))
 
 
@@ -87,7 +101,7 @@ class SentenceModel(nn.Module):
     def posterior(self, batch: Batch) -> Gaussian:
         if self.encoder is None:
             raise ValueError("A deterministic model has no posterior.")
-        return self.encoder(batch, self.decoder.embedding(batch.words))
+        return self.encoder(batch, self.decoder.embedding)
 
     def infer(self, batch: Batch, noise: Tensor) -> tuple[Tensor, Tensor]:
         """Standard normal noise [B, Z] to z [B, Z] and its KL term [B]. Both are zero without an encoder."""

@@ -17,6 +17,7 @@ def set_up(name: str, threads: int) -> torch.device:
     torch.set_num_threads(threads)  # from the settings, never from --cores: it decides how sums round
     torch.set_flush_denormal(True)  # unlikely words have denormal probabilities, on which a CPU crawls
     _keep_freed_memory()
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages, which torch looks for at its first allocation
     if device.type == "cuda":
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True, warn_only=True)

@@ -10,7 +10,6 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-import torch
 from torch import Tensor, nn
 
 from exposure_bias.data.corpus import Ids
@@ -24,11 +23,17 @@ READ_EVERY = 25  # steps between reading losses back from the device
 log = logging.getLogger(__name__)
 
 
+class Optimizer(Protocol):
+    def step(self) -> None: ...
+    def state_dict(self) -> dict[str, Any]: ...
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None: ...
+
+
 class Task(Protocol):
     @property
     def model(self) -> nn.Module: ...
     @property
-    def optimizer(self) -> torch.optim.Optimizer: ...
+    def optimizer(self) -> Optimizer: ...
     @property
     def lengths(self) -> Ids:
         """The number of tokens in each training example."""
@@ -69,7 +74,7 @@ def update(task: Task, indices: Ids, step: int, epoch: int, schedule: Schedule) 
     """One whole training step. It leaves every result on the device."""
     parameters = list(task.model.parameters())
     randomness.seed_torch(schedule.seed, "method", step, parameters[0].device)
-    task.optimizer.zero_grad()
+    task.model.zero_grad()
     loss = task.loss(indices, step, epoch)
     (loss.total / len(indices)).backward()
     norm = nn.utils.clip_grad_norm_(parameters, schedule.clip)

@@ -1,7 +1,5 @@
 """Algorithm 1 of Schmidt (2019): what the loop trains for every row of Table 1."""
 
-import torch
-
 from exposure_bias.data.batches import Batch
 from exposure_bias.data.corpus import Ids, Sentences
 from exposure_bias.methods.base import Loss, Method
@@ -9,6 +7,7 @@ from exposure_bias.methods.reward import Reward
 from exposure_bias.methods.step import Step
 from exposure_bias.model.sentence import SentenceModel
 from exposure_bias.training import randomness
+from exposure_bias.training.adam import Adam
 from exposure_bias.training.bound import bound
 
 
@@ -27,7 +26,7 @@ class SentenceTask:
     ):
         self.model, self.method, self.reward, self.seed = model, method, reward, seed
         self.train, self.watched, self.lengths = train, watched, train.lengths
-        self.optimizer = torch.optim.Adam(model.parameters(), learning_rate, fused=True)
+        self.optimizer = Adam(model.parameters(), learning_rate)
 
     def loss(self, indices: Ids, step: int, epoch: int) -> Loss:
         device = self.model.device

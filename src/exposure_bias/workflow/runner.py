@@ -1,5 +1,6 @@
 """Running one job, so that its folder appears whole or not at all."""
 
+import gc
 import importlib
 import logging
 import os
@@ -54,9 +55,7 @@ def _compute(job: Job) -> None:
     began, partial = time.monotonic(), Path(f"{job.folder}.partial")
     for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ[variable] = str(job.options.get("threads", 1))
-    for name in code.modules_of(job.code):  # now, so that a later edit cannot reach this job
-        if not name.endswith(".py"):
-            importlib.import_module(name)
+    _import(job)  # now, so that a later edit cannot reach this job
     if code.code_digest(job.code) != job.code_digest:
         raise UserError("The code was edited after the workflow started. Run the same command again.")
     _check_sources(job)
@@ -90,6 +89,18 @@ def _compute(job: Job) -> None:
     write_json(partial / RECORD, record)
     shutil.rmtree(job.folder, ignore_errors=True)
     partial.rename(job.folder)
+
+
+def _import(job: Job) -> None:
+    """With the garbage collector kept off the libraries' objects, which saves a second here and at exit."""
+    gc.disable()
+    try:
+        for name in code.modules_of(job.code):
+            if not name.endswith(".py"):
+                importlib.import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _check_sources(job: Job) -> None:

@@ -1,0 +1,34 @@
+"""The large matrix products, by the fastest route that this build of PyTorch has."""
+
+import platform
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+
+TILE = 16  # oneDNN compiles a kernel for each shape that it meets, so rows come in multiples of this
+SMALL = 1 << 16  # weights with fewer entries do not repay that
+
+
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """inputs [R, D] @ weight.T + bias, without a gradient.
+
+    `addmm` hands float32 to MKL, which runs at half speed on AMD, and copies the bias into the result first.
+    oneDNN does neither. The operator is the one that `torch.compile` emits for a linear layer.
+    """
+    if not (weight.is_cpu and len(inputs) and weight.numel() >= SMALL and _has_onednn(weight.dtype)):
+        return nn.functional.linear(inputs, weight, bias)
+    tiled = in_tiles(inputs) if len(inputs) > TILE else inputs
+    return torch.ops.mkldnn._linear_pointwise(tiled, weight, bias, "none", [], "")[: len(inputs)]
+
+
+def in_tiles(rows: Tensor) -> Tensor:
+    """With rows of zeros added, up to a multiple of TILE."""
+    return torch.cat([rows, rows.new_zeros(-len(rows) % TILE, *rows.shape[1:])]) if len(rows) % TILE else rows
+
+
+@cache
+def _has_onednn(dtype: torch.dtype) -> bool:
+    if platform.machine() != "x86_64" or not hasattr(torch.ops.mkldnn, "_linear_pointwise"):
+        return False
+    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
