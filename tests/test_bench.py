@@ -1,10 +1,17 @@
 import json
 
+import numpy as np
 import pytest
 from reference import CPU
+from texts import prose, sentences
 
-from exposure_bias.bench import measure, workload
+from exposure_bias.bench import command, measure, trial, workload
+from exposure_bias.data.corpus import Sentences
+from exposure_bias.errors import UserError
+from exposure_bias.files import write_json
 from exposure_bias.report.published import TABLE_1
+
+SETTING = {"device": "cpu", "threads": 1, "corpus": "synthetic", "precision": "float32", "words": 50}
 
 
 def test_every_entry_is_timed_and_the_ratios_follow_from_the_rates():
@@ -14,4 +21,41 @@ def test_every_entry_is_timed_and_the_ratios_follow_from_the_rates():
     assert result["time_over_likelihood"]["OURS"] == rates["VAE"] / rates["OURS"]
     assert result["time_over_likelihood"]["BSO"] == rates["seq2seq"] / rates["BSO"]
     assert result["tokens_per_sentence"] == pytest.approx(13, abs=0.3)
-    assert "OURS-DET" in measure.table(result | {"device": "cpu", "threads": 1, "corpus": "synthetic"})
+    assert "OURS-DET" in command.table(result | SETTING)
+
+
+def test_a_trial_trains_every_method_from_the_start():
+    data = workload.synthetic(50)
+    result = trial.trial(*data, CPU, "float32", steps=4, hidden=8)
+    for run in result["runs"].values():
+        assert list(run["valid_nll"]) == ["0", "2", "4"]
+        assert run["valid_nll"]["4"] < run["valid_nll"]["0"]
+    assert result["runs"]["WDROP-0.9"]["gold_share"] == pytest.approx(0.9, abs=0.03)
+    assert "NLL at 4" in command.table(result | SETTING)
+    with pytest.raises(UserError, match="312 steps at most"):
+        trial.trial(*data, CPU, "float32", steps=313)
+
+
+@pytest.mark.parametrize(("longest", "mean"), [(50, 13), (10, 5.5)])
+def test_batches_of_longer_text_are_brought_to_the_papers_length(longest, mean):
+    text = Sentences.of([2] * length for length in range(longest))
+    assert text.lengths[workload.batches(text, 200, 64)].mean() == pytest.approx(mean, abs=0.4)
+
+
+def test_the_synthetic_vectors_have_the_stated_gold_share():
+    _, vectors = workload.synthetic()
+    shares = 1 / np.exp((vectors[2:202] @ vectors[1:].T - 1) / 0.073).sum(1)
+    assert shares.mean() == pytest.approx(0.87, abs=0.01)
+
+
+def test_real_text_is_prepared_or_taken_from_a_project(tmp_path):
+    (tmp_path / "book.txt").write_text(prose(sentences(400)))
+    corpus, vectors = workload.real(str(tmp_path / "book.txt"))
+    assert vectors.shape == (len(corpus.vocabulary), 100)
+
+    corpus.save(tmp_path / "data/corpus-1")
+    write_json(tmp_path / "data/vectors-2/job.json", {"format": 1, "inputs": {"corpus": "data/corpus-1"}})
+    np.save(tmp_path / "data/vectors-2/vectors.npy", vectors)
+    again, same = workload.real(str(tmp_path / "data/vectors-2"))
+    assert again.vocabulary.words == corpus.vocabulary.words
+    assert (same == vectors).all()

@@ -93,11 +93,12 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     add("--delete", action="store_true", help="delete them")
 
     add = command("bench", "time every method's training step at the paper's shape", _bench)
-    add("--corpus", help="real text, in place of synthetic words and vectors")
+    add("--corpus", help="real text or a project's data/vectors-* folder, in place of synthetic words")
     add("--device", choices=["auto", "cpu", "cuda"], default="auto")
     add("--precision", choices=["auto", "float32", "bfloat16"], default="auto")
     add("--threads", type=int, default=2)
-    add("--rounds", type=int, default=8, help="steps timed for each entry (default: 8)")
+    add("--rounds", type=int, default=12, help="steps timed for each entry (default: 12)")
+    add("--train", type=int, metavar="STEPS", help="instead, train each method for this many steps and follow its NLL")
     add("--json", action="store_true")
 
     add = command("job", "run one job of the last workflow's plan, as the rules do", _job)
@@ -211,12 +212,14 @@ def _prune(options: Options) -> None:
 
 
 def _bench(options: Options) -> None:
-    from exposure_bias.bench import measure
+    from exposure_bias.bench import command
 
-    if min(options.threads, options.rounds) < 1:
-        raise UserError("--threads and --rounds must be at least 1.")
-    result = measure.run(options.corpus, options.device, options.precision, options.threads, options.rounds)
-    print(json.dumps(result, indent=2) if options.json else measure.table(result))
+    if min(options.threads, options.rounds) < 1 or (options.train is not None and options.train < 1):
+        raise UserError("--threads, --rounds and --train must be at least 1.")
+    result = command.run(
+        options.corpus, options.device, options.precision, options.threads, options.rounds, options.train
+    )
+    print(json.dumps(result, indent=2) if options.json else command.table(result))
 
 
 def _job(options: Options) -> None:

@@ -3,6 +3,7 @@ from collections import Counter
 import pytest
 import torch
 from reference import (
+    batch_of,
     enumerate_draws,
     equation_12,
     fit,
@@ -43,18 +44,11 @@ def frequencies(rows, length):
     return Counter(map(tuple, rows[:, :length].tolist()))
 
 
-# Sampling by rejection with few and with many failures, then from full rows; then Figure 4's ends.
+# Sampling by rejection with few and with many failures, then from full rows; then all of Figure 4's sweep.
 @pytest.mark.parametrize(
     ("alpha", "beta", "scale"),
-    [
-        (0, 0.5, 4),
-        (0.1, 0.5, 2),
-        (0.12, 0.4, 12),
-        (0.5, 0.4, 4),
-        (0.001, 0.065, 4),
-        (0.01, 0.065, 8),
-        (10, 0.065, 4),
-    ],
+    [(0, 0.5, 4), (0.1, 0.5, 2), (0.12, 0.4, 12), (0.5, 0.4, 4)]
+    + [(alpha, 0.065, 8) for alpha in (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10)],
 )
 def test_erpo_draws_follow_equation_12(chosen, alpha, beta, scale):
     model, reward, z = random_model(5, scale=scale), random_reward(5), torch.tensor([1.0, -2, 0.5])
@@ -87,6 +81,20 @@ def test_scheduled_sampling_draws_from_the_model_given_its_own_inputs(chosen):
 
     assert fit(frequencies(context[1::2], 3), enumerate_draws(3, 5, conditional)) > 1e-3
     assert (targets[1::2] == torch.tensor([*GOLD, END])).all()
+
+
+@pytest.mark.parametrize("share", [0, 0.1, 0.5, 1])
+def test_drawing_in_rounds_equals_decoding_each_sentence_alone(monkeypatch, share):
+    monkeypatch.setattr(categorical, "draw", lambda weights: weights.argmax(1))
+    model, sentences, z = random_model(scale=20), random_sentences(30, longest=25), torch.randn(30, 3)
+    batch = batch_of(sentences)
+    marked = torch.rand(len(batch.words)) < share
+    drawn = batch.padded(Step(batch, model.decoder, z, None).draw_from_model(marked))
+    for words, code, marks, row in zip(sentences, z, batch.padded(marked), drawn.tolist(), strict=True):
+        read = []
+        for word, mark in zip(words, marks, strict=False):
+            read.append(1 + next_word(model, read, code)[1:].argmax().item() if mark else word)
+        assert row[: len(words) + 1] == [*read, END]
 
 
 def test_word_dropout_tosses_a_coin_for_each_word(chosen):

@@ -33,21 +33,46 @@ def test_loss_and_gradients_equal_the_plain_computation(seed, count):
     torch.testing.assert_close(torch.autograd.grad(fast / 3, parameters), torch.autograd.grad(plain / 3, parameters))
 
 
-@pytest.mark.parametrize(("precision", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 2e-2)])
-def test_output_layer_over_several_blocks(precision, tolerance):
+@pytest.mark.parametrize("seed", range(3))
+def test_shared_prefixes_leave_the_loss_and_gradients_as_they_are(seed):
+    model, sentences = random_model(3, seed=seed).double(), random_sentences(25, symbols=3, seed=seed)
+    contexts = [words[::-1] for words in sentences]
+    batch, step = step_of(model, sentences, torch.zeros(3).double())
+    context = batch_of(contexts).words
+    distinct = {tuple(words[:length]) for words in contexts for length in range(len(words) + 1)}
+    assert len(batch.prefixes(context).unique()) == len(distinct) < len(context) / 2
+
+    fast, parameters = step.loss(context, batch.words).total, list(model.parameters())
+    pairs = zip(sentences, contexts, strict=True)
+    plain = sum(sentence_nll(model, words, torch.zeros(3).double(), read) for words, read in pairs)
+    torch.testing.assert_close(fast, plain)
+    torch.testing.assert_close(torch.autograd.grad(fast, parameters), torch.autograd.grad(plain, parameters))
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 1e-2)])
+@pytest.mark.parametrize("symbols", [50, 2501])  # without oneDNN, and with
+def test_output_layer_over_several_blocks(precision, tolerance, symbols):
     torch.manual_seed(0)
-    output, states, targets = (
-        Output(8, 50),
-        torch.randn(700, 8, requires_grad=True),
-        torch.randint(50, (700,)),
-    )
-    output.precision = precision
-    each = torch.nn.functional.cross_entropy(output(states), targets, reduction="none")
-    fast, inputs = output.loss(states, targets), [states, output.weight, output.bias]
+    output, states = Output(32, symbols), torch.randn(700, 32, requires_grad=True)
+    output.precision, repeats = precision, torch.randint(1, 4, (700,))
+    repeated, targets = states.repeat_interleave(repeats, 0), torch.randint(50, (repeats.sum(),))
+    logits = repeated @ output.weight.T + output.bias
+    each = torch.nn.functional.cross_entropy(logits, targets, reduction="none")
+    fast, inputs = output.loss(states, targets, repeats), [states, output.weight, output.bias]
     assert fast.item() == pytest.approx(each.sum().item(), rel=tolerance)
     for got, wanted in zip(torch.autograd.grad(fast, inputs), torch.autograd.grad(each.sum(), inputs), strict=True):
         assert (got - wanted).norm() < tolerance * wanted.norm()
-    torch.testing.assert_close(output.nll(states, targets), each)  # evaluation ignores the precision
+    assert (output.training_logits()(repeated.detach()) - logits).norm() < tolerance * logits.norm()
+    torch.testing.assert_close(output.nll(repeated, targets), each)  # evaluation ignores the precision
+
+
+def test_a_state_with_more_targets_than_bfloat16_can_count():
+    torch.manual_seed(0)
+    output, state, targets = Output(4, 3), torch.randn(1, 4), torch.tensor([0] * 2500 + [1] * 500)
+    output.precision = torch.bfloat16
+    output.loss(state, targets, torch.tensor([3000])).backward()
+    wanted = 3000 * output(state)[0].softmax(0) - torch.tensor([2500, 500, 0])
+    torch.testing.assert_close(output.bias.grad, wanted, rtol=0, atol=30)
 
 
 def test_step_by_step_and_whole_sentence_decoding_agree():

@@ -102,6 +102,15 @@ def test_no_tensor_is_made_without_a_device(method):
     assert np.isfinite([loss.total.item(), *values.values()]).all()
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_a_step_reads_nothing_back_from_the_device(method):
+    """A meta tensor has no values, so any `item`, `nonzero` or copy to the CPU raises."""
+    task = task_of(method, "meta")
+    task.reward._log_odds[0.3] = random_reward().log_odds(0.3)  # read back once, in a run's first step
+    task.loss(np.arange(8), 0, 0).total.backward()
+    assert all(value.grad.is_meta for value in task.model.parameters())
+
+
 @needs_gpu
 @pytest.mark.parametrize("method", METHODS)
 def test_training_on_a_gpu(tmp_path, method):

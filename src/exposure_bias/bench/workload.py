@@ -1,5 +1,6 @@
 """The text and vectors that the benchmark runs on."""
 
+import logging
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 from multiprocessing import get_context
@@ -8,12 +9,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from exposure_bias.data.corpus import SPLITS, Corpus, Sentences
+from exposure_bias.data.corpus import SPLITS, Corpus, Ids, Sentences
 from exposure_bias.data.sources import find_files
 from exposure_bias.data.vectors import Vector, normalize
 from exposure_bias.data.vocabulary import Vocabulary
+from exposure_bias.files import read_json
 
-WORDS, DIMENSIONS, LONGEST = 40_000, 100, 50
+WORDS, DIMENSIONS, LONGEST, MEAN_LENGTH = 40_000, 100, 50, 13
 
 
 def synthetic(words: int = WORDS) -> tuple[Corpus, Vector]:
@@ -28,11 +30,36 @@ def synthetic(words: int = WORDS) -> tuple[Corpus, Vector]:
 
 
 def real(source: str) -> tuple[Corpus, Vector]:
-    """Prepared as the paper preset does, in another process so as not to count towards the peak memory."""
+    """A project's `data/vectors-*` folder with its corpus, or text to prepare as the paper preset does.
+
+    That happens in another process, so as not to count towards the peak memory.
+    """
+    if (Path(source) / "vectors.npy").exists():
+        corpus = Path(source).resolve().parents[1] / read_json(Path(source, "job.json"))["inputs"]["corpus"]
+        return Corpus.load(corpus), np.load(Path(source, "vectors.npy"))
     files = [str(file) for file in find_files(source)[0]]
     with TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as pool:
         pool.submit(_prepare, files, Path(folder)).result()
         return Corpus.load(Path(folder)), np.load(Path(folder, "vectors.npy"))
+
+
+def batches(text: Sentences, count: int, size: int) -> Ids:
+    """[count, size] random sentences of about MEAN_LENGTH tokens, the end symbol included.
+
+    A longer batch spreads a step's fixed costs thinner. So where the text runs longer than the paper's, each
+    further token makes a sentence less likely by the factor that gives the paper's mean.
+    """
+    extra = text.lengths - text.lengths.min()
+    for factor in np.linspace(1, 0.5, 251):
+        chances = (factor ** np.arange(extra.max() + 1))[extra]
+        if np.average(text.lengths, weights=chances) < MEAN_LENGTH + 0.2:
+            break
+    return np.random.default_rng(0).choice(len(text), (count, size), p=chances / chances.sum())
+
+
+def show_progress() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("exposure_bias").setLevel(logging.INFO)
 
 
 def _prepare(files: list[str], folder: Path) -> None:
@@ -40,8 +67,10 @@ def _prepare(files: list[str], folder: Path) -> None:
     from exposure_bias.steps import corpus, vectors
     from exposure_bias.steps.work import Work
 
+    show_progress()
     settings = asdict(Reading()) | {"source": {"all": {}}, "min_tokens": 1, "max_tokens": LONGEST, "seed": 0}
-    settings |= {"sentences": 1_000_000, "deduplicate": True, "test": 0.1, "valid": 0.02, "vocabulary": WORDS}
+    settings |= {"sentences": 1_000_000, "deduplicate": False, "test": 0.1, "valid": 1 / 45, "vocabulary": WORDS}
     corpus.run(Work(folder, settings, {"files": {"all": files}, "strays": {"all": []}}, {}))
     word2vec = {"dimensions": DIMENSIONS, "algorithm": "skipgram", "window": 5, "epochs": 10}
+    logging.getLogger(__name__).info("training word2vec, which takes a quarter of an hour for a million sentences")
     vectors.run(Work(folder, {"word2vec": word2vec, "normalization": "whiten", "seed": 0}, {}, {"corpus": folder}))

@@ -6,6 +6,7 @@ from torch import nn
 from exposure_bias.data.batches import Batch
 from exposure_bias.data.corpus import Ids, Sentences
 from exposure_bias.data.vocabulary import END
+from exposure_bias.model.products import TILE, linear
 
 
 class Plain(nn.Module):
@@ -31,19 +32,15 @@ class Plain(nn.Module):
 
 
 class Limit:
-    """The output layer's three products and nothing else, into memory that is already there."""
+    """The output layer's three products and nothing else, by the routes that training takes, for every token."""
 
     def __init__(self, text: Sentences, symbols: int, hidden: int, precision: torch.dtype, device: torch.device):
         self.text = text
         self.weight, self.d_weight = torch.randn(2, symbols, hidden, dtype=precision, device=device)
-        self.states = self.logits = self.weight[:0]
 
     def __call__(self, indices: Ids) -> None:
-        tokens = int(self.text.lengths[indices].sum())
-        if tokens > len(self.states):  # on the first call, which is not timed
-            self.states = self.weight.new_empty(2 * tokens, self.weight.shape[1]).normal_()
-            self.logits = self.weight.new_zeros(2 * tokens, len(self.weight))
-        states, logits = self.states[:tokens], self.logits[:tokens]
-        torch.mm(states, self.weight.T, out=logits)
-        torch.mm(logits, self.weight)
+        rows = TILE * round(self.text.lengths[indices].sum() / TILE)
+        states = self.weight.new_full((rows, self.weight.shape[1]), 0.1)
+        logits = linear(states, self.weight)
+        linear(logits, self.weight.T)
         torch.mm(logits.T, states, out=self.d_weight)

@@ -35,10 +35,11 @@ def from_model(decoder: Decoder, batch: Batch, z: Tensor, marked: Tensor) -> Ten
     are made in as few rounds as the sentence with the most marks needs, and not position by position.
     """
     chosen, states = batch.words.clone(), decoder.start(z)[batch.order]
+    logits = decoder.output.training_logits()
     for spans, sentences, arrived, tokens in _rounds(batch, (marked & (batch.host_words != END)).numpy()):
         read = decoder.gru.over(spans, decoder.embedding, chosen[spans.words], states[sentences])
         states[sentences] = read[spans.last]
-        chosen[tokens] = categorical.draw_word(decoder.output(states[arrived]))
+        chosen[tokens] = categorical.draw_word(logits(states[arrived]))
     return chosen
 
 

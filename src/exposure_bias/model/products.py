@@ -16,15 +16,24 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     `addmm` hands float32 to MKL, which runs at half speed on AMD, and copies the bias into the result first.
     oneDNN does neither. The operator is the one that `torch.compile` emits for a linear layer.
     """
-    if not (weight.is_cpu and len(inputs) and weight.numel() >= SMALL and _has_onednn(weight.dtype)):
+    if not (len(inputs) and _suits_onednn(weight)):
         return nn.functional.linear(inputs, weight, bias)
     tiled = in_tiles(inputs) if len(inputs) > TILE else inputs
     return torch.ops.mkldnn._linear_pointwise(tiled, weight, bias, "none", [], "")[: len(inputs)]
 
 
+def packed(weight: Tensor) -> Tensor:
+    """For several calls of `linear` with a few rows each, which would spend their time laying the weight out."""
+    return torch.ops.mkldnn._reorder_linear_weight(weight, TILE) if _suits_onednn(weight) else weight
+
+
 def in_tiles(rows: Tensor) -> Tensor:
     """With rows of zeros added, up to a multiple of TILE."""
     return torch.cat([rows, rows.new_zeros(-len(rows) % TILE, *rows.shape[1:])]) if len(rows) % TILE else rows
+
+
+def _suits_onednn(weight: Tensor) -> bool:
+    return weight.is_cpu and weight.numel() >= SMALL and _has_onednn(weight.dtype)
 
 
 @cache

@@ -22,8 +22,7 @@ def run(work: Work) -> None:
     if pretrained := work.inputs.get("pretrained"):
         task.model.load_state_dict(checkpoints.load(pretrained / "model.pt")["weights"])
         # Adagrad's sums carry over. From zero, its first steps would move every weight by the whole rate.
-        sums = checkpoints.load(pretrained / "adagrad.pt")["state"]
-        task.optimizer.load_state_dict(task.optimizer.state_dict() | {"state": sums})
+        task.optimizer.restore(checkpoints.load(pretrained / "adagrad.pt")["state"])
         seed = int(randomness.stream(seed, "after pretraining").integers(2**32))  # new batch orders and masks
 
     schedule = loop.Schedule(settings["batch_size"], settings["clip"], 1, None, settings["epochs"], seed)
@@ -31,7 +30,7 @@ def run(work: Work) -> None:
 
     task.system.save(work.folder)
     if not pretrained:
-        checkpoints.save(work.folder / "adagrad.pt", {"state": task.optimizer.state_dict()["state"]})
+        checkpoints.save(work.folder / "adagrad.pt", {"state": task.optimizer.state})
     write_json(work.folder / "training.json", {"format": 1, "best": history.best, "curve": history.curve})
     precision = str(task.model.output.precision).removeprefix("torch.")
     work.record.update(device=devices.describe(device), precision=precision, training_seconds=history.seconds)

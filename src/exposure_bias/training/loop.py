@@ -16,17 +16,12 @@ from exposure_bias.data.corpus import Ids
 from exposure_bias.errors import UserError
 from exposure_bias.methods.base import Loss
 from exposure_bias.training import checkpoints, randomness
+from exposure_bias.training.optimizers import Optimizer
 from exposure_bias.training.progress import Progress
 
 READ_EVERY = 25  # steps between reading losses back from the device
 
 log = logging.getLogger(__name__)
-
-
-class Optimizer(Protocol):
-    def step(self) -> None: ...
-    def state_dict(self) -> dict[str, Any]: ...
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None: ...
 
 
 class Task(Protocol):
@@ -72,13 +67,11 @@ class History:
 
 def update(task: Task, indices: Ids, step: int, epoch: int, schedule: Schedule) -> Loss:
     """One whole training step. It leaves every result on the device."""
-    parameters = list(task.model.parameters())
-    randomness.seed_torch(schedule.seed, "method", step, parameters[0].device)
+    randomness.seed_torch(schedule.seed, "method", step, next(task.model.parameters()).device)
     task.model.zero_grad()
     loss = task.loss(indices, step, epoch)
-    (loss.total / len(indices)).backward()
-    norm = nn.utils.clip_grad_norm_(parameters, schedule.clip)
-    task.optimizer.step()
+    loss.total.backward()
+    norm = task.optimizer.step(len(indices), schedule.clip)
     return Loss(loss.total.detach() + 0 * norm, loss.counters)  # a NaN in the gradient shows in the loss
 
 
@@ -119,7 +112,7 @@ def train(task: Task, schedule: Schedule, resume: Path, save_seconds: float, tit
                 progress.show(history.step, history.stale, _means(history))
             history.seconds = time.monotonic() - began
             if saving:
-                state = {"model": task.model.state_dict(), "optimizer": task.optimizer.state_dict()}
+                state = {"model": task.model.state_dict(), "optimizer": task.optimizer.state}
                 checkpoints.save(resume, {**state, "best": best, "history": asdict(history)})
                 saved = time.monotonic()
                 if signals:
@@ -134,7 +127,7 @@ def _restore(task: Task, resume: Path) -> tuple[History, dict[str, Tensor]]:
         return History(), {}
     state = checkpoints.load(resume)
     task.model.load_state_dict(state["model"])
-    task.optimizer.load_state_dict(state["optimizer"])
+    task.optimizer.restore(state["optimizer"])
     log.info("resuming from step %d", state["history"]["step"])
     return History(**state["history"]), state["best"]
 

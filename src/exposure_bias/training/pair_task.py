@@ -2,12 +2,11 @@
 
 from typing import ClassVar, Protocol
 
-import torch
-
 from exposure_bias.data.corpus import Ids
 from exposure_bias.data.pairs import Split
 from exposure_bias.methods.base import Loss
 from exposure_bias.model.seq2seq import PairBatch, Seq2Seq
+from exposure_bias.training.optimizers import Adagrad
 from exposure_bias.training.system import System, bleu
 
 
@@ -33,8 +32,7 @@ class PairTask:
         self.system, self.model, self.objective = system, system.model, objective
         self.train, self.valid, self.valid_beam, self.lengths = train, valid, valid_beam, train.targets.lengths
         below = [value for name, value in self.model.named_parameters() if not name.startswith("output.")]
-        groups = [{"params": below, "lr": rates[0]}, {"params": list(self.model.output.parameters()), "lr": rates[1]}]
-        self.optimizer = torch.optim.Adagrad(groups, fused=self.model.device.type == "cpu")
+        self.optimizer = Adagrad((below, rates[0]), (self.model.output.parameters(), rates[1]))
 
     def loss(self, indices: Ids, step: int, epoch: int) -> Loss:
         batch = PairBatch.of(self.train.sources, self.train.targets, indices, self.model.device)

@@ -7,8 +7,8 @@ from exposure_bias.methods.reward import Reward
 from exposure_bias.methods.step import Step
 from exposure_bias.model.sentence import SentenceModel
 from exposure_bias.training import randomness
-from exposure_bias.training.adam import Adam
 from exposure_bias.training.bound import bound
+from exposure_bias.training.optimizers import Adam
 
 
 class SentenceTask:
@@ -26,7 +26,7 @@ class SentenceTask:
     ):
         self.model, self.method, self.reward, self.seed = model, method, reward, seed
         self.train, self.watched, self.lengths = train, watched, train.lengths
-        self.optimizer = Adam(model.parameters(), learning_rate)
+        self.optimizer = Adam((model.parameters(), learning_rate))
 
     def loss(self, indices: Ids, step: int, epoch: int) -> Loss:
         device = self.model.device

@@ -1,0 +1,64 @@
+"""Setting the benchmark up, and printing what it found."""
+
+import logging
+from typing import Any
+
+from exposure_bias.bench import workload
+from exposure_bias.bench.measure import measure
+from exposure_bias.bench.trial import trial
+from exposure_bias.training import devices
+
+WARM_UP = 300  # training steps before anything is timed on real text
+
+
+def run(
+    source: str | None, device_name: str, precision: str, threads: int, rounds: int, steps: int | None
+) -> dict[str, Any]:
+    workload.show_progress()
+    device = devices.set_up(device_name, threads)
+    corpus, vectors = workload.real(source) if source else workload.synthetic()
+    setting = {
+        "format": 1,
+        "corpus": source or "synthetic",
+        "words": len(corpus.vocabulary.words),
+        "device": devices.describe(device),
+        "threads": threads,
+        "precision": str(devices.precision_for(precision, device)).removeprefix("torch."),
+    }
+    if steps:
+        return setting | trial(corpus, vectors, device, precision, steps)
+    logging.getLogger(__name__).info("timing, which takes a few minutes")
+    return setting | measure(corpus, vectors, device, precision, rounds, warm_up=WARM_UP if source else 0)
+
+
+def table(result: dict[str, Any]) -> str:
+    heading = (
+        "{device}, threads: {threads}, {precision}; corpus: {corpus}, {words:,} words, "
+        "{tokens_per_sentence:.1f} tokens a sentence\n"
+    )
+    body = _runs(result["runs"]) if "runs" in result else _speeds(result)
+    return "\n".join([heading.format(**result), *body, f"A latent run peaks at {result['peak_memory_mb']:,.0f} MB."])
+
+
+def _speeds(result: dict[str, Any]) -> list[str]:
+    lines = [f"{'':<16}{'tokens/s':>10}{'time / likelihood':>20}{'gold share':>13}"]
+    for label, rate in result["tokens_per_second"].items():
+        cost, share = (
+            f"{result[key][label]:.2f}" if label in result[key] else ""
+            for key in ("time_over_likelihood", "gold_share")
+        )
+        lines.append(f"{label:<16}{rate:>10,.0f}{cost:>20}{share:>13}".rstrip())
+    summary = (
+        "\nLM runs at {share_of_limit:.0%} of the limit and {speed_over_plain:.2f} times as fast as plain PyTorch."
+    )
+    return [*lines, summary.format(**result)]
+
+
+def _runs(runs: dict[str, dict[str, Any]]) -> list[str]:
+    steps = "".join(f"{f'NLL at {step}':>14}" for step in runs["LM"]["valid_nll"])
+    lines = [f"{'':<12}{steps}{'gold share':>13}{'tokens/s':>10}{'in evaluation':>15}"]
+    for label, run in runs.items():
+        nlls = "".join(f"{nll:>14.2f}" for nll in run["valid_nll"].values())
+        rest = "{gold_share:>13.2f}{tokens_per_second:>10,.0f}{evaluated_tokens_per_second:>15,.0f}".format(**run)
+        lines.append(f"{label:<12}{nlls}{rest}")
+    return [*lines, ""]

@@ -1,0 +1,51 @@
+"""The first steps of every method, through the real loop and on sentences of their natural length."""
+
+import logging
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+
+from exposure_bias.bench.rows import HIDDEN, SCHEDULE, peak_megabytes, task_of
+from exposure_bias.data.corpus import Corpus
+from exposure_bias.data.vectors import Vector
+from exposure_bias.errors import UserError
+from exposure_bias.training import loop
+from exposure_bias.training.sentence_task import SentenceTask
+
+LABELS = ("LM", "VAE", "WDROP-0.9", "SS-0.90", "RAML", "OURS")
+VALID_SENTENCES, CHECKPOINT_SECONDS = 1000, 120
+
+
+def trial(
+    corpus: Corpus, vectors: Vector, device: torch.device, precision: str, steps: int, hidden: int = HIDDEN
+) -> dict[str, Any]:
+    text = corpus.splits["train"].first(steps * SCHEDULE.batch_size)
+    if len(text) < steps * SCHEDULE.batch_size:
+        raise UserError(f"--train: this corpus has sentences for {len(text) // SCHEDULE.batch_size} steps at most.")
+    runs = {}
+    for label in LABELS:
+        task = task_of(label, corpus, vectors, device, precision, hidden)
+        task.train, task.lengths = text, text.lengths
+        task.watched = {"valid": corpus.splits["valid"].first(VALID_SENTENCES)}
+        runs[label] = _run(task, label)
+        del task  # before the next is built, so that the peak is one run's
+    return {"tokens_per_sentence": float(text.lengths.mean()), "runs": runs, "peak_memory_mb": peak_megabytes(device)}
+
+
+def _run(task: SentenceTask, label: str) -> dict[str, Any]:
+    logging.getLogger(__name__).info("training %s", label)
+    untrained = {"step": 0, **task.evaluate()}
+    with TemporaryDirectory() as folder:
+        history = loop.train(task, SCHEDULE, Path(folder, "resume.pt"), CHECKPOINT_SECONDS, label)
+    began = time.monotonic()
+    task.evaluate()
+    evaluation = time.monotonic() - began
+    return {
+        "valid_nll": {str(point["step"]): point["valid_nll"] for point in (untrained, *history.curve)},
+        "gold_share": history.curve[-1]["gold_share"],
+        "tokens_per_second": len(task.train.ids) / (history.seconds - len(history.curve) * evaluation),
+        "evaluated_tokens_per_second": len(task.watched["valid"].ids) / evaluation,
+    }

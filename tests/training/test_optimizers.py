@@ -1,0 +1,20 @@
+import pytest
+import torch
+
+from exposure_bias.training.optimizers import Adagrad, Adam
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(Adam, torch.optim.Adam), (Adagrad, torch.optim.Adagrad)])
+def test_steps_equal_torch_optim_after_averaging_and_clipping(ours, theirs):
+    torch.manual_seed(0)
+    fast = [torch.randn(size, requires_grad=True) for size in (70, 3, 5)]
+    plain = [value.detach().clone().requires_grad_() for value in fast]
+    optimizer = ours((fast[:2], 0.1), (fast[2:], 0.02))
+    reference = theirs([{"params": plain[:2], "lr": 0.1}, {"params": plain[2:], "lr": 0.02}])
+    for step, scale in enumerate([0.1, 30, 1, 8]):  # on both sides of the clip
+        for index, (one, other) in enumerate(zip(fast, plain, strict=True)):
+            one.grad = None if (step, index) == (1, 1) else scale * torch.randn_like(one)
+            other.grad = None if one.grad is None else one.grad / 7
+        torch.testing.assert_close(optimizer.step(7, clip=2), torch.nn.utils.clip_grad_norm_(plain, 2))
+        reference.step()
+        torch.testing.assert_close(fast, plain)
