@@ -59,6 +59,20 @@ def test_erpo_draws_follow_equation_12(chosen, alpha, beta, scale):
         assert fit(frequencies(rows, len(gold)), equation_12(model, reward.vectors, gold, z, alpha, beta)) > 1e-3
 
 
+@pytest.mark.parametrize("alpha", [0.1, 2])  # by rejection, and from full rows
+def test_erpo_with_a_vocabulary_wide_enough_for_the_fast_products(chosen, alpha):
+    model, reward, z = random_model(22_000, scale=6), random_reward(), torch.tensor([1.0, -2, 0.5])
+    reward.vectors = torch.nn.functional.normalize(torch.randn(22_000, 3), dim=1)
+    scores = (alpha * next_word(model, [], z).detach() + reward.vectors @ reward.vectors[5]) / (alpha + 0.4)
+    scores[END] = -torch.inf
+    reward._log_odds[alpha + 0.4] = odds = torch.zeros(22_000)  # only the gold word's is needed, and all take seconds
+    odds[5] = ((reward.vectors[1:] @ reward.vectors[5] - 1) / (alpha + 0.4)).exp().sum().sub(1).log()
+    groups = scores.argsort().argsort() // 2200  # tenths of the vocabulary, by probability
+    expected = torch.zeros(10).index_add_(0, groups, scores.softmax(0))
+    drawn = chosen(ERPO(alpha, 0.4), model, [[5]] * 1500, z, reward)[1][:, 0]
+    assert fit(Counter(groups[drawn].tolist()), dict(enumerate(expected.tolist()))) > 1e-3
+
+
 def test_the_frequency_test_notices_a_sampler_that_ignores_the_model(chosen):
     model, reward, z = random_model(5, scale=2), random_reward(5), torch.tensor([1.0, -2, 0.5])
     _, targets = chosen(RAML(0.6), model, [GOLD] * COPIES, z, reward)

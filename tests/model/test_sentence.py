@@ -86,6 +86,14 @@ def test_step_by_step_and_whole_sentence_decoding_agree():
             torch.testing.assert_close(state[0], whole[index, position])
 
 
+def test_targets_that_are_no_words_or_of_another_shape_are_refused():
+    _, step = step_of(random_model(), random_sentences(5))
+    with pytest.raises((IndexError, RuntimeError), match="out of"):
+        step.loss(step.gold, step.gold.masked_fill(step.gold == END, -1))
+    with pytest.raises(ValueError, match="targets must have the shape of gold"):
+        step.loss(step.gold, step.gold[:, None])
+
+
 def test_logits_give_the_same_loss():
     batch, step = step_of(random_model(), random_sentences(5))
     plain = torch.nn.functional.cross_entropy(step.logits(batch.words), batch.words, reduction="sum")

@@ -13,8 +13,15 @@ def test_steps_equal_torch_optim_after_averaging_and_clipping(ours, theirs):
     reference = theirs([{"params": plain[:2], "lr": 0.1}, {"params": plain[2:], "lr": 0.02}])
     for step, scale in enumerate([0.1, 30, 1, 8]):  # on both sides of the clip
         for index, (one, other) in enumerate(zip(fast, plain, strict=True)):
-            one.grad = None if (step, index) == (1, 1) else scale * torch.randn_like(one)
+            one.grad = None if (step, index) in [(1, 1), (2, 2)] else scale * torch.randn_like(one)
             other.grad = None if one.grad is None else one.grad / 7
         torch.testing.assert_close(optimizer.step(7, clip=2), torch.nn.utils.clip_grad_norm_(plain, 2))
         reference.step()
         torch.testing.assert_close(fast, plain)
+
+
+@pytest.mark.parametrize("kind", [Adam, Adagrad])
+def test_a_step_reads_nothing_back_from_the_device(kind):
+    value = torch.zeros(3, device="meta", requires_grad=True)
+    value.grad = torch.zeros_like(value)
+    assert kind(([value], 0.1)).step(7, clip=2).is_meta

@@ -45,7 +45,7 @@ training:
   patience: 1 # stop after this many evaluations without a better validation NLL
   max_epochs: 10
   curve_sentences: 100 # train and test sentences scored at each evaluation, for Figure 2; null takes all
-  precision: auto # of the output layer in training: float32, or bfloat16 (auto, where the hardware has it)
+  precision: auto # of the rows' output layer in training: float32, or bfloat16 (auto, where the hardware has it)
   # Changing the next four retrains nothing.
   device: auto # cpu or cuda
   threads: 1 # for each job

@@ -18,6 +18,7 @@ from exposure_bias.training.sentence_task import SentenceTask
 HIDDEN = 256
 SCHEDULE = loop.Schedule(batch_size=64, clip=5, evaluations_per_epoch=2, patience=None, max_epochs=1, seed=1)
 ROWS = TABLE_1 | {f"{label}-DET": TABLE_1[label]._replace(latent=False) for label in ("WDROP-0.9", "SS-0.90")}
+ROWS["ERPO-ALPHA-1"] = TABLE_1["OURS"]._replace(settings={"alpha": 1, "beta": 0.065})  # from Figure 4
 
 
 def method_of(label: str) -> Method:

@@ -7,7 +7,7 @@ from exposure_bias.data.batches import Batch
 from exposure_bias.methods.reward import Reward
 from exposure_bias.model import categorical
 from exposure_bias.model.output import Output
-from exposure_bias.model.products import linear
+from exposure_bias.model.products import linear, packed
 
 
 class GuidedSampler:
@@ -29,7 +29,9 @@ class GuidedSampler:
         self.reward, self.output, self.gold = reward, output, gold
         self.temperature, self.power = temperature, model_weight / temperature
         self.rejecting = self.power <= self.MAX_POWER and gold.is_cpu
+        self.tables = [output.weight, reward.vectors]
         if not self.rejecting:
+            self.tables = list(map(packed, self.tables))
             return
         trials = 8 if len(reward.vectors) < 8192 else 32  # a wide row is worth more trials to avoid
         self.log_odds = reward.log_odds(temperature)[gold]
@@ -61,5 +63,6 @@ class GuidedSampler:
         return words
 
     def _from_full_rows(self, gold: Tensor, states: Tensor) -> Tensor:
-        scores = self.reward.scores(gold, self.temperature)
-        return categorical.draw_word(scores.add_(self.output(states), alpha=self.power))
+        weight, vectors = self.tables
+        scores = linear(self.reward.vectors[gold] / self.temperature, vectors)
+        return categorical.draw_word(scores.add_(linear(states, weight, self.output.bias), alpha=self.power))

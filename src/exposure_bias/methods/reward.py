@@ -39,12 +39,8 @@ class Reward:
         scores = self._rival_scores(words, temperature)
         return categorical.draw_from_rows(torch.softmax(scores, 1, out=scores), rows[:, None].expand(-1, count))
 
-    def scores(self, words: Tensor, temperature: float) -> Tensor:
-        """[N, V] cosine / temperature."""
-        return linear(self.vectors[words] / temperature, self.vectors)
-
     def _rival_scores(self, words: Tensor, temperature: float) -> Tensor:
-        scores = self.scores(words, temperature)
+        scores = linear(self.vectors[words] / temperature, self.vectors)
         scores[:, END] = -torch.inf
         return scores.scatter_(1, words[:, None], -torch.inf)
 

@@ -41,6 +41,9 @@ class Step:
 
     def loss(self, context: Tensor, targets: Tensor) -> Loss:
         """The sum of -log p(target | the context's earlier words, z)."""
+        for name, words in (("context", context), ("targets", targets)):
+            if words.shape != self.gold.shape:
+                raise ValueError(f"{name} must have the shape of gold, {[*self.gold.shape]}, not {[*words.shape]}.")
         return Loss(self._decoder.loss(self._batch, context, targets, self._z), self.counters(context))
 
     def logits(self, context: Tensor) -> Tensor:

@@ -23,6 +23,7 @@ class Output(nn.Linear):
 
     def loss(self, states: Tensor, targets: Tensor, repeats: Tensor | None = None) -> Tensor:
         """The sum of -log p(target), for training. Each state predicts one target, or the next `repeats` of them."""
+        self.bias.detach().index_select(0, targets)  # refuses a negative id, which indexing would count from the end
         repeats = torch.ones(len(states), dtype=torch.long, device="cpu") if repeats is None else repeats
         return _CrossEntropy.apply(states, self.weight, self.bias, targets, repeats, self.precision)
 

@@ -32,7 +32,8 @@ class Optimizer(ABC):
         divisor = sentences * ((norm.float() + 1e-6) / clip).clamp_min(1)
         for values, states, rate in zip(self.groups, self.state, self.rates, strict=True):
             used = [(v, v.grad, *state) for v, state in zip(values, states, strict=True) if v.grad is not None]
-            self._update([list(column) for column in zip(*used, strict=True)], rate, divisor)
+            if used:
+                self._update([list(column) for column in zip(*used, strict=True)], rate, divisor)
         return norm
 
     @abstractmethod
