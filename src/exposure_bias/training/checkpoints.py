@@ -1,21 +1,24 @@
 """Checkpoint files: versioned, written whole or not at all, checked and loaded weights-only."""
 
-import io
 import zipfile
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from exposure_bias.files import check_format, damaged, write_bytes
+from exposure_bias.files import check_format, damaged, writing
 
 FORMAT = 1
 
 
 def save(path: Path, content: dict[str, Any]) -> None:
-    buffer = io.BytesIO()  # torch's own writer reports a full disk as an obscure assertion
-    torch.save({"format": FORMAT, **content}, buffer)
-    write_bytes(path, buffer.getvalue())
+    with writing(path) as file:
+        try:
+            torch.save({"format": FORMAT, **content}, file)
+        except RuntimeError as error:  # torch hides a full disk behind an obscure assertion
+            if isinstance(error.__context__, OSError):
+                raise error.__context__ from None
+            raise
 
 
 def load(path: Path) -> dict[str, Any]:

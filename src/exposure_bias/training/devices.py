@@ -52,6 +52,16 @@ def describe(device: torch.device) -> str:
     return f"cpu ({name[1] if name else platform.machine()})"
 
 
+def release_memory() -> None:
+    """Return the gaps between live blocks, which batches of varying size would otherwise widen without end."""
+    if _has_glibc():
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def _has_glibc() -> bool:
+    return platform.libc_ver()[0] == "glibc"
+
+
 def _cpu_info() -> str:
     path = Path("/proc/cpuinfo")
     return path.read_text() if path.exists() else ""
@@ -59,7 +69,7 @@ def _cpu_info() -> str:
 
 def _keep_freed_memory() -> None:
     """Stop glibc from returning large blocks: faulting them in again costs as much as the arithmetic."""
-    if platform.libc_ver()[0] == "glibc":
+    if _has_glibc():
         trim_threshold, mmap_max = -1, -4
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_max, 0)

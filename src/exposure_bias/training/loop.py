@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from exposure_bias.data.corpus import Ids
 from exposure_bias.errors import UserError
 from exposure_bias.methods.base import Loss
-from exposure_bias.training import checkpoints, randomness
+from exposure_bias.training import checkpoints, devices, randomness
 from exposure_bias.training.optimizers import Optimizer
 from exposure_bias.training.progress import Progress
 
@@ -102,12 +102,14 @@ def train(task: Task, schedule: Schedule, resume: Path, save_seconds: float, tit
             saving = bool(signals) or time.monotonic() - saved >= save_seconds
             if evaluating or saving or len(unread) == READ_EVERY:
                 _read(unread, history, title)
+                devices.release_memory()
             if evaluating:
                 point = _evaluate(task, history, steps, title)
                 if not best or point[task.criterion] < history.curve[history.best][task.criterion]:
                     history.best = len(history.curve) - 1
                     best = {name: value.to("cpu", copy=True) for name, value in task.model.state_dict().items()}
                 progress.show(history.step, history.stale, point)
+                devices.release_memory()
             elif not unread and progress.due():
                 progress.show(history.step, history.stale, _means(history))
             history.seconds = time.monotonic() - began
