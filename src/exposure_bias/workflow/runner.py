@@ -92,7 +92,7 @@ def _compute(job: Job) -> None:
 
 
 def _import(job: Job) -> None:
-    """With the garbage collector kept off the libraries' objects, which saves a second here and at exit."""
+    """With the garbage collector kept off the libraries' objects, which it would scan in vain here and at exit."""
     gc.disable()
     try:
         for name in code.modules_of(job.code):
