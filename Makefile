@@ -1,4 +1,5 @@
-# `make` runs the experiment in params.yaml, and `make test` the checks. Each sets up .venv first.
+# `make` runs the experiment in params.yaml, `make table1` one of its targets, and `make test` the checks.
+# Each sets up .venv first.
 PYTHON ?= python3
 CORES ?= all
 TARGET ?= all
@@ -10,6 +11,10 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 all: setup
 	.venv/bin/snakemake --cores $(CORES) $(TARGET)
+
+# Any other name is a target of the workflow.
+.DEFAULT:
+	@$(MAKE) --no-print-directory all TARGET=$@
 
 # A virtual environment holds absolute paths, so one that has moved is made again.
 STAMP := .venv/.installed-$(firstword $(shell pwd | cksum))

@@ -4,8 +4,6 @@ stages:
     cmd: snakemake --cores all all
     # Only Snakemake knows every input (a user's corpus, vectors and methods), so it is always asked.
     always_changed: true
-    deps:
-      - workflow
     params:
       - params.yaml:
     outs:
@@ -20,8 +18,8 @@ plots:
       x: epoch
       y: valid_nll
       title: Validation NLL of every run
-      template: scatter
-  - results/figure4.csv:
+      template: workflow/plots/curves.json
+  - results/figure4.csv: # absent, with a warning, if params.yaml has no `figure4` section
       x: alpha
       y: test_nll
       title: Test NLL against alpha

@@ -12,6 +12,7 @@ dependencies:
   - packaging<26
   - smart_open<8
   - pytorch>=2.10,<3 # a range, so that a GPU machine finds a CUDA build
+  - filelock>=3.15
   - gensim>=4.4,<5
   - jinja2
   - matplotlib-base
@@ -20,7 +21,7 @@ dependencies:
   - pooch
   - py-rattler
   - pydantic>=2.9,<3
-  - pyyaml
+  - ruamel.yaml>=0.18
   - sacrebleu>=2.4
   - scipy
   - pip

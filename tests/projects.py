@@ -22,6 +22,25 @@ ENVIRONMENT = os.environ | {
 TABLE1 = "snakemake --cores 2 table1"
 LM = {"label": "LM", "method": "likelihood"}
 DROP = {"label": "DROP", "method": "word_dropout", "keep": 0.9}
+HELD_ROW = {"label": "HELD", "method": "held.py", "keep": 0.9}
+
+# Word dropout that counts its steps in a file, and waits at the fourth for as long as the file `hold` exists.
+HELD = """
+import dataclasses, os, pathlib, time
+from exposure_bias import Method
+
+@dataclasses.dataclass(frozen=True)
+class Held(Method):
+    keep: float
+
+    def loss(self, step):
+        folder = pathlib.Path(os.environ["PROJECT"])
+        with open(folder / "steps", "a") as file:
+            file.write(".")
+        while (folder / "hold").exists() and (folder / "steps").stat().st_size == 4:
+            time.sleep(0.02)
+        return step.loss(step.gold.where(step.coins(self.keep), 1), step.gold)
+"""
 
 
 class Project:
@@ -69,7 +88,7 @@ class Project:
             command,
             shell=True,
             cwd=self.folder,
-            env=self.environment,
+            env=self.environment | {"PROJECT": str(self.folder)},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -81,6 +100,29 @@ class Project:
         output = process.communicate(timeout=1500)[0]
         assert bool(process.returncode) == fails, output[-6000:]
         return output
+
+    def own(self, arguments, fails=False):
+        """The `exposure-bias` command of the project's own copy of the source."""
+        return self.run(f"PYTHONPATH=src python -m exposure_bias {arguments}", fails)
+
+    def hold_at_step_4(self, checkpoint_seconds=1000):
+        (self / "held.py").write_text(HELD)
+        (self / "hold").touch()
+        self.rows(held=HELD_ROW)
+        self.set(training={"checkpoint_seconds": checkpoint_seconds})
+
+    def start_and_wait(self, command):
+        process = self.start(command)
+        wait_for(lambda: self.steps() == 4, process)
+        return process
+
+    def steps(self):
+        return (self / "steps").stat().st_size if (self / "steps").exists() else 0
+
+    def files(self):
+        """Every file with its time, bar Snakemake's and Python's own."""
+        paths = (path for path in self.folder.rglob("*") if not {".snakemake", "__pycache__"} & set(path.parts))
+        return {path: path.stat().st_mtime_ns for path in paths if path.is_file()}
 
     def trains(self, command=TABLE1):
         return trained(self.run(command))
@@ -106,7 +148,7 @@ class Project:
         summary = pd.read_csv(self / "results/table1.csv", index_col="label")["test_nll"]
         assert summary.round(9).to_dict() == means
         markdown = self.read("table1.md").replace("\\|", "")
-        printed = re.findall(r"^\| [^|]+ \| [^|]+ \| (\d+\.\d\d)[^|]*(?: \|[^|]*){4}\|$", markdown, re.M)
+        printed = re.findall(r"^\| [^|]+ \| [^|]+ \| (\d+\.\d\d)[^|]*(?: \|[^|]*){2,4}\|$", markdown, re.M)
         assert printed == [f"{value:.2f}" for value in means.values()]
         return means
 

@@ -10,16 +10,17 @@ from exposure_bias.data.batches import Batch
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.gold_share import GoldShare
 from exposure_bias.data.vocabulary import END
-from exposure_bias.methods.reward import Reward
 from exposure_bias.methods.step import Step
-from exposure_bias.model.sentence import SentenceModel
+from exposure_bias.models.sentence import SentenceModel
+from exposure_bias.models.settings import ModelSettings
+from exposure_bias.search.reward import Reward
 
 CPU = torch.device("cpu")
 
 
 def random_model(symbols=7, latent=False, seed=0, code=3, scale=1.0):
     torch.manual_seed(seed)
-    model = SentenceModel(symbols, 4, 5, code, latent)
+    model = SentenceModel(symbols, 4, ModelSettings.from_identity({"hidden": 5, "code": code}), latent)
     with torch.no_grad():
         model.decoder.output.weight.mul_(scale)
     return model
@@ -41,7 +42,7 @@ def batch_of(sentences, device=CPU):
 
 
 def step_of(model, sentences, z=None, reward=None):
-    z = torch.zeros(model.code) if z is None else z
+    z = torch.zeros(model.z_size) if z is None else z
     batch = batch_of(sentences, model.device)
     return batch, Step(batch, model.decoder, z.expand(len(sentences), -1), reward or random_reward())
 

@@ -8,8 +8,8 @@ from texts import prose, sentences
 from exposure_bias.bench import command, measure, trial, workload
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.errors import UserError
-from exposure_bias.files import write_json
-from exposure_bias.report.published import TABLE_1
+from exposure_bias.reports.parts.published import TABLE_1
+from exposure_bias.store.records import Record
 
 SETTING = {"device": "cpu", "threads": 1, "corpus": "synthetic", "precision": "float32", "words": 50}
 
@@ -54,7 +54,7 @@ def test_real_text_is_prepared_or_taken_from_a_project(tmp_path):
     assert vectors.shape == (len(corpus.vocabulary), 100)
 
     corpus.save(tmp_path / "data/corpus-1")
-    write_json(tmp_path / "data/vectors-2/job.json", {"format": 1, "inputs": {"corpus": "data/corpus-1"}})
+    Record("data/vectors-2", "normalize", {}, {"corpus": "data/corpus-1"}, "").write(tmp_path / "data/vectors-2")
     np.save(tmp_path / "data/vectors-2/vectors.npy", vectors)
     again, same = workload.real(str(tmp_path / "data/vectors-2"))
     assert again.vocabulary.words == corpus.vocabulary.words

@@ -1,15 +1,16 @@
 import pytest
 import yaml
-from texts import ROOT, tiny_settings
+from texts import ROOT, planned, tiny_settings
 
-from exposure_bias.config import load_settings
 from exposure_bias.errors import UserError
 from exposure_bias.methods.registry import BUILT_IN
-from exposure_bias.plan import make_plan
-from exposure_bias.report.published import TABLE_1, paper_name
+from exposure_bias.reports.parts.published import TABLE_1, paper_name
+from exposure_bias.study.params import load_settings
+from exposure_bias.study.study import Study
 
 SAMPLE, PAPER, TINY = ROOT / "params.yaml", ROOT / "workflow/presets/paper.yaml", ROOT / "workflow/presets/tiny.yaml"
 TEXT = TINY.read_text()
+BOMB = "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
 
 
 def load(tmp_path, content):
@@ -23,13 +24,14 @@ def test_presets_are_complete_and_every_target_can_be_planned(path):
     for name, section in settings.model_dump(exclude={"format", "seeds"}).items():
         assert set(section) == set(written[name])
     assert {row.method for row in settings.rows.values()} == set(BUILT_IN)
-    assert make_plan(settings).faults == {}
+    assert planned(settings).plan.jobs
 
 
 def test_the_paper_preset_has_the_papers_rows():
-    rows = load_settings(PAPER).rows.values()
+    study = Study(load_settings(PAPER))
+    rows = study.listing(study.settings.rows).rows
     assert sorted(row.label for row in rows) == sorted(TABLE_1)
-    assert all(paper_name(row.model_dump() | {"settings": row.method_settings()}) == row.label for row in rows)
+    assert all(paper_name(row) == row.label for row in rows)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +42,17 @@ def test_the_paper_preset_has_the_papers_rows():
         ("learning_rate: 0.01", "learning_rate: .nan", "training.learning_rate: "),
         ("learning_rate: 0.01", "learning_rate: 0,01", "training.learning_rate: should be a valid number"),
         ("  patience: 1", "  patience: true", "training.patience: must be a number"),
-        ("  patience: 1", "  #", "training.patience: is missing"),
+        ("seeds: [1, 2]", "", "seeds: is missing"),
+        ("hidden: 32", "hidden: 100000", "model.hidden: should be less than or equal to 16384"),
+        ("dimensions: 32", "dimensions: 100000", "vectors.dimensions: should be less than or equal to 8192"),
+        (
+            "beta: [0.067]",
+            "; ".join(f"{name}: {list(range(100))}" for name in "abcd").replace("; ", "\n    "),
+            "tune.grid: has 200,000,000 points, and the limit is 10,000",
+        ),
+        ("seeds: [1, 2]", f"seeds: {'[' * 2000}{']' * 2000}", r"line \d+ nests deeper than the limit of 50"),
+        ("seeds: [1, 2]", "seeds: &own [*own]", "more than 100,000 values"),
+        ("seeds: [1, 2]", BOMB, r"line \d+: with its aliases written out, the file has more than 100,000 values"),
         ("  patience: 1", "  clip: 1", r"line \d+ is not valid YAML: 'clip' is set twice"),
         ("  patience: 1", "\tpatience: 1", r"line \d+ is not valid YAML"),
         ("device: auto", "device: gpu", "training.device: should be 'auto', 'cpu' or 'cuda', not 'gpu'"),
@@ -55,8 +67,9 @@ def test_the_paper_preset_has_the_papers_rows():
         ("  vae:", "  v.a.e:", "the key 'v.a.e'"),
         ("seeds: [1, 2]", "seeds: [1, 1]", "seeds: 1 is listed twice"),
         ("seeds: [1, 2]", "seeds: []", "seeds: .*at least 1"),
-        ("format: 1", "format: 2", "format: should be 1"),
+        ("format: 1", "format: 3", "format: should be 1 or 2"),
     ],
+    ids=lambda text: text[:30],
 )
 def test_a_fault_is_refused_with_its_name_and_what_is_allowed(tmp_path, old, new, message):
     assert old in TEXT
@@ -70,16 +83,17 @@ def test_a_fault_is_refused_with_its_name_and_what_is_allowed(tmp_path, old, new
         TEXT.replace("0.01", "1e-2").replace("800", "8e2"),
         TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
         TEXT.encode("utf-16"),
+        TEXT.replace("true", "yes").replace("false", "no").replace("hidden: 32", "hidden: 032"),
         f"# café\n{TEXT}".replace(": ", ":\xa0").encode("cp1252"),
     ],
-    ids=["exponents", "bom", "utf-16", "cp1252"],
+    ids=["exponents", "bom", "utf-16", "yes and 032", "cp1252"],
 )
 def test_other_spellings(tmp_path, content):
     assert load(tmp_path, content) == load_settings(TINY)
 
 
 def test_a_reference_to_a_row_is_checked_only_when_its_target_is_asked_for():
-    plan = make_plan(tiny_settings(tune={"grid": {"keep": [1]}}, oracle={"rows": ["gone"]}))
+    plan = Study(tiny_settings(tune={"grid": {"keep": [1]}}, oracle={"rows": ["gone"]}))
     assert plan.report("page")
     with pytest.raises(UserError, match=r"`oracle\.rows`: there is no row 'gone'"):
         plan.report("oracle")

@@ -12,9 +12,9 @@ from reference import random_model, sentence_nll
 import exposure_bias
 from exposure_bias.cli import main
 from exposure_bias.data.vocabulary import Vocabulary
-from exposure_bias.model.seq2seq import Seq2Seq
-from exposure_bias.training.system import System
-from exposure_bias.training.trained import Trained
+from exposure_bias.models.seq2seq import Seq2Seq
+from exposure_bias.models.system import System
+from exposure_bias.models.trained import Trained
 
 WORDS = Vocabulary(["the", "café", "is", "n't", "."])
 TEXT = {"tokenize": True, "lowercase": True, "max_tokens": 5}
@@ -89,6 +89,8 @@ def test_decoding_returns_each_lines_own_words(run):
         ("sample system", "exposure-bias decode"),
         ("decode det", "row of Table 1"),
         ("sample det -n 0", "count must be at least 1"),
+        ("sample det -n 10000000000", "count must be at most 10,000,000"),
+        ("decode system --beam 1000000000", "--beam must be .* at most 10,000"),
         ("score det absent.txt", "absent.txt"),
         ("run", "no Snakefile here"),
         ("prune", "Cannot read params.yaml"),

@@ -2,16 +2,16 @@
 
 import io
 import random
+import shutil
 import tarfile
 import textwrap
 from pathlib import Path
 
-from exposure_bias.config import load_settings
 from exposure_bias.data.corpus import Corpus
-from exposure_bias.plan import Experiment
-from exposure_bias.settings import Settings
-from exposure_bias.steps import corpus, download
-from exposure_bias.steps.work import Work
+from exposure_bias.store import runner
+from exposure_bias.store.work import Work
+from exposure_bias.study.params import load_settings, settings_from
+from exposure_bias.study.study import Study
 
 ROOT = Path(__file__).parents[1]
 
@@ -40,18 +40,27 @@ def tiny_settings(**sections):
     content["corpus"]["source"] = "lee"
     for name, changes in sections.items():
         content[name] = content[name] | changes if isinstance(changes, dict) else changes
-    return Settings.model_validate(content)
+    return settings_from(content)
+
+
+def run_jobs(folder, study, last):
+    """Call the jobs behind `last` in this process, as the plan describes them."""
+    for job in study.plan.needed_by(last):
+        shutil.rmtree(folder / job.folder, ignore_errors=True)
+        runner.call(job, Work(folder / job.folder, {name: folder / other for name, other in job.inputs.items()}))
+    return folder / last.folder
 
 
 def prepare(folder, **changes):
-    """Run the download and corpus steps as the plan describes them."""
-    experiment = Experiment(tiny_settings(corpus={"sentences": None, "max_tokens": 30} | changes))
-    for job in experiment.graph.plan.needed_by(experiment.corpus):
-        inputs = {name: folder / other for name, other in job.inputs.items()}
-        {"download": download, "corpus": corpus}[job.step].run(
-            Work(folder / job.folder, job.settings, job.options, inputs)
-        )
-    return Corpus.load(folder / experiment.corpus.folder)
+    study = Study(tiny_settings(corpus={"sentences": None, "max_tokens": 30} | changes))
+    return Corpus.load(run_jobs(folder, study, study.corpus))
+
+
+def planned(settings):
+    """A study with all its jobs named."""
+    study = Study(settings)
+    assert study.plan_everything() == {}
+    return study
 
 
 def text_of(prepared):

@@ -6,10 +6,10 @@ retries: 3 # a run that was pre-empted or ran out of time resumes from its check
 latency-wait: 60
 
 default-resources:
-  mem_mb: 8000
   runtime: 120 # minutes
 
-# Downloads and reports are local rules: they run where Snakemake does.
+# Each rule declares its own memory. Downloads and reports are local rules: they run where Snakemake does.
+# Here `train` stands for every rule that trains, and `measure` for every rule of measure.smk.
 set-resources:
   train:
     gpu: 1

@@ -13,11 +13,12 @@ from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.tokens import words_of
 from exposure_bias.data.vocabulary import UNKNOWN
 from exposure_bias.errors import UserError
-from exposure_bias.evaluation import latent
-from exposure_bias.locate import find_run
+from exposure_bias.estimators import latent
+from exposure_bias.models.trained import Trained
 from exposure_bias.search import sampling
+from exposure_bias.settings import MAX_SAMPLES
+from exposure_bias.study.locate import find_run
 from exposure_bias.training import devices, randomness
-from exposure_bias.training.trained import Trained
 
 
 def load(name: str | Path, *, seed: int | None = None, project: str | Path = ".", device: str = "cpu") -> "TextModel":
@@ -65,7 +66,7 @@ class TextModel:
         seed: int = 0,
     ) -> list[str]:
         """Sentences that start with `prefix`. z comes from the prior, and temperature 0 is greedy."""
-        _at_least(1, count=count, max_tokens=max_tokens)
+        _check_counts(1, count=count, max_tokens=max_tokens)
         sampler, start = sampling.Sampler(temperature, top_k, top_p), self.tokenize(prefix)
         unfinished = self.tokenize(f"{prefix} x")[:-1]  # so that the stop of a final "Mr." does not end a sentence
         if UNKNOWN not in self._trained.vocabulary.encode(unfinished[-1:]):
@@ -77,7 +78,7 @@ class TextModel:
 
     def score(self, sentences: str | Iterable[str], *, samples: int = 50, seed: int = 0) -> list[Score]:
         """Each sentence's NLL: exact for a deterministic model, importance-weighted for a latent one."""
-        _at_least(1, samples=samples)
+        _check_counts(1, samples=samples)
         _at_least(0, seed=seed)
         words, encoded = self._read(sentences)
         if not words:
@@ -96,7 +97,7 @@ class TextModel:
         self, first: str, last: str, steps: int = 5, *, temperature: float = 0.0, seed: int = 0
     ) -> list[str]:
         """Decode `steps` evenly spaced codes from one sentence's posterior mean to another's, both included."""
-        _at_least(2, steps=steps)
+        _check_counts(2, steps=steps)
         start, end = self._codes([first, last])
         weights = torch.linspace(0, 1, steps, device=start.device)[:, None]
         return self._decode(torch.lerp(start, end, weights), temperature, seed)
@@ -113,7 +114,7 @@ class TextModel:
         if not self.latent:
             raise UserError("This model is deterministic, so a sentence has no code. Use a row with `latent: true`.")
         words, encoded = self._read(sentences)
-        return latent.posteriors(self._model, encoded).mean if words else torch.empty(0, self._model.code)
+        return latent.posteriors(self._model, encoded).mean if words else torch.empty(0, self._model.z_size)
 
     def _decode(self, z: Tensor, temperature: float, seed: int) -> list[str]:
         with self._seeded(seed):
@@ -128,6 +129,13 @@ class TextModel:
         with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
             randomness.seed_torch(seed, "use", device=device)
             yield
+
+
+def _check_counts(least: int, **values: int | None) -> None:
+    _at_least(least, **values)
+    for name, value in values.items():
+        if value is not None and value > MAX_SAMPLES:
+            raise UserError(f"{name} must be at most {MAX_SAMPLES:,}, not {value:,}.")
 
 
 def _at_least(least: int, **values: int | None) -> None:

@@ -10,8 +10,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from exposure_bias import project
 from exposure_bias.errors import UserError
+from exposure_bias.project import commands as project
+from exposure_bias.project.template import PRESETS
 
 if TYPE_CHECKING:
     from exposure_bias.api import TextModel
@@ -61,12 +62,23 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
             add("--seed", type=int, default=0, help="for the random draws (default: 0)")
         return add
 
-    add = command("init", "make a project in a folder", _init)
+    add = command("init", "make a project in a folder", lambda options: project.init(options.folder, options.preset))
     add("folder", type=Path)
-    add("--preset", choices=list(project.PRESETS), default="sample")
+    add("--preset", choices=list(PRESETS), default="sample")
 
     add = command("run", "run the workflow on all cores; other flags go to Snakemake", None)
     add("target", nargs="?", help="all (default), table1, figure4, comparisons, generation, table2, oracle or tune")
+
+    command("status", "say how far the workflow has come, and print Table 1 so far", lambda _: project.status())
+
+    add = command(
+        "keep", "accept runs that differ only in the code that made them", lambda options: project.keep(options.rows)
+    )
+    add("rows", nargs="*", help="only the runs of these rows, by key or label (default: every run)")
+
+    command(
+        "upgrade", "bring a project of an earlier version up to date, and keep its runs", lambda _: project.upgrade()
+    )
 
     add = model_command("sample", "generate sentences", _sample, files=False)
     add("-n", "--count", type=int, default=10)
@@ -89,7 +101,11 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     add = model_command("decode", "order or translate lines with a system of Table 2", _decode, files=True)
     add("--beam", type=int, default=5)
 
-    add = command("prune", "list the runs and data that the current settings no longer use", _prune)
+    add = command(
+        "prune",
+        "list the runs and data that the current settings no longer use",
+        lambda options: project.prune(options.delete),
+    )
     add("--delete", action="store_true", help="delete them")
 
     add = command("bench", "time every method's training step at the paper's shape", _bench)
@@ -108,11 +124,6 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     return parser, dict(commands.choices)
 
 
-def _init(options: Options) -> None:
-    project.init(options.folder, options.preset)
-    print(f"Made a project in {options.folder}. Edit params.yaml there, then run `exposure-bias run`.")
-
-
 def _model(options: Options) -> "TextModel":
     from exposure_bias.api import load
 
@@ -120,7 +131,7 @@ def _model(options: Options) -> "TextModel":
 
 
 def _lines(options: Options) -> list[str]:
-    from exposure_bias.data.decoding import Lines
+    from exposure_bias.data.encoding import Lines
     from exposure_bias.data.lines import read_lines
 
     lines: list[str] = []
@@ -177,38 +188,18 @@ def _interpolate(options: Options) -> None:
 
 def _decode(options: Options) -> None:
     from exposure_bias.data.tokens import words_of
-    from exposure_bias.locate import find_run
+    from exposure_bias.models.system import System
+    from exposure_bias.search.decoding import decode_words
+    from exposure_bias.settings import MAX_BEAM
+    from exposure_bias.study.locate import find_run
     from exposure_bias.training import devices
-    from exposure_bias.training.system import System
 
-    if options.beam < 1:
-        raise UserError(f"--beam must be at least 1, not {options.beam}.")
+    if not 1 <= options.beam <= MAX_BEAM:
+        raise UserError(f"--beam must be at least 1 and at most {MAX_BEAM:,}, not {options.beam}.")
     system = System.load(find_run(options.model, options.run_seed, system=True), devices.choose(options.device))
     lines = _lines(options)
     words = [words_of(line, system.text["tokenize"], system.text["lowercase"]) for line in lines]
-    _print(options, system.decode_words(words, options.beam), lines)
-
-
-def _prune(options: Options) -> None:
-    from exposure_bias.config import load_settings
-    from exposure_bias.plan import make_plan
-    from exposure_bias.workflow import prune
-
-    plan = make_plan(load_settings())
-    for target, fault in plan.faults.items():
-        if target != "page":
-            print(f"The runs of {target} count as unused until this is mended: {fault}", file=sys.stderr)
-    if options.delete and plan.faults:
-        raise UserError("Nothing was deleted. Mend params.yaml first.")
-    folders = prune.unused(plan)
-    for folder, size in folders.items():
-        print(f"{size / 1e6:10.1f} MB  {folder}")
-    total = f"{len(folders)} unused folders, {sum(folders.values()) / 1e6:.1f} MB"
-    if options.delete:
-        prune.delete(list(folders))
-        print(f"Deleted {total}.")
-    else:
-        print(f"{total}. Add --delete to delete them." if folders else "Nothing is unused.")
+    _print(options, decode_words(system, words, options.beam), lines)
 
 
 def _bench(options: Options) -> None:
@@ -223,6 +214,6 @@ def _bench(options: Options) -> None:
 
 
 def _job(options: Options) -> None:
-    from exposure_bias.workflow.runner import run_job
+    from exposure_bias.store.runner import run_frozen
 
-    run_job(options.folder, options.log, options.gpus.split(",") if options.gpus else [])
+    run_frozen(options.folder, options.log, options.gpus.split(",") if options.gpus else [])

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,6 +35,24 @@ def writing(path: Path) -> Iterator[BinaryIO]:
 def write_bytes(path: Path, content: bytes) -> None:
     with writing(path) as file:
         file.write(content)
+
+
+def copy(source: Path, target: Path) -> None:
+    with source.open("rb") as original, writing(target) as file:
+        shutil.copyfileobj(original, file, 1 << 20)
+
+
+def link(source: Path, target: Path) -> None:
+    """Make `target` a hard link to `source`, or a copy where the file system cannot link them."""
+    draft = target.with_name(f".{target.name}.{os.getpid()}.link")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.hardlink_to(source.resolve())
+        draft.replace(target)
+    except OSError:
+        copy(source, target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

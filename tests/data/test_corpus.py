@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from scipy import stats
 from texts import ROOT, prepare, prose, sentences, tarred, text_of
 
-from exposure_bias.config import load_settings
 from exposure_bias.data import subset
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.download import download
 from exposure_bias.data.vocabulary import END, UNKNOWN, Vocabulary
 from exposure_bias.errors import UserError
+from exposure_bias.study.params import load_settings
 
 LINES = sentences(300)
 
@@ -109,7 +109,14 @@ def test_the_paper_preset_on_an_archive_of_the_same_form(tmp_path, serve):
     assert corpus.facts["test_in_train"] > 0.5
 
 
-def test_a_failed_download_leaves_nothing(tmp_path, serve):
+def test_a_download_is_tried_again(tmp_path, serve, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda _: serve("flaky", b"abc"))
+    download(serve("flaky", b"a", missing=2), hashlib.sha256(b"abc").hexdigest(), tmp_path / "file")
+    assert (tmp_path / "file").read_bytes() == b"abc"
+
+
+def test_a_failed_download_leaves_nothing(tmp_path, serve, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda _: None)
     for address, checksum, message in [
         (serve("cut", b"abc", missing=9), None, "Could not fetch .*/cut.*again"),
         (serve("gone", None), None, "404"),

@@ -14,9 +14,10 @@ from hypothesis import strategies as st
 from nltk.tokenize import NLTKWordTokenizer
 from texts import paragraphs, prose, sentences, tarred
 
-from exposure_bias.data import archives, decoding, known
-from exposure_bias.data.decoding import Lines
-from exposure_bias.data.reader import Reader, Reading
+from exposure_bias.data import archives, encoding, known
+from exposure_bias.data.encoding import Lines
+from exposure_bias.data.reader import Reader
+from exposure_bias.data.settings import Reading
 from exposure_bias.data.tokens import words_of
 from exposure_bias.errors import UserError
 
@@ -105,10 +106,10 @@ def test_remembering_pieces_gives_nltks_tokens(pieces):
 
 
 @given(st.text("ab é\r\n"), st.integers(1, 5), st.sampled_from(["utf-8", "utf-16"]))
-def test_lines_do_not_depend_on_where_chunks_end(text, size, encoding):
-    content = text.encode(encoding)
+def test_lines_do_not_depend_on_where_chunks_end(text, size, codec):
+    content = text.encode(codec)
     chunks = [content[start : start + size] for start in range(0, len(content), size)]
-    assert list(Lines("f", chunks, encoding)) == list(Lines("f", [content], encoding))
+    assert list(Lines("f", chunks, codec)) == list(Lines("f", [content], codec))
 
 
 @pytest.mark.parametrize("size", [200_000, 3_000_000])
@@ -161,7 +162,7 @@ def test_a_named_encoding_still_skips_binary_files_and_honours_marks(tmp_path):
 
 def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(archives, "FREE_UNPACKED", 10_000)
-    monkeypatch.setattr(decoding, "MAX_LINE", 10_000)
+    monkeypatch.setattr(encoding, "MAX_LINE", 10_000)
     for bomb in (bz2.compress(b"a b\n" * 10**6), tarred({".hidden": bytes(10**7), "a": b"a"}, "w:bz2")):
         with pytest.raises(UserError, match="unpacks to more than"):
             read(tmp_path, bomb)

@@ -11,11 +11,12 @@ from texts import ROOT
 
 from exposure_bias.data import vectors
 from exposure_bias.data.gold_share import GoldShare
+from exposure_bias.data.gold_share_advice import too_low
+from exposure_bias.data.settings import Origin
 from exposure_bias.data.vector_files import read_vectors
 from exposure_bias.data.vocabulary import Vocabulary
 from exposure_bias.errors import UserError
-from exposure_bias.steps import vectors as step
-from exposure_bias.steps.work import Work
+from exposure_bias.jobs import vector_file
 
 VOCABULARY = Vocabulary(["the", "café", "7", "absent"])
 GLOVE = "the 1.0 2.0\ncafé 3.0 -4.0\n7 0.5 0.0\n".encode()
@@ -59,7 +60,7 @@ def test_files_that_gensim_writes(tmp_path):
 
 def test_a_gensim_data_name(tmp_path, monkeypatch):
     monkeypatch.setattr("gensim.downloader.load", lambda name, return_path: str(tmp_path / name))
-    assert step._file(Work(tmp_path, {"source": {"name": "glove-twitter-25"}}, {}, {})) == tmp_path / "glove-twitter-25"
+    assert vector_file._local_file(Origin(name="glove-twitter-25")) == tmp_path / "glove-twitter-25"
 
 
 @pytest.mark.parametrize(
@@ -110,8 +111,8 @@ def test_gold_share_against_its_definition():
         assert share.at(temperature) == pytest.approx(exact, abs=1e-3)
     restored = share.temperature_for(0.95)
     assert share.at(restored) == pytest.approx(0.95)
-    assert f"A beta of {restored - 0.01:.4f}" in share.warning(0.2, alpha=0.01)
-    assert share.warning(0.02) is None
+    assert f"A beta of {restored - 0.01:.4f}" in too_low(share, 0.2, alpha=0.01)
+    assert too_low(share, 0.02) is None
 
 
 def test_two_fresh_processes_train_the_same_vectors():

@@ -8,8 +8,9 @@ from reference_bso import bso_loss, next_logits
 
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.vocabulary import END
-from exposure_bias.methods import bso, seq2seq
-from exposure_bias.model.seq2seq import PairBatch, Seq2Seq
+from exposure_bias.methods import bso
+from exposure_bias.methods.pair_likelihood import PairLikelihood
+from exposure_bias.models.seq2seq import PairBatch, Seq2Seq
 
 
 def case(seed, layers, count=5):
@@ -43,7 +44,7 @@ def test_likelihood_equals_the_reference(layers):
         for source, target, masks in zip(sources, targets, fix_masks(model, batch), strict=True)
         for t, word in enumerate([*target, END])
     )
-    assert_same(model, seq2seq.Objective().loss(model, batch, 0).total, plain)
+    assert_same(model, PairLikelihood().loss(model, batch, 0).total, plain)
 
 
 @pytest.mark.parametrize("constrained", [False, True])
@@ -55,13 +56,13 @@ def test_bso_equals_the_reference(constrained, cost):
         optimizer = torch.optim.Adam(model.parameters(), 0.1)
         for _ in range((0, 12, 30)[seed % 3]):  # from violating every step to violating none
             optimizer.zero_grad()
-            seq2seq.Objective().loss(model, batch, 0).total.backward()
+            PairLikelihood().loss(model, batch, 0).total.backward()
             optimizer.step()
         masks, plain, violations = fix_masks(model, batch), 0, seen["violation"]
         for source, target, mask in zip(sources, targets, masks, strict=True):
             loss, cases = bso_loss(model, source, target, width, constrained, cost, mask)
             plain, seen = plain + loss, seen + cases
-        fast = bso.Objective(width, width, 1, cost, constrained).loss(model, batch, 0)
+        fast = bso.BSO(width, width, 1, cost, constrained).loss(model, batch, 0)
         assert_same(model, fast.total, plain)
         assert fast.counters["violations"][0] == seen["violation"] - violations
     assert set(seen) >= {"none", "last step", "repeated words", "few successors", "long segment"}
@@ -69,11 +70,11 @@ def test_bso_equals_the_reference(constrained, cost):
 
 
 def test_the_beam_grows():
-    assert [bso.Objective(2, 6, 2, "one", False).width(epoch) for epoch in (0, 1, 2, 7, 8, 20)] == [2, 2, 3, 5, 6, 6]
+    assert [bso.BSO(2, 6, 2, "one", False).width(epoch) for epoch in (0, 1, 2, 7, 8, 20)] == [2, 2, 3, 5, 6, 6]
 
 
 @pytest.mark.parametrize("constrained", [False, True])
 def test_no_tensor_is_made_without_a_device(constrained):
     model, _, _, batch = case(0, 2)
     with torch.device("meta"):
-        assert bso.Objective(3, 3, 1, "bleu", constrained).loss(model, batch, 0).total.isfinite()
+        assert bso.BSO(3, 3, 1, "bleu", constrained).loss(model, batch, 0).total.isfinite()

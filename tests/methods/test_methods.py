@@ -16,13 +16,13 @@ from reference import (
 
 from exposure_bias.data.vocabulary import END, UNKNOWN
 from exposure_bias.errors import UserError
+from exposure_bias.kernels import categorical
 from exposure_bias.methods.erpo import ERPO
 from exposure_bias.methods.likelihood import Likelihood
 from exposure_bias.methods.raml import RAML
 from exposure_bias.methods.scheduled_sampling import ScheduledSampling
 from exposure_bias.methods.step import Step
 from exposure_bias.methods.word_dropout import WordDropout
-from exposure_bias.model import categorical
 
 GOLD, OTHER, COPIES = [2, 4, 1], [3, 3], 20_000
 

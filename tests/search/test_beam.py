@@ -8,7 +8,7 @@ from reference_bso import next_logits, rescore, valid_words
 
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.vocabulary import END
-from exposure_bias.model.seq2seq import Seq2Seq, Source
+from exposure_bias.models.seq2seq import Seq2Seq, SourceBatch
 from exposure_bias.search import beam
 from exposure_bias.search.constraints import Permutation
 
@@ -24,7 +24,7 @@ def model_of(symbols=4):
 
 
 def search(model, sources, width, raw, constrained, limit=3):
-    source = Source.of(Sentences.of(sources), np.arange(len(sources)), CPU)
+    source = SourceBatch.of(Sentences.of(sources), np.arange(len(sources)), CPU)
     constraint = Permutation(source) if constrained else None
     return beam.search(model, source, width, raw, constraint, torch.full((len(sources),), limit))
 

@@ -15,6 +15,7 @@ from exposure_bias.search.sampling import Sampler, from_prior
         (Sampler(), [1, 4, 2, 3]),
         (Sampler(0.5), [1, 16, 4, 9]),
         (Sampler(0), [0, 1, 0, 0]),
+        (Sampler(1e-40), [0, 1, 0, 0]),
         (Sampler(top_k=2), [0, 4, 0, 3]),
         (Sampler(top_k=9), [1, 4, 2, 3]),
         (Sampler(top_p=0.75), [0, 4, 2, 3]),

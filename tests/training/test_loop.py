@@ -2,7 +2,7 @@ import logging
 import os
 import resource
 import signal
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -15,13 +15,15 @@ from exposure_bias.methods.base import Loss, Method
 from exposure_bias.methods.erpo import ERPO
 from exposure_bias.methods.likelihood import Likelihood
 from exposure_bias.methods.raml import RAML
-from exposure_bias.methods.reward import Reward
 from exposure_bias.methods.scheduled_sampling import ScheduledSampling
 from exposure_bias.methods.word_dropout import WordDropout
-from exposure_bias.training import checkpoints, devices, loop
+from exposure_bias.models import checkpoints
+from exposure_bias.search.reward import Reward
+from exposure_bias.training import devices, loop
 from exposure_bias.training.sentence_task import SentenceTask
+from exposure_bias.training.settings import LoopSettings
 
-SCHEDULE = loop.Schedule(batch_size=8, clip=5, evaluations_per_epoch=2, patience=3, max_epochs=4, seed=1)
+SCHEDULE = LoopSettings.from_identity({"batch_size": 8, "evaluations_per_epoch": 2, "patience": 3, "max_epochs": 4})
 METHODS = [Likelihood(), WordDropout(0.8), ScheduledSampling(0.8), RAML(0.3), ERPO(0.05, 0.3), ERPO(1, 0.3)]
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
@@ -37,7 +39,7 @@ def task_of(method, device="cpu", learning_rate=0.02, test_seed=2):
 
 
 def train(task, folder, schedule=SCHEDULE):
-    return loop.train(task, schedule, folder / "resume.pt", 1000, "ROW, seed 1")
+    return loop.train(task, schedule, 1, loop.Saving(folder / "resume.pt", 1000), "ROW, seed 1")
 
 
 @dataclass
@@ -68,7 +70,7 @@ def test_sigterm_saves_and_the_run_resumes_bit_for_bit(tmp_path, method):
 
 def test_validation_alone_stops_the_run_and_picks_the_weights(tmp_path, caplog):
     caplog.set_level(logging.INFO)
-    task, schedule = task_of(Likelihood()), replace(SCHEDULE, max_epochs=99)
+    task, schedule = task_of(Likelihood()), SCHEDULE.model_copy(update={"max_epochs": 99})
     history = train(task, tmp_path, schedule)
     valid = [point["valid_nll"] for point in history.curve]
     assert np.argmin(valid) == history.best == len(valid) - 4
@@ -97,7 +99,7 @@ def test_nan_stops_the_run_with_its_row_seed_and_step(tmp_path, method):
 def test_no_tensor_is_made_without_a_device(method):
     task = task_of(method)
     with torch.device("meta"):
-        loss = loop.update(task, np.arange(8), 0, 0, SCHEDULE)
+        loss = loop.update(task, np.arange(8), 0, 0, seed=1, clip=5)
         values = task.evaluate()
     assert np.isfinite([loss.total.item(), *values.values()]).all()
 
@@ -144,8 +146,8 @@ def test_a_damaged_checkpoint_is_named_with_its_remedy(tmp_path, damage):
 
 
 def test_a_checkpoint_from_a_later_version_is_refused(tmp_path):
-    checkpoints.save(tmp_path / "a.pt", {"format": 2})
-    with pytest.raises(UserError, match=r"has format 2.*Upgrade"):
+    checkpoints.save(tmp_path / "a.pt", {"format": 3})
+    with pytest.raises(UserError, match=r"has format 3.*Upgrade"):
         checkpoints.load(tmp_path / "a.pt")
 
 

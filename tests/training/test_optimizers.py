@@ -1,10 +1,16 @@
+import sys
+
 import pytest
 import torch
 
-from exposure_bias.training.optimizers import Adagrad, Adam
+from exposure_bias.training.optimizers import adagrad, adam, clipped_step
 
 
-@pytest.mark.parametrize(("ours", "theirs"), [(Adam, torch.optim.Adam), (Adagrad, torch.optim.Adagrad)])
+def adam_in_groups(*groups):
+    return adam([{"params": values, "lr": rate} for values, rate in groups], 1)
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(adam_in_groups, torch.optim.Adam), (adagrad, torch.optim.Adagrad)])
 def test_steps_equal_torch_optim_after_averaging_and_clipping(ours, theirs):
     torch.manual_seed(0)
     fast = [torch.randn(size, requires_grad=True) for size in (70, 3, 5)]
@@ -15,13 +21,14 @@ def test_steps_equal_torch_optim_after_averaging_and_clipping(ours, theirs):
         for index, (one, other) in enumerate(zip(fast, plain, strict=True)):
             one.grad = None if (step, index) in [(1, 1), (2, 2)] else scale * torch.randn_like(one)
             other.grad = None if one.grad is None else one.grad / 7
-        torch.testing.assert_close(optimizer.step(7, clip=2), torch.nn.utils.clip_grad_norm_(plain, 2))
+        torch.testing.assert_close(clipped_step(optimizer, 7, clip=2), torch.nn.utils.clip_grad_norm_(plain, 2))
         reference.step()
         torch.testing.assert_close(fast, plain)
 
 
-@pytest.mark.parametrize("kind", [Adam, Adagrad])
-def test_a_step_reads_nothing_back_from_the_device(kind):
+@pytest.mark.parametrize("kind", [adam_in_groups, adagrad])
+def test_a_step_reads_nothing_back_from_the_device(kind, monkeypatch):
+    monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", lambda _: None)
     value = torch.zeros(3, device="meta", requires_grad=True)
     value.grad = torch.zeros_like(value)
-    assert kind(([value], 0.1)).step(7, clip=2).is_meta
+    assert clipped_step(kind(([value], 0.1)), 7, clip=2).is_meta

@@ -4,26 +4,10 @@ import signal
 
 import pandas as pd
 import pytest
-from projects import DROP, LM, TABLE1, trained, wait_for
+from projects import DROP, HELD_ROW, LM, TABLE1, trained, wait_for
 
 pytestmark = pytest.mark.workflow
 
-# Word dropout that counts its steps in a file, and waits at the fourth for as long as the file `hold` exists.
-HELD = """
-import dataclasses, pathlib, time
-from exposure_bias import Method
-
-@dataclasses.dataclass(frozen=True)
-class Held(Method):
-    keep: float
-
-    def loss(self, step):
-        with open("steps", "a") as file:
-            file.write(".")
-        while pathlib.Path("hold").exists() and pathlib.Path("steps").stat().st_size == 4:
-            time.sleep(0.02)
-        return step.loss(step.gold.where(step.coins(self.keep), 1), step.gold)
-"""
 DIVERGES = """
 import dataclasses
 from exposure_bias import Loss, Method
@@ -33,21 +17,11 @@ class Diverges(Method):
     def loss(self, step):
         return Loss(step.loss(step.gold, step.gold).total * float("nan"))
 """
-ROW = {"label": "HELD", "method": "held.py", "keep": 0.9}
-
-
-def steps(project):
-    return (project / "steps").stat().st_size if (project / "steps").exists() else 0
 
 
 def start_held(project, checkpoint_seconds=1000):
-    (project / "held.py").write_text(HELD)
-    (project / "hold").touch()
-    project.rows(held=ROW)
-    project.set(training={"checkpoint_seconds": checkpoint_seconds})
-    process = project.start(f"exec {TABLE1}")
-    wait_for(lambda: steps(project) == 4, process)
-    return process
+    project.hold_at_step_4(checkpoint_seconds)
+    return project.start_and_wait(f"exec {TABLE1}")
 
 
 def record(project):
@@ -66,14 +40,14 @@ def test_a_stopped_run_resumes_and_ends_where_an_unbroken_one_does(project, numb
     assert not (project / "results/table1.md").exists()
     assert f"resuming from step {4 - lost}" in project.run(TABLE1)
     assert record(project)["files"] == unbroken
-    assert steps(project) == pd.read_csv(project / "results/curves.csv")["step"].max() + lost
+    assert project.steps() == pd.read_csv(project / "results/curves.csv")["step"].max() + lost
 
 
 def test_a_second_workflow_is_refused_and_an_edit_does_not_reach_the_first(project):
     first = project.table()
     project.environment["CUDA_VISIBLE_DEVICES"] = "41,42"  # stand-ins; training falls back to the CPU
     process = start_held(project)
-    project.rows(held=ROW | {"keep": 0.5})
+    project.rows(held=HELD_ROW | {"keep": 0.5})
     assert "Another workflow is already running" in project.run(TABLE1, fails=True)
     (project / "hold").unlink()
     assert trained(process.communicate()[0]) == ["HELD, seed 1"]
@@ -92,7 +66,7 @@ def test_a_job_that_outlives_its_workflow_is_not_run_twice(project):
     process.kill()
     process.wait()
     again = project.start(TABLE1)
-    wait_for(lambda: any("waiting" in log.read_text() for log in project.folder.glob("logs/runs/own*")), again)
+    wait_for(lambda: any("waiting" in log.read_text() for log in project.folder.glob("logs/runs/held*")), again)
     (project / "hold").unlink()
     assert trained(again.communicate()[0]) == []
     process.communicate()
@@ -115,11 +89,11 @@ def test_a_damaged_checkpoint_and_a_full_disk(project):
     [model] = project.folder.glob("runs/likelihood*/model.pt")
     model.write_bytes(model.read_bytes()[:-1])
     project.rows(lm=LM)
-    output = project.run(TABLE1, fails=True)
+    output = project.run(f"rm -r .exposure-bias/spare && {TABLE1}", fails=True)
     assert f"{model.relative_to(project.folder)} is missing or damaged" in output
     assert f"delete the folder {model.parent.relative_to(project.folder)}" in output
 
-    project.run(f"rm -r {model.parent} .exposure-bias/spare")
+    project.run(f"rm -r {model.parent}")
     output = project.run(f"ulimit -f 1000; {TABLE1}", fails=True)
     assert "model.pt: File too large. Free some disk space" in output
     assert not model.exists()

@@ -6,17 +6,17 @@ from collections import Counter
 from contextlib import ExitStack
 
 import pytest
-from texts import ROOT, tiny_settings
+from texts import ROOT, planned, run_jobs, tiny_settings
 
 from exposure_bias.errors import UserError
-from exposure_bias.plan import make_plan
-from exposure_bias.steps import translation_pairs
-from exposure_bias.steps.work import Work
-from exposure_bias.workflow import code, gpus
+from exposure_bias.store import digests, gpus
+from exposure_bias.study.study import Study
+
+ONLY_ANNOTATIONS = {"data.vectors", "data.corpus"}
 
 
 def runs(**sections):
-    return {folder for folder in make_plan(tiny_settings(**sections)).jobs if folder.startswith("runs/")}
+    return {folder for folder in planned(tiny_settings(**sections)).plan.jobs if folder.startswith("runs/")}
 
 
 def test_hardware_and_measuring_leave_every_run_as_it_is():
@@ -25,10 +25,10 @@ def test_hardware_and_measuring_leave_every_run_as_it_is():
 
 
 def test_sweeps_share_runs_with_the_table_and_systems_share_their_pretraining():
-    plan = make_plan(tiny_settings())
+    study = planned(tiny_settings())
     trained = {
-        name: {job.folder for job in plan.needed_by(plan.report(name)) if "runs/" in job.folder}
-        for name in plan.reports
+        name: {job.folder for job in study.plan.needed_by(study.report(name)) if "runs/" in job.folder}
+        for name in study.plan.reports
     }
     assert trained["tune"] == trained["figure4"]
     assert len(trained["figure4"] & trained["table1"]) == 2
@@ -36,37 +36,89 @@ def test_sweeps_share_runs_with_the_table_and_systems_share_their_pretraining():
     assert len(runs(table2={"cost": "bleu"}) - runs()) == 2 * 2
 
 
+def digest(folder, text, **others):
+    for name, content in {"a": text, **others}.items():
+        (folder / f"{name}.py").parent.mkdir(exist_ok=True)
+        (folder / f"{name}.py").write_text(content)
+    return digests.code_digest([str(folder / "a.py")])
+
+
 def test_the_digest_follows_the_meaning_of_code(tmp_path):
-    def digest(text):
-        (tmp_path / "a.py").write_text(text)
-        return code.code_digest([str(tmp_path / "a.py")])
+    plain = digest(tmp_path, "def f(x):\n    return x + 0\n")
+    assert digest(tmp_path, '"""About."""\n\ndef f( x ):  # why\n    """Doc."""\n    return (x + 0)\n') == plain
+    others = (digest(tmp_path, f"def f(x):\n    return x + {value}\n") for value in ("1", "0.0", "False", "None"))
+    assert len({plain, *others}) == 5
 
-    plain = digest("def f(x):\n    return x + 0\n")
-    assert digest('"""About."""\n\ndef f( x ):  # why\n    """Doc."""\n    return (x + 0)\n') == plain
-    assert (
-        len({plain, *(digest(f"def f(x):\n    return x + {value}\n") for value in ("1", "0.0", "False", "None"))}) == 5
+
+def test_annotations_messages_and_log_lines_are_left_out(tmp_path):
+    plain = "def f(x):\n    y = x\n    if y < 0:\n        raise ValueError('bad')\n"
+    remarked = (
+        "from typing import Any\ndef f(x: Any) -> None:\n    y: int = x\n    log.info('at %d', y)\n"
+        "    if y < 0:\n        raise ValueError(f'{y} is negative')\n"
     )
+    assert digest(tmp_path, plain) == digest(tmp_path, remarked) != digest(tmp_path, plain.replace("< 0", "< 1"))
+    assert digest(tmp_path, plain) != digest(tmp_path, plain.replace("ValueError", "StopIteration"))
 
 
-def test_each_jobs_code_list_covers_what_it_really_imports():
-    lists = sorted({tuple(job.code) for job in make_plan(tiny_settings()).jobs.values()})
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "import b",
+        "from b import f",
+        "from . import b",
+        "from .b import f",
+        "def g():\n    import b",
+        "from c.d import f",
+    ],
+)
+def test_the_digest_follows_a_users_imports(tmp_path, statement):
+    passing_on = {"b": "from e import f", "c/d": "from ..e import f"}
+    before = digest(tmp_path, statement, **passing_on, e="f = 1", unrelated="f = 1")
+    assert digest(tmp_path, statement, unrelated="f = 2") == before != digest(tmp_path, statement, e="f = 2")
+
+
+def imported(program, *arguments):
+    command = [sys.executable, "-c", f"import importlib, json, sys\n{program}", *arguments]
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(ROOT / "src")}, text=True)
+    return [set(json.loads(line)) for line in output.splitlines()]
+
+
+def test_each_runs_digest_covers_what_it_really_imports():
+    jobs = planned(tiny_settings()).plan.jobs.values()
+    lists = sorted({tuple(job.roots) for job in jobs if job.is_run})
     program = """
-import importlib, json, sys
 for roots in json.loads(sys.argv[1]):
     for name in [name for name in sys.modules if name.startswith("exposure_bias")]:
         del sys.modules[name]
     for name in roots:
         importlib.import_module(name)
-    ours = [name for name in sys.modules if name.startswith("exposure_bias")]
-    print(json.dumps([name for name in ours if not hasattr(sys.modules[name], "__path__")]))
+    print(json.dumps([name for name in sys.modules if not hasattr(sys.modules[name], "__path__")]))
 """
-    command = [sys.executable, "-c", program, json.dumps(lists)]
-    output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(ROOT / "src")}, text=True)
-    for roots, line in zip(lists, output.splitlines(), strict=True):
-        listed = code.modules_of(list(roots))
-        assert sorted(json.loads(line)) == listed
-        if ".train" in roots[0]:
-            assert not [name for name in listed if ".report" in name or ".evaluation" in name]
+    for roots, names in zip(lists, imported(program, json.dumps(lists)), strict=True):
+        ours = {name for name in names if name.startswith("exposure_bias") and ".store." not in name}
+        listed = set(digests.modules_of(list(roots)))
+        assert listed <= ours
+        # What is left out is plumbing, or serves these modules only as an annotation.
+        left_out = {name.removeprefix("exposure_bias.") for name in ours - listed}
+        assert {name for name in left_out if f"{name.split('.')[-1]}.py" not in digests.PLUMBING} <= ONLY_ANNOTATIONS
+        assert not [name for name in ours if ".reports" in name or ".estimators" in name]
+        assert not {name.split(".")[0] for name in names} & {"gensim", "nltk", "pandas", "matplotlib", "transformers"}
+
+
+def test_planning_and_reports_import_no_torch():
+    program = """
+from pathlib import Path
+from exposure_bias.store import digests
+from exposure_bias.study import params, pipeline, status, study
+planned = study.Study(params.load_settings(Path(sys.argv[1])))
+planned.plan_everything()
+for folder in planned.plan.reports.values():
+    list(map(importlib.import_module, digests.modules_of(planned.plan.jobs[folder].roots)))
+print(json.dumps(list(sys.modules)))
+"""
+    [names] = imported(program, str(ROOT / "workflow/presets/tiny.yaml"))
+    assert "exposure_bias.reports.table1" in names
+    assert "torch" not in names
 
 
 def test_gpus_are_shared_evenly_and_a_full_machine_makes_a_job_wait(tmp_path, monkeypatch):
@@ -90,7 +142,6 @@ def test_parallel_files_of_unequal_length_are_refused_with_both_counts(tmp_path)
     (tmp_path / "b").write_text("y\n" * 11)
     files = {name: [str(tmp_path / "a"), str(tmp_path / "b")] for name in ("train", "valid", "test")}
     translation = tiny_settings().table2.translation.model_dump() | files
-    plan = make_plan(tiny_settings(table2={"task": "translation", "translation": translation}))
-    job = plan.jobs[plan.report("table2").inputs["pairs"]]
+    study = Study(tiny_settings(table2={"task": "translation", "translation": translation}))
     with pytest.raises(UserError, match=r"a has 12 lines and .*b has 11"):
-        translation_pairs.run(Work(tmp_path, job.settings, job.options, {}))
+        run_jobs(tmp_path, study, study.systems.pairs)

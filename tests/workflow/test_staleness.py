@@ -50,28 +50,42 @@ def test_adding_a_method_of_ones_own(project):
     project.rows(lm=LM, mine={"label": "MINE", "method": "mine.py", "smoothing": 2})
     assert "rows.mine: smoothing must be at least 0" in project.run("snakemake -n", fails=True)
     project.replace("params.yaml", "smoothing: 2", "smoothing: 0.3")
+    project.replace("mine.py", "from exposure_bias", "from helper import SCALE\nfrom exposure_bias")
+    project.replace("mine.py", "label_smoothing=self.smoothing", "label_smoothing=SCALE * self.smoothing")
+    (project / "helper.py").write_text("SCALE = 1\n")
     assert project.trains() == ["MINE, seed 1"]
     assert project.table()["MINE"] > project.table()["LM"] == first["LM"]
-    project.replace("mine.py", "label_smoothing=self.smoothing", "label_smoothing=0")
+    assert "runs/mine-smoothing0.3-det-seed1-" in project.read("runs.csv")
+    project.replace("helper.py", "1", "0")
     assert project.trains() == ["MINE, seed 1"]
     assert project.table()["MINE"] == pytest.approx(first["LM"], abs=1e-3)
 
 
 def test_editing_code(project):
     first, source = project.table(), "src/exposure_bias"
-    project.replace(f"{source}/steps/reports/table1.py", "Table 1: training", "Edited: training")
-    project.replace(f"{source}/steps/evaluate.py", "value.nll.mean().item()", "value.nll.mean().item() + 100")
-    project.replace(f"{source}/model/sentence.py", "import torch\n", "import torch  # a comment\n")
+    project.replace(f"{source}/reports/table1.py", "Table 1: training", "Edited: training")
+    project.replace(f"{source}/measures/evaluate.py", "value.nll.mean().item()", "value.nll.mean().item() + 100")
+    project.replace(f"{source}/models/sentence.py", "import torch\n", "import torch  # a comment\n")
+    project.replace(f"{source}/files.py", "Free some disk space", "Make room")
+    project.replace(f"{source}/training/loop.py", "Lower the learning rate", "Try a lower rate")
+    project.replace(f"{source}/training/loop.py", "title: str) -> History", "title: str | None) -> History")
+    assert project.own("sample LM -n 1")
+    assert "train " not in project.run("snakemake -n table1 --quiet rules")
+    project.replace(f"{source}/data/subset.py", "random.Random(seed)", "random.Random(seed + 0)")  # the same corpus
     assert project.trains() == []
     assert project.read("table1.md").startswith("# Edited")
     second = project.table()
     assert second == pytest.approx({label: nll + 100 for label, nll in first.items()})
 
-    project.replace(f"{source}/methods/word_dropout.py", "step.coins(self.keep)", "step.coins(1)")
+    (project / source / "methods/chance.py").write_text("KEEP = 0.9\n")
+    project.replace(f"{source}/methods/word_dropout.py", "step.coins(self.keep)", "step.coins(KEEP)")
+    project.replace(f"{source}/methods/word_dropout.py", "\nif TYPE_CH", "from .chance import KEEP\n\nif TYPE_CH")
+    assert "Kept 1 runs" in project.own("keep")
+    project.replace(f"{source}/methods/chance.py", "0.9", "1")
     assert project.trains() == ["DROP, seed 1"]
     assert project.table() == dict.fromkeys(first, second["LM"])
 
-    project.replace(f"{source}/model/sentence.py", "** 0.5", "** 0.1")
+    project.replace(f"{source}/models/sentence.py", "** 0.5", "** 0.1")
     assert project.trains() == BOTH
     assert second["LM"] not in project.table().values()
 
@@ -87,7 +101,7 @@ def test_editing_the_corpus(project):
 def test_touching_deleting_and_moving_train_nothing(project):
     first, table = project.table(), project.read("table1.md")
     project.run("find . -path ./.git -prune -o -type f -exec touch {} + && touch text.txt data/*/*")
-    assert "Nothing to be done" in project.run("snakemake --cores 2 table1")
+    assert "Up to date: open results/table1.md.\nNothing to be done" in project.run("snakemake --cores 2 table1")
     project.run("rm -r .snakemake .exposure-bias data && echo tampered > results/table1.md")
     assert project.trains() == []
     assert (project.table(), project.read("table1.md")) == (first, table)
@@ -141,4 +155,6 @@ def test_experiments(project):
         {"old": second["DROP"], "new": first["DROP"], "diff": first["DROP"] - second["DROP"]}
     )
     project.run("dvc plots show")
-    assert "valid_nll" in (project / "dvc_plots/index.html").read_text()
+    plots = (project / "dvc_plots/index.html").read_text()
+    assert "valid_nll" in plots
+    assert '"color": {"field": "label"' in plots

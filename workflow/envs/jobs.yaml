@@ -5,6 +5,7 @@ channels:
 dependencies:
   - python=3.11
   - pytorch>=2.10,<3 # a range, so that a GPU machine finds a CUDA build
+  - filelock>=3.15
   - gensim>=4.4,<5
   - jinja2
   - matplotlib-base
@@ -12,6 +13,7 @@ dependencies:
   - pandas>=2.2
   - pooch
   - py-rattler
+  - pydantic>=2.9,<3
   - sacrebleu>=2.4
   - scipy
   - pip

@@ -6,6 +6,7 @@ from typing import Any
 from exposure_bias.bench import workload
 from exposure_bias.bench.measure import measure
 from exposure_bias.bench.trial import trial
+from exposure_bias.store.runner import start_logging
 from exposure_bias.training import devices
 
 WARM_UP = 300  # training steps before anything is timed on real text
@@ -14,7 +15,7 @@ WARM_UP = 300  # training steps before anything is timed on real text
 def run(
     source: str | None, device_name: str, precision: str, threads: int, rounds: int, steps: int | None
 ) -> dict[str, Any]:
-    workload.show_progress()
+    start_logging()
     device = devices.set_up(device_name, threads)
     corpus, vectors = workload.real(source) if source else workload.synthetic()
     setting = {

@@ -10,14 +10,16 @@ from typing import Any
 import torch
 
 from exposure_bias.bench import workload, yardsticks
-from exposure_bias.bench.rows import HIDDEN, ROWS, SCHEDULE, method_of, peak_megabytes, task_of
+from exposure_bias.bench.rows import HIDDEN, ROWS, SEED, TRAINING, method_of, peak_megabytes, task_of
 from exposure_bias.data.corpus import SPLITS, Corpus, Ids, Sentences
 from exposure_bias.data.pairs import Pairs, Split
 from exposure_bias.data.vectors import Vector
+from exposure_bias.jobs import train_system
 from exposure_bias.methods.base import Loss
-from exposure_bias.steps import train_system
+from exposure_bias.models.settings import Seq2SeqSettings
 from exposure_bias.training import devices, loop
 from exposure_bias.training.sentence_task import SentenceTask
+from exposure_bias.training.settings import SystemSettings, SystemTraining
 
 BATCHES = 4  # they recur, because a product's first use at each size compiles it, and a real run soon knows them all
 SYSTEMS = ("seq2seq", "BSO", "ConBSO")
@@ -37,7 +39,7 @@ def measure(
     hidden: int = HIDDEN,
 ) -> dict[str, Any]:
     text = corpus.splits["train"]
-    drawn = workload.batches(text, warm_up + 50, SCHEDULE.batch_size)
+    drawn = workload.batches(text, warm_up + 50, TRAINING.batch_size)
     totals = text.lengths[drawn].sum(1)
     timed = drawn[warm_up:][abs(totals[warm_up:] - totals.mean()).argsort()[: min(BATCHES, rounds)]]  # typical ones
 
@@ -47,7 +49,7 @@ def measure(
         task = task_of(baseline, corpus, vectors, device, precision, hidden)
         for indices in drawn[:warm_up]:  # a sampler's cost depends on how sharp the model is
             _step(task, indices)
-        task.optimizer.rates = [0]  # the same work, but the model cannot learn the timed batches by heart
+        task.optimizer.param_groups[0]["lr"] = 0  # the same work, but the model cannot learn the timed batches by heart
         rows = {label: partial(_row, task, label) for label, row in ROWS.items() if row.latent == task.model.latent}
         _time(rows, timed, len(timed), text, device)
         peaks[baseline] = peak_megabytes(device)  # only the first is one run's own
@@ -107,17 +109,24 @@ def _systems(corpus: Corpus, hidden: int, device: torch.device) -> dict[str, Ent
     text = corpus.splits["train"]
     split = Split(Sentences.of(words[::-1] for words in text), text, [])
     pairs = Pairs(corpus.vocabulary, corpus.vocabulary, dict.fromkeys(SPLITS, split), {"task": "ordering", "text": {}})
-    shared = {"hidden": hidden, "layers": 2, "dropout": 0.2, "seed": 1, "learning_rates": [0.02, 0.1]}
-    shared |= {"valid_sentences": 1, "valid_beam": 1}
+    likelihood = SystemSettings(
+        model=Seq2SeqSettings(hidden=hidden, layers=2, dropout=0.2),
+        training=SystemTraining(valid_sentences=1, valid_beam=1),
+        method="seq2seq",
+        objective={},
+        learning_rates=(0.02, 0.1),
+        epochs=1,
+        seed=SEED,
+    )
     beam = {"first_beam": 6, "last_beam": 6, "epochs_per_beam": 1, "cost": "one"}
-    kinds: list[dict[str, Any]] = [{"method": "seq2seq", "objective": {}}]
-    kinds += [{"method": "bso", "objective": beam | {"constrained": constrained}} for constrained in (False, True)]
-    tasks = (train_system.build_task(shared | kind, pairs, device) for kind in kinds)
+    changes = [{"method": "bso", "objective": beam | {"constrained": constrained}} for constrained in (False, True)]
+    kinds = [likelihood, *(likelihood.model_copy(update=change) for change in changes)]
+    tasks = (train_system.build_task(kind, pairs, device) for kind in kinds)
     return {name: partial(_step, task) for name, task in zip(SYSTEMS, tasks, strict=True)}
 
 
 def _step(task: loop.Task, indices: Ids) -> Loss:
-    return loop.update(task, indices, next(_steps), 0, SCHEDULE)
+    return loop.update(task, indices, next(_steps), 0, SEED, TRAINING.clip)
 
 
 def _now(device: torch.device) -> float:

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from exposure_bias.bench.rows import HIDDEN, SCHEDULE, peak_megabytes, task_of
+from exposure_bias.bench.rows import HIDDEN, SEED, TRAINING, peak_megabytes, task_of
 from exposure_bias.data.corpus import Corpus
 from exposure_bias.data.vectors import Vector
 from exposure_bias.errors import UserError
@@ -22,9 +22,9 @@ VALID_SENTENCES, CHECKPOINT_SECONDS = 1000, 120
 def trial(
     corpus: Corpus, vectors: Vector, device: torch.device, precision: str, steps: int, hidden: int = HIDDEN
 ) -> dict[str, Any]:
-    text = corpus.splits["train"].first(steps * SCHEDULE.batch_size)
-    if len(text) < steps * SCHEDULE.batch_size:
-        raise UserError(f"--train: this corpus has sentences for {len(text) // SCHEDULE.batch_size} steps at most.")
+    text = corpus.splits["train"].first(steps * TRAINING.batch_size)
+    if len(text) < steps * TRAINING.batch_size:
+        raise UserError(f"--train: this corpus has sentences for {len(text) // TRAINING.batch_size} steps at most.")
     runs = {}
     for label in LABELS:
         task = task_of(label, corpus, vectors, device, precision, hidden)
@@ -39,7 +39,7 @@ def _run(task: SentenceTask, label: str) -> dict[str, Any]:
     logging.getLogger(__name__).info("training %s", label)
     untrained = {"step": 0, **task.evaluate()}
     with TemporaryDirectory() as folder:
-        history = loop.train(task, SCHEDULE, Path(folder, "resume.pt"), CHECKPOINT_SECONDS, label)
+        history = loop.train(task, TRAINING, SEED, loop.Saving(Path(folder, "resume.pt"), CHECKPOINT_SECONDS), label)
     began = time.monotonic()
     task.evaluate()
     evaluation = time.monotonic() - began

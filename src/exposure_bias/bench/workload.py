@@ -2,7 +2,6 @@
 
 import logging
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,10 +9,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from exposure_bias.data.corpus import SPLITS, Corpus, Ids, Sentences
-from exposure_bias.data.sources import find_files
+from exposure_bias.data.locations import find_files
+from exposure_bias.data.settings import Drawing, Normalizing, Origin, Reading, SubsetSettings, VocabularySize, Word2Vec
 from exposure_bias.data.vectors import Vector, normalize
 from exposure_bias.data.vocabulary import Vocabulary
-from exposure_bias.files import read_json
+from exposure_bias.store import records
+from exposure_bias.store.runner import start_logging
+from exposure_bias.store.work import Work
 
 WORDS, DIMENSIONS, LONGEST, MEAN_LENGTH = 40_000, 100, 50, 13
 
@@ -35,7 +37,7 @@ def real(source: str) -> tuple[Corpus, Vector]:
     That happens in another process, so as not to count towards the peak memory.
     """
     if (Path(source) / "vectors.npy").exists():
-        corpus = Path(source).resolve().parents[1] / read_json(Path(source, "job.json"))["inputs"]["corpus"]
+        corpus = Path(source).resolve().parents[1] / records.read(Path(source)).inputs["corpus"]
         return Corpus.load(corpus), np.load(Path(source, "vectors.npy"))
     files = [str(file) for file in find_files(source)[0]]
     with TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as pool:
@@ -57,20 +59,15 @@ def batches(text: Sentences, count: int, size: int) -> Ids:
     return np.random.default_rng(0).choice(len(text), (count, size), p=chances / chances.sum())
 
 
-def show_progress() -> None:
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("exposure_bias").setLevel(logging.INFO)
-
-
 def _prepare(files: list[str], folder: Path) -> None:
-    from exposure_bias.data.reader import Reading
-    from exposure_bias.steps import corpus, vectors
-    from exposure_bias.steps.work import Work
+    from exposure_bias.jobs import normalize as normalize_job
+    from exposure_bias.jobs import subset, vocabulary, word2vec
 
-    show_progress()
-    settings = asdict(Reading()) | {"source": {"all": {}}, "min_tokens": 1, "max_tokens": LONGEST, "seed": 0}
-    settings |= {"sentences": 1_000_000, "deduplicate": False, "test": 0.1, "valid": 1 / 45, "vocabulary": WORDS}
-    corpus.run(Work(folder, settings, {"files": {"all": files}, "strays": {"all": []}}, {}))
-    word2vec = {"dimensions": DIMENSIONS, "algorithm": "skipgram", "window": 5, "epochs": 10}
+    start_logging()
+    work = Work(folder, dict.fromkeys(("subset", "corpus", "raw"), folder))
+    drawing = Drawing(max_tokens=LONGEST, sentences=1_000_000, deduplicate=False, valid=1 / 45)
+    subset.run(work, SubsetSettings(reading=Reading(), drawing=drawing, source={"all": Origin(paths=files)}))
+    vocabulary.run(work, VocabularySize(vocabulary=WORDS))
     logging.getLogger(__name__).info("training word2vec, which takes a quarter of an hour for a million sentences")
-    vectors.run(Work(folder, {"word2vec": word2vec, "normalization": "whiten", "seed": 0}, {}, {"corpus": folder}))
+    word2vec.run(work, Word2Vec(dimensions=DIMENSIONS, epochs=10))
+    normalize_job.run(work, Normalizing(normalization="whiten"))

@@ -6,7 +6,7 @@ from torch import nn
 from exposure_bias.data.batches import Batch
 from exposure_bias.data.corpus import Ids, Sentences
 from exposure_bias.data.vocabulary import END
-from exposure_bias.model.products import TILE, linear
+from exposure_bias.kernels.products import TILE, linear
 
 
 class Plain(nn.Module):

@@ -59,6 +59,8 @@ class Corpus:
                 np.save(file, sentences.ids)
         write_text(folder / "vocabulary.txt", "".join(f"{word}\n" for word in self.vocabulary.words))
         write_json(folder / "corpus.json", {"format": FORMAT, **self.facts})
+        # Of all the facts, a trained model takes only these. So a run depends on this file, and not on the other.
+        write_json(folder / "text.json", {"format": FORMAT, **self.facts["text"]})
 
     @classmethod
     def load(cls, folder: Path) -> "Corpus":

@@ -1,14 +1,14 @@
 """Checksummed downloads."""
 
-import shutil
 from pathlib import Path
 
 import pooch
 
-from exposure_bias.data.sources import is_url
+from exposure_bias.data.locations import is_url
 from exposure_bias.errors import UserError
-from exposure_bias.files import sha256, writing
+from exposure_bias.files import copy, sha256
 
+RETRIES = 3
 _REMEDY = "Run the same command again, or name a mirror or a local copy in `corpus.address` or `vectors.source`."
 
 
@@ -19,17 +19,18 @@ def download(address: str, checksum: str | None, target: Path) -> None:
 
         channel, _, path = address.removeprefix("conda:").partition("/")
         address = Channel(channel).base_url + path
-    with writing(target) as file:
-        try:
-            if is_url(address):
-                pooch.HTTPDownloader(timeout=120, chunk_size=1 << 20)(address, file, None)
-            else:
-                with Path(address).expanduser().open("rb") as copy:
-                    shutil.copyfileobj(copy, file)
-        except OSError as error:
-            if error.errno is not None and error.filename is None:  # our disk, not their server
-                raise
-            raise UserError(f"Could not fetch {address}: {error}. {_REMEDY}") from error
+    try:
+        if is_url(address):
+            # The checksum is compared below: pooch would fetch a file that has changed again and again.
+            names = {"registry": {target.name: None}, "urls": {target.name: address}}
+            fetcher = pooch.create(target.parent, base_url="", retry_if_failed=RETRIES, **names)
+            fetcher.fetch(target.name, downloader=pooch.HTTPDownloader(timeout=120, chunk_size=1 << 20))
+        else:
+            copy(Path(address).expanduser(), target)
+    except OSError as error:
+        if error.errno is not None and error.filename is None:  # our disk, not their server
+            raise
+        raise UserError(f"Could not fetch {address}: {error}. {_REMEDY}") from error
     found = sha256(target)
     if checksum is not None and found != checksum:
         target.unlink()

@@ -3,7 +3,6 @@
 import struct
 import zlib
 from collections.abc import Iterator
-from dataclasses import replace
 from importlib.metadata import distribution
 from pathlib import Path, PurePosixPath
 
@@ -40,7 +39,8 @@ def lee(reader: Reader) -> Iterator[list[str]]:
 
 
 def _fix(reader: Reader, layout: str, tokenize: bool) -> None:
-    reader.reading = replace(reader.reading, encoding="utf-8", format="text", layout=layout, tokenize=tokenize)
+    fixed = {"encoding": "utf-8", "format": "text", "layout": layout, "tokenize": tokenize}
+    reader.reading = reader.reading.model_copy(update=fixed)
 
 
 def _pick(archive: Path, names: tuple[str, ...]) -> Iterator[tuple[str, Iterator[bytes]]]:

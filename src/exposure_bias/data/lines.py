@@ -3,8 +3,8 @@
 from pathlib import Path, PurePosixPath
 
 from exposure_bias.data.archives import members
-from exposure_bias.data.decoding import Lines
-from exposure_bias.data.sources import is_stray
+from exposure_bias.data.encoding import Lines
+from exposure_bias.data.locations import is_stray
 from exposure_bias.errors import UserError
 
 

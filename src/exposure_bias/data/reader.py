@@ -1,29 +1,17 @@
 """Files to tokenised sentences, as a stream, with a record of what was read and how."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from exposure_bias.data import gutenberg, json_lines, segments
 from exposure_bias.data import layout as layouts
 from exposure_bias.data.archives import members
-from exposure_bias.data.decoding import Lines, NotText
-from exposure_bias.data.sources import is_stray
+from exposure_bias.data.encoding import Lines, NotText
+from exposure_bias.data.locations import is_stray
+from exposure_bias.data.settings import Reading
 from exposure_bias.data.tokens import words_of
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How to read text. Each `auto` is decided file by file."""
-
-    encoding: str = "auto"
-    format: str = "auto"
-    field: str = "text"
-    layout: str = "auto"
-    tokenize: bool | str = "auto"
-    language: str = "en"
-    lowercase: bool = True
 
 
 class Reader:
@@ -56,17 +44,19 @@ class Reader:
         how = self.reading
         decoded = Lines(name, chunks, how.encoding)
         preview, lines = _peek(decoded)
-        json_lines = how.format == "jsonl" or (how.format == "auto" and layouts.is_json(preview))
+        is_json = how.format == "jsonl" or (how.format == "auto" and json_lines.is_json(preview))
         boilerplate: list[int] = []
         preview, lines = _peek(
-            layouts.json_texts(name, lines, how.field) if json_lines else layouts.without_gutenberg(lines, boilerplate)
+            json_lines.json_texts(name, lines, how.field)
+            if is_json
+            else gutenberg.without_gutenberg(lines, boilerplate)
         )
         tokenize = layouts.needs_tokenizing(name, preview) if how.tokenize == "auto" else bool(how.tokenize)
-        layout = how.layout
+        layout: str = how.layout
         if layout == "auto":
             layout = layouts.guess_layout(name, preview, tokenize, how.language)
         count = 0
-        for sentence in layouts.sentences_of(lines, layout, preview, how.language):
+        for sentence in segments.sentences_of(lines, layout, preview, how.language):
             if words := words_of(sentence, tokenize, how.lowercase):
                 count += 1
                 yield words
@@ -74,7 +64,7 @@ class Reader:
             {
                 "file": name,
                 "encoding": decoded.encoding,
-                "format": "jsonl" if json_lines else "text",
+                "format": "jsonl" if is_json else "text",
                 "layout": layout,
                 "tokenize": tokenize,
                 "gutenberg_lines": sum(boilerplate),

@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from exposure_bias.data.archives import members
-from exposure_bias.data.decoding import Lines, clean
-from exposure_bias.data.sources import is_stray
+from exposure_bias.data.encoding import Lines, clean
+from exposure_bias.data.locations import is_stray
 from exposure_bias.data.vectors import Vector
 from exposure_bias.data.vocabulary import UNKNOWN, Vocabulary
 from exposure_bias.errors import UserError

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.vocabulary import Vocabulary
+from exposure_bias.files import writing
 
 Vector = NDArray[np.floating[Any]]
 
@@ -38,6 +40,18 @@ def word2vec(
         seed=seed,
     )
     return {int(key): model.wv[key] for key in model.wv.index_to_key}
+
+
+def save_found(folder: Path, found: dict[int, Vector]) -> None:
+    """Vectors as they were trained or read, for the words that have one."""
+    ids = sorted(found)
+    for name, values in (("ids", np.array(ids)), ("raw", np.stack([found[index] for index in ids]))):
+        with writing(folder / f"{name}.npy") as file:
+            np.save(file, values)
+
+
+def load_found(folder: Path) -> dict[int, Vector]:
+    return dict(zip(np.load(folder / "ids.npy").tolist(), np.load(folder / "raw.npy"), strict=True))
 
 
 def normalize(vectors: Vector, normalization: str) -> Vector:

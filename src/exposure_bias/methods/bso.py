@@ -20,13 +20,13 @@ from torch import Tensor
 
 from exposure_bias.data.vocabulary import END
 from exposure_bias.methods.base import Loss
-from exposure_bias.model.seq2seq import PairBatch, Seq2Seq
+from exposure_bias.models.seq2seq import PairBatch, Seq2Seq
 from exposure_bias.search.beam import Beam, Successors
 from exposure_bias.search.constraints import Permutation
 
 
 @dataclass(frozen=True)
-class Objective:
+class BSO:
     first_beam: int
     last_beam: int
     epochs_per_beam: int

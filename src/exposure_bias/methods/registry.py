@@ -10,6 +10,12 @@ from exposure_bias.errors import UserError
 from exposure_bias.methods.base import Method
 
 BUILT_IN = ("likelihood", "word_dropout", "scheduled_sampling", "raml", "erpo")
+# The systems of Table 2: each one's module and class.
+OBJECTIVES = {
+    "seq2seq": ("exposure_bias.methods.pair_likelihood", "PairLikelihood"),
+    "bso": ("exposure_bias.methods.bso", "BSO"),
+}
+_PACKAGE = "_users_method"
 
 
 def method_class(name: str) -> type[Method]:
@@ -33,12 +39,33 @@ def method_class(name: str) -> type[Method]:
 
 
 def _import_file(path: Path) -> ModuleType:
+    """Its folder becomes a package, so that it can import the files beside it, with or without a leading dot."""
     if not path.is_file():
         raise UserError(f"The method file {path} does not exist.")
-    module = sys.modules[f"_method_{path.stem}"] = ModuleType(f"_method_{path.stem}")
-    module.__file__ = str(path)
+    sys.dont_write_bytecode = True  # cached bytecode goes by file times, and can be stale
+    _enter(path.resolve().parent)
+    module = sys.modules[f"{_PACKAGE}.{path.stem}"] = ModuleType(f"{_PACKAGE}.{path.stem}")
+    module.__file__, module.__package__ = str(path), _PACKAGE
     try:
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))  # no cached bytecode, which can be stale
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except Exception as error:
         raise UserError(f"Cannot import {path}: {type(error).__name__}: {error}") from error
     return module
+
+
+def _enter(folder: Path) -> None:
+    """Forget the folder of the method before, and its files: two methods may each have a `helpers.py`."""
+    if _PACKAGE in sys.modules:
+        [before] = sys.modules[_PACKAGE].__path__
+        for name, module in list(sys.modules.items()):
+            top = name.partition(".")[0]
+            file = Path(vars(module).get("__file__") or "") if isinstance(module, ModuleType) else Path()
+            beside = file == Path(before, f"{top}.py") or file.is_relative_to(Path(before, top))
+            if top == _PACKAGE or (beside and top not in ("exposure_bias", "__main__")):
+                del sys.modules[name]
+        if before in sys.path:
+            del sys.path[-1 - sys.path[::-1].index(before)]
+    package = sys.modules[_PACKAGE] = ModuleType(_PACKAGE)
+    package.__path__ = [str(folder)]
+    sys.path.append(str(folder))  # last, so that a file of the user's cannot hide a library
+    importlib.invalidate_caches()

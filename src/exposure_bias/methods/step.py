@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from exposure_bias.data.batches import Batch
-from exposure_bias.methods import rollouts
 from exposure_bias.methods.base import Loss
-from exposure_bias.methods.guided import GuidedSampler
-from exposure_bias.methods.reward import Reward
-from exposure_bias.model.sentence import Decoder
+from exposure_bias.models.decoder import Decoder, training_loss
+from exposure_bias.search import rollouts
+from exposure_bias.search.guided import GuidedSampler
+from exposure_bias.search.reward import Reward
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Step:
         for name, words in (("context", context), ("targets", targets)):
             if words.shape != self.gold.shape:
                 raise ValueError(f"{name} must have the shape of gold, {[*self.gold.shape]}, not {[*words.shape]}.")
-        return Loss(self._decoder.loss(self._batch, context, targets, self._z), self.counters(context))
+        return Loss(training_loss(self._decoder, self._batch, context, targets, self._z), self.counters(context))
 
     def logits(self, context: Tensor) -> Tensor:
         """[N, V] the logits at each token, given the context's earlier words. For a loss of your own."""

@@ -1,1 +1,1 @@
-"""Producing text from a model."""
+"""Producing text from a model: sampling, roll-outs and beams."""

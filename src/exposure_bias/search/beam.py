@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from exposure_bias.data.vocabulary import END
-from exposure_bias.model.seq2seq import Memory, Seq2Seq, Source, State
+from exposure_bias.models.seq2seq import Memory, Seq2Seq, SourceBatch, State
 from exposure_bias.search.constraints import Constraint
 
 
@@ -91,7 +91,12 @@ class Hypothesis(NamedTuple):
 
 @torch.no_grad()
 def search(
-    model: Seq2Seq, source: Source, width: int, raw: bool, constraint: Constraint | None, limits: Tensor | None = None
+    model: Seq2Seq,
+    source: SourceBatch,
+    width: int,
+    raw: bool,
+    constraint: Constraint | None,
+    limits: Tensor | None = None,
 ) -> list[list[Hypothesis]]:
     """Each sentence's finished hypotheses, best first. Its search stops once its best successor is finished.
 

@@ -5,7 +5,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from exposure_bias.model.seq2seq import Source
+from exposure_bias.models.seq2seq import SourceBatch
 
 
 class Constraint(Protocol):
@@ -26,7 +26,7 @@ class Constraint(Protocol):
 class Permutation:
     """Every source word exactly as often as it occurs, and then the end symbol."""
 
-    def __init__(self, source: Source):
+    def __init__(self, source: SourceBatch):
         self.candidates = source.words
         size = source.words.shape[1]
         places = torch.arange(size, device=source.words.device)

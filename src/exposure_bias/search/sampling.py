@@ -8,10 +8,12 @@ from torch import Tensor
 
 from exposure_bias.data.vocabulary import END
 from exposure_bias.errors import UserError
-from exposure_bias.model import categorical
-from exposure_bias.model.sentence import Decoder, SentenceModel
+from exposure_bias.kernels import categorical
+from exposure_bias.models.decoder import Decoder
+from exposure_bias.models.sentence import SentenceModel
 
 BLOCK = 512  # sentences decoded at once
+COLDEST = 1e-20  # dividing by less can overflow, and a draw at this temperature is greedy already
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Sampler:
             raise UserError(f"top-p must be above 0 and at most 1, not {self.top_p}.")
 
     def choose(self, logits: Tensor) -> Tensor:
-        if self.temperature == 0:
+        if self.temperature < COLDEST:
             return logits.argmax(1)
         weights = (logits / self.temperature).softmax(1)
         if self.top_k is None and self.top_p is None:
@@ -45,7 +47,7 @@ class Sampler:
 def from_prior(
     model: SentenceModel, count: int, max_tokens: int, sampler: Sampler, prefix: Sequence[int] = ()
 ) -> list[list[int]]:
-    z = torch.randn(count, model.code, device=model.device) * model.latent
+    z = torch.randn(count, model.z_size, device=model.device) * model.latent
     return from_codes(model.decoder, z, max_tokens, sampler, prefix)
 
 
@@ -56,17 +58,17 @@ def from_codes(
     """One sentence for each code: the prefix and at most `max_tokens` more words, without the end symbol."""
     sentences = [list(prefix) for _ in range(len(z))]
     for start in range(0, len(z), BLOCK):
-        state = decoder.start(z[start : start + BLOCK])
-        rows = torch.arange(start, start + len(state), device=z.device)
+        memory = decoder.begin(z[start : start + BLOCK])
+        rows = torch.arange(start, min(start + BLOCK, len(z)), device=z.device)
         for word in (END, *prefix):
-            state = decoder.step(torch.full_like(rows, word), state)
+            states, memory = decoder.step(torch.full_like(rows, word), memory)
         for _ in range(max_tokens):
-            words = sampler.choose(decoder.output(state))
-            going_on = words != END
-            rows, words, state = rows[going_on], words[going_on], state[going_on]
+            words = sampler.choose(decoder.output(states))
+            going_on = (words != END).nonzero()[:, 0]
+            rows, words = rows[going_on], words[going_on]
             if not len(rows):
                 break
             for row, word in zip(rows.tolist(), words.tolist(), strict=True):
                 sentences[row].append(word)
-            state = decoder.step(words, state)
+            states, memory = decoder.step(words, decoder.select(memory, going_on))
     return sentences

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from exposure_bias.data.batches import in_order
 from exposure_bias.data.corpus import Sentences
-from exposure_bias.model.sentence import SentenceModel
+from exposure_bias.models.decoder import sentence_nll
+from exposure_bias.models.sentence import SentenceModel
 from exposure_bias.training import randomness
 
 BATCH_SIZE = 256
@@ -24,7 +25,7 @@ def bound(model: SentenceModel, sentences: Sentences, seed: int, batch_size: int
     generator = randomness.stream(seed, "bound")
     nlls, kls = [], []
     for _, batch in in_order(sentences, batch_size, model.device):
-        z, kl = model.infer(batch, randomness.normal(generator, (len(batch), model.code), model.device))
-        nlls.append(model.decoder.nll(batch, z) + kl)
+        z, kl = model.infer(batch, randomness.normal(generator, (len(batch), model.z_size), model.device))
+        nlls.append(sentence_nll(model.decoder, batch, z) + kl)
         kls.append(kl)
     return Bound(torch.cat(nlls).cpu().double(), torch.cat(kls).cpu().double())

@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 from exposure_bias.errors import UserError
+from exposure_bias.store.work import Work
 
 
 def set_up(name: str, threads: int) -> torch.device:
@@ -22,6 +23,12 @@ def set_up(name: str, threads: int) -> torch.device:
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         torch.use_deterministic_algorithms(True, warn_only=True)
         torch.backends.cudnn.allow_tf32 = False
+    return device
+
+
+def for_job(work: Work) -> torch.device:
+    device = set_up(work.hardware.device, work.hardware.threads)
+    work.facts["device"] = describe(device)
     return device
 
 

@@ -4,20 +4,22 @@ import logging
 import math
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from exposure_bias.data.corpus import Ids
 from exposure_bias.errors import UserError
 from exposure_bias.methods.base import Loss
-from exposure_bias.training import checkpoints, devices, randomness
-from exposure_bias.training.optimizers import Optimizer
+from exposure_bias.models import checkpoints
+from exposure_bias.training import devices, optimizers, randomness
 from exposure_bias.training.progress import Progress
+from exposure_bias.training.settings import LoopSettings
 
 READ_EVERY = 25  # steps between reading losses back from the device
 
@@ -41,14 +43,10 @@ class Task(Protocol):
     def evaluate(self) -> dict[str, float]: ...
 
 
-@dataclass(frozen=True)
-class Schedule:
-    batch_size: int
-    clip: float
-    evaluations_per_epoch: int
-    patience: int | None  # None trains for all of `max_epochs`
-    max_epochs: int
-    seed: int
+class Saving(NamedTuple):
+    path: Path
+    seconds: float  # between two checkpoints
+    done: Callable[[], None] = lambda: None
 
 
 @dataclass
@@ -65,42 +63,42 @@ class History:
         return max(0, len(self.curve) - 1 - self.best)
 
 
-def update(task: Task, indices: Ids, step: int, epoch: int, schedule: Schedule) -> Loss:
+def update(task: Task, indices: Ids, step: int, epoch: int, seed: int, clip: float) -> Loss:
     """One whole training step. It leaves every result on the device."""
-    randomness.seed_torch(schedule.seed, "method", step, next(task.model.parameters()).device)
+    randomness.seed_torch(seed, "method", step, next(task.model.parameters()).device)
     task.model.zero_grad()
     loss = task.loss(indices, step, epoch)
     loss.total.backward()
-    norm = task.optimizer.step(len(indices), schedule.clip)
+    norm = optimizers.clipped_step(task.optimizer, len(indices), clip)
     return Loss(loss.total.detach() + 0 * norm, loss.counters)  # a NaN in the gradient shows in the loss
 
 
-def train(task: Task, schedule: Schedule, resume: Path, save_seconds: float, title: str) -> History:
+def train(task: Task, settings: LoopSettings, seed: int, saving: Saving, title: str) -> History:
     """Train until validation stops improving, and leave the best weights in the model.
 
-    The state is saved to `resume` every `save_seconds` and on SIGTERM or SIGINT, and taken up from there.
+    The state is saved at intervals and on SIGTERM or SIGINT, and taken up from there.
     """
-    history, best = _restore(task, resume)
-    size, steps = schedule.batch_size, math.ceil(len(task.lengths) / schedule.batch_size)
-    evaluations = min(schedule.evaluations_per_epoch, steps)
-    progress = Progress(steps, steps / evaluations, schedule.patience, schedule.max_epochs)
+    history, best = _restore(task, saving.path)
+    size, steps = settings.batch_size, math.ceil(len(task.lengths) / settings.batch_size)
+    evaluations = min(settings.evaluations_per_epoch, steps)
+    progress = Progress(steps, steps / evaluations, settings.patience, settings.max_epochs)
     saved = time.monotonic()
     began = saved - history.seconds
     unread: list[tuple[Loss, int]] = []
     order = None
     with _deferred_signals() as signals:
-        while history.step < schedule.max_epochs * steps and history.stale != schedule.patience:
+        while history.step < settings.max_epochs * steps and history.stale != settings.patience:
             epoch, at = divmod(history.step, steps)
             if order is None or at == 0:
-                order = randomness.stream(schedule.seed, "order", epoch).permutation(len(task.lengths))
+                order = randomness.stream(seed, "order", epoch).permutation(len(task.lengths))
             indices = order[at * size : (at + 1) * size]
-            unread.append((update(task, indices, history.step, epoch, schedule), len(indices)))
+            unread.append((update(task, indices, history.step, epoch, seed, settings.clip), len(indices)))
             history.step += 1
             progress.count(int(task.lengths[indices].sum()))
 
             evaluating = (at + 1) * evaluations // steps > at * evaluations // steps
-            saving = bool(signals) or time.monotonic() - saved >= save_seconds
-            if evaluating or saving or len(unread) == READ_EVERY:
+            save_now = bool(signals) or time.monotonic() - saved >= saving.seconds
+            if evaluating or save_now or len(unread) == READ_EVERY:
                 _read(unread, history, title)
                 devices.release_memory()
             if evaluating:
@@ -113,9 +111,10 @@ def train(task: Task, schedule: Schedule, resume: Path, save_seconds: float, tit
             elif not unread and progress.due():
                 progress.show(history.step, history.stale, _means(history))
             history.seconds = time.monotonic() - began
-            if saving:
-                state = {"model": task.model.state_dict(), "optimizer": task.optimizer.state}
-                checkpoints.save(resume, {**state, "best": best, "history": asdict(history)})
+            if save_now:
+                state = {"model": task.model.state_dict(), "optimizer": task.optimizer.state_dict()["state"]}
+                checkpoints.save(saving.path, {**state, "best": best, "history": asdict(history)})
+                saving.done()
                 saved = time.monotonic()
                 if signals:
                     log.info("saved at step %d; the same command resumes from there", history.step)
@@ -129,7 +128,7 @@ def _restore(task: Task, resume: Path) -> tuple[History, dict[str, Tensor]]:
         return History(), {}
     state = checkpoints.load(resume)
     task.model.load_state_dict(state["model"])
-    task.optimizer.restore(state["optimizer"])
+    optimizers.restore(task.optimizer, state["optimizer"])
     log.info("resuming from step %d", state["history"]["step"])
     return History(**state["history"]), state["best"]
 

@@ -1,73 +1,49 @@
-"""Adam and Adagrad, by PyTorch's own fused functions and with its defaults.
+"""Updating the weights with PyTorch's fused optimisers."""
 
-The classes in `torch.optim` import the compiler when they are made, which adds two seconds to every job. And the
-functions can scale the gradients on the way, which spares clipping a pass over them.
-"""
-
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.optim.adagrad import adagrad
-from torch.optim.adam import adam
+from torch.optim import Adagrad, Adam, Optimizer
 
 
-class Optimizer(ABC):
-    def __init__(self, *groups: tuple[Iterable[Tensor], float]):
-        """Each group is some parameters and their learning rate."""
-        self.groups, self.rates = [list(values) for values, _ in groups], [rate for _, rate in groups]
-        self.state = [[self._fresh(value) for value in values] for values in self.groups]
-
-    @abstractmethod
-    def _fresh(self, value: Tensor) -> list[Tensor]:
-        """A parameter's first state: its count of steps, and then its sums."""
-
-    @torch.no_grad()
-    def step(self, sentences: int, clip: float) -> Tensor:
-        """Average the gradients over `sentences`, clip their norm and update. Returns the norm before clipping."""
-        gradients = [value.grad for values in self.groups for value in values if value.grad is not None]
-        norm = torch.nn.utils.get_total_norm(gradients) / sentences
-        divisor = sentences * ((norm.float() + 1e-6) / clip).clamp_min(1)
-        for values, states, rate in zip(self.groups, self.state, self.rates, strict=True):
-            used = [(v, v.grad, *state) for v, state in zip(values, states, strict=True) if v.grad is not None]
-            if used:
-                self._update([list(column) for column in zip(*used, strict=True)], rate, divisor)
-        return norm
-
-    @abstractmethod
-    def _update(self, columns: list[list[Tensor]], rate: float, divisor: Tensor) -> None:
-        """`columns` holds the parameters, their gradients and then each part of their states."""
-
-    @torch.no_grad()
-    def restore(self, saved: list[list[list[Tensor]]]) -> None:
-        """Take over another's `state`, from any device."""
-        for states, others in zip(self.state, saved, strict=True):
-            for state, other in zip(states, others, strict=True):
-                for tensor, value in zip(state, other, strict=True):
-                    tensor.copy_(value)
+def adam(parameters: Iterable[Tensor], learning_rate: float) -> Optimizer:
+    return Adam(parameters, learning_rate, fused=True)
 
 
-class Adam(Optimizer):
-    def _fresh(self, value: Tensor) -> list[Tensor]:
-        return [value.new_zeros((), dtype=torch.float32), torch.zeros_like(value), torch.zeros_like(value)]
-
-    def _update(self, columns: list[list[Tensor]], rate: float, divisor: Tensor) -> None:
-        values, gradients, steps, means, squares = columns
-        fixed: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "weight_decay": 0}
-        fixed |= {"maximize": False, "fused": True}
-        adam(values, gradients, means, squares, [], steps, lr=rate, grad_scale=divisor, **fixed)
+def adagrad(*groups: tuple[Iterable[Tensor], float]) -> Optimizer:
+    """Each group is some parameters and their learning rate."""
+    listed: list[dict[str, Any]] = [{"params": list(values), "lr": rate} for values, rate in groups]
+    return Adagrad(listed, fused=listed[0]["params"][0].is_cpu)  # not every supported PyTorch has it fused for CUDA
 
 
-class Adagrad(Optimizer):
-    def _fresh(self, value: Tensor) -> list[Tensor]:
-        return [torch.zeros((), device="cpu"), torch.zeros_like(value)]  # unfused, it reads the count on the host
+@torch.no_grad()
+def clipped_step(optimizer: Optimizer, sentences: int, clip: float) -> Tensor:
+    """Average the gradients over `sentences`, clip their norm and update. Returns the norm before clipping."""
+    gradients = [value.grad for value in _parameters(optimizer) if value.grad is not None]
+    norm = torch.nn.utils.get_total_norm(gradients) / sentences
+    divisor = sentences * ((norm.float() + 1e-6) / clip).clamp_min(1)
+    if optimizer.defaults["fused"]:  # it divides on the way, as for a GradScaler, which spares a pass
+        optimizer.grad_scale = divisor  # type: ignore[attr-defined]
+    else:
+        for gradient in gradients:
+            gradient.div_(divisor)
+    optimizer.step()
+    return norm
 
-    def _update(self, columns: list[list[Tensor]], rate: float, divisor: Tensor) -> None:
-        values, gradients, steps, squares = columns
-        fixed: dict[str, Any] = {"eps": 1e-10, "lr_decay": 0, "weight_decay": 0, "maximize": False}
-        if divisor.is_cpu:
-            adagrad(values, gradients, squares, steps, fused=True, lr=rate, grad_scale=divisor, **fixed)
-        else:  # not every supported PyTorch has it fused for CUDA
-            adagrad(values, [gradient.div_(divisor) for gradient in gradients], squares, steps, lr=rate, **fixed)
+
+def restore(optimizer: Optimizer, state: dict[int, dict[str, Tensor]] | list[list[list[Tensor]]]) -> None:
+    """Take over the `state` entry of another optimiser's `state_dict`, and keep this one's rates.
+
+    A checkpoint of format 1 holds a list for each group, and in it each parameter's step count and sums.
+    """
+    if isinstance(state, list):
+        names = ("step", "sum") if isinstance(optimizer, Adagrad) else ("step", "exp_avg", "exp_avg_sq")
+        listed = (dict(zip(names, tensors, strict=True)) for group in state for tensors in group)
+        state = dict(enumerate(listed))
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+
+
+def _parameters(optimizer: Optimizer) -> list[Tensor]:
+    return [value for group in optimizer.param_groups for value in group["params"]]

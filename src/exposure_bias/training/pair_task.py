@@ -5,9 +5,11 @@ from typing import ClassVar, Protocol
 from exposure_bias.data.corpus import Ids
 from exposure_bias.data.pairs import Split
 from exposure_bias.methods.base import Loss
-from exposure_bias.model.seq2seq import PairBatch, Seq2Seq
-from exposure_bias.training.optimizers import Adagrad
-from exposure_bias.training.system import System, bleu
+from exposure_bias.models.seq2seq import PairBatch, Seq2Seq
+from exposure_bias.models.system import System
+from exposure_bias.search.decoding import best_texts
+from exposure_bias.training.bleu import bleu
+from exposure_bias.training.optimizers import adagrad
 
 
 class Objective(Protocol):
@@ -32,12 +34,12 @@ class PairTask:
         self.system, self.model, self.objective = system, system.model, objective
         self.train, self.valid, self.valid_beam, self.lengths = train, valid, valid_beam, train.targets.lengths
         below = [value for name, value in self.model.named_parameters() if not name.startswith("output.")]
-        self.optimizer = Adagrad((below, rates[0]), (self.model.output.parameters(), rates[1]))
+        self.optimizer = adagrad((below, rates[0]), (self.model.output.parameters(), rates[1]))
 
     def loss(self, indices: Ids, step: int, epoch: int) -> Loss:
         batch = PairBatch.of(self.train.sources, self.train.targets, indices, self.model.device)
         return self.objective.loss(self.model, batch, epoch)
 
     def evaluate(self) -> dict[str, float]:
-        score, _ = bleu(self.system.decode_ids(self.valid.sources, self.valid_beam), self.valid.references)
+        score, _ = bleu(best_texts(self.system, self.valid.sources, self.valid_beam), self.valid.references)
         return {"valid_bleu": score, "valid_error": 100 - score}

@@ -3,12 +3,12 @@
 from exposure_bias.data.batches import Batch
 from exposure_bias.data.corpus import Ids, Sentences
 from exposure_bias.methods.base import Loss, Method
-from exposure_bias.methods.reward import Reward
 from exposure_bias.methods.step import Step
-from exposure_bias.model.sentence import SentenceModel
+from exposure_bias.models.sentence import SentenceModel
+from exposure_bias.search.reward import Reward
 from exposure_bias.training import randomness
 from exposure_bias.training.bound import bound
-from exposure_bias.training.optimizers import Adam
+from exposure_bias.training.optimizers import adam
 
 
 class SentenceTask:
@@ -26,12 +26,12 @@ class SentenceTask:
     ):
         self.model, self.method, self.reward, self.seed = model, method, reward, seed
         self.train, self.watched, self.lengths = train, watched, train.lengths
-        self.optimizer = Adam((model.parameters(), learning_rate))
+        self.optimizer = adam(model.parameters(), learning_rate)
 
     def loss(self, indices: Ids, step: int, epoch: int) -> Loss:
         device = self.model.device
         batch = Batch.of(self.train, indices, device)
-        noise = randomness.normal(randomness.stream(self.seed, "z", step), (len(batch), self.model.code), device)
+        noise = randomness.normal(randomness.stream(self.seed, "z", step), (len(batch), self.model.z_size), device)
         z, kl = self.model.infer(batch, noise)
         loss = self.method.loss(Step(batch, self.model.decoder, z, self.reward))
         return Loss(loss.total + kl.sum(), loss.counters)

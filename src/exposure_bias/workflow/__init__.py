@@ -1,1 +1,1 @@
-"""From settings to jobs, and running one job. Imports no torch."""
+"""Only the name that the Snakefile of the first release imports."""

@@ -1,0 +1,159 @@
+"""The sections `corpus` and `vectors`, in the parts that single jobs take."""
+
+import codecs
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from exposure_bias.settings import Added, Count, Positive, Section, Seed, Text, Unnamed
+
+
+def _share_or_count(value: float) -> float:
+    if value >= 1 and not value.is_integer():
+        raise ValueError(f"must be a share below 1 or a whole number of sentences, not {value}")
+    return value
+
+
+def _yes_or_no(value: Any) -> Any:
+    """YAML 1.2 reads these words as text."""
+    return {"yes": True, "on": True, "no": False, "off": False}.get(str(value).lower(), value)
+
+
+Amount = Annotated[Positive, AfterValidator(_share_or_count)]
+Checksum = Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$"), AfterValidator(str.lower)]
+Tokenize = Annotated[Literal["auto", True, False], BeforeValidator(_yes_or_no)]
+Normalization = Literal["whiten", "center", "unit"]
+
+
+class Origin(Section):
+    """Where text or vectors come from. The content of a user's files names a job, and their paths do not."""
+
+    name: Annotated[str | None, Added(None)] = None  # a known corpus, or a gensim-data name
+    file: Annotated[str | None, Added(None)] = None  # what to call a download
+    sha256: Annotated[list[str] | None, Added(None)] = None
+    paths: Annotated[list[str], Unnamed()] = Field(default_factory=list)
+    strays: Annotated[list[str], Unnamed()] = Field(default_factory=list)
+
+    def checksums(self) -> dict[str, str]:
+        return dict(zip(self.paths, self.sha256 or [], strict=True))
+
+
+class Download(Section):
+    """With a checksum the address does not matter, so a mirror or a local copy retrains nothing."""
+
+    sha256: Checksum | None
+    address: Annotated[str | None, Added(None)]  # only if there is no checksum
+    fetch_from: Annotated[str, Unnamed()]
+
+
+class Reading(Section):
+    """How to read text. Each `auto` is decided file by file."""
+
+    encoding: str = "auto"
+    format: Literal["auto", "text", "jsonl"] = "auto"
+    field: Text = "text"
+    layout: Literal["auto", "lines", "paragraphs", "prose"] = "auto"
+    tokenize: Tokenize = "auto"
+    language: Text = "en"
+    lowercase: bool = True
+
+    @field_validator("encoding")
+    @classmethod
+    def _codec(cls, name: str) -> str:
+        try:
+            return name if name == "auto" else codecs.lookup(name).name
+        except LookupError:
+            raise ValueError(f"'{name}' is unknown. Allowed: auto, or a codec such as utf-8 or cp1252") from None
+
+
+class Drawing(Section):
+    """Which sentences are used, and how they are split."""
+
+    min_tokens: Count = 1
+    max_tokens: Count = 50
+    deduplicate: bool = True
+    sentences: Count | None = None
+    test: Amount = 0.1
+    valid: Amount = 0.1
+    seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _lengths(self) -> Self:
+        if self.min_tokens > self.max_tokens:
+            raise ValueError(f"min_tokens must be at most max_tokens ({self.max_tokens})")
+        return self
+
+
+class SubsetSettings(Section):
+    reading: Reading
+    drawing: Drawing
+    source: dict[str, Origin]  # "all", or the ready-made splits
+
+
+class VocabularySize(Section):
+    vocabulary: Annotated[Count, Field(ge=2)] = 10_000
+
+
+class CorpusSettings(VocabularySize, Drawing, Reading):
+    source: dict[str, Text]  # "all", or the ready-made splits
+    address: Text | None = None
+    sha256: Checksum | None = None
+
+    @field_validator("source", mode="before")
+    @classmethod
+    def _parts(cls, source: Any) -> Any:
+        if isinstance(source, str):
+            return {"all": source}
+        if not isinstance(source, dict) or set(source) | {"valid"} != {"train", "valid", "test"}:
+            raise ValueError("must be a name, path or address, or have the keys train, test and optionally valid")
+        return source
+
+    @model_validator(mode="after")
+    def _one_download(self) -> Self:
+        if "all" not in self.source and (self.address or self.sha256):
+            raise ValueError("address and sha256 describe one download, so they must be null with a ready-made split")
+        return self
+
+
+class Word2Vec(Section):
+    algorithm: Literal["skipgram", "cbow"] = "skipgram"
+    dimensions: Annotated[Count, Field(ge=2, le=8192)] = 100
+    window: Count = 5
+    epochs: Count = 30
+    seed: Seed = 0
+
+
+class VectorFile(Section):
+    source: Origin
+
+
+class Normalizing(Section):
+    normalization: Normalization = "whiten"
+    seed: Seed = 0
+
+
+class VectorSettings(Normalizing, Word2Vec):
+    source: Text = "word2vec"
+    sha256: Checksum | None = None
+
+
+class PairReading(Section):
+    tokenize: Tokenize = "auto"
+    lowercase: bool = True
+    max_tokens: Count = 50
+    vocabulary: Count = 10_000
+
+
+class ParallelFiles(Section):
+    reading: PairReading
+    files: dict[str, Origin]  # by SPLIT.source and SPLIT.target
+
+
+class Shuffling(Section):
+    seed: Seed
+
+
+class Translation(PairReading):
+    train: tuple[Text, Text] | None = None
+    valid: tuple[Text, Text] | None = None
+    test: tuple[Text, Text] | None = None

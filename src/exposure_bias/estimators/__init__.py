@@ -1,0 +1,1 @@
+"""The mathematics that measures and the Python interface share."""

@@ -1,0 +1,39 @@
+"""Judging generated text by quality and coverage together (Caccia et al. 2018)."""
+
+import numpy as np
+
+from exposure_bias.data.corpus import Corpus, Sentences
+from exposure_bias.data.vocabulary import END
+from exposure_bias.estimators.ngrams import KneserNey, ngram_keys, positions
+
+EXAMPLES = 5
+
+
+class Judge:
+    def __init__(self, corpus: Corpus, order: int, samples: int):
+        self.corpus, self.order, self.symbols = corpus, order, len(corpus.vocabulary)
+        # Coverage improves with the amount of text, so models get as many sentences as the reference has.
+        self.reference = corpus.splits["valid"].first(samples)
+        self.of_train = KneserNey(corpus.splits["train"], order, self.symbols)
+        self.train = set(_as_bytes(corpus.splits["train"]))
+
+    def measure(self, text: Sentences) -> dict[str, object]:
+        return {
+            "sentences": len(text),
+            "quality": self.of_train.perplexity(text),
+            "coverage": KneserNey(text, self.order, self.symbols).perplexity(self.corpus.splits["test"]),
+            **{f"distinct_{size}": distinct(text, size, self.symbols) for size in (1, 2, 3)},
+            "copied": sum(sentence in self.train for sentence in _as_bytes(text)) / len(text),
+            "length": float(text.lengths.mean() - 1),
+            "examples": [" ".join(self.corpus.vocabulary.decode(ids)) for ids in text.first(EXAMPLES)],
+        }
+
+
+def distinct(text: Sentences, size: int, symbols: int) -> float:
+    """Different n-grams of words over all of them."""
+    keys = ngram_keys(text, size, symbols)[(positions(text) >= size - 1) & (text.ids != END)]
+    return len(np.unique(keys)) / max(1, len(keys))
+
+
+def _as_bytes(text: Sentences) -> list[bytes]:
+    return [ids.tobytes() for ids in np.split(text.ids, text.starts[1:])]

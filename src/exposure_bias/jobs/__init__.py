@@ -1,0 +1,1 @@
+"""One typed function for each rule that prepares data or trains."""

@@ -1,0 +1,41 @@
+"""Normalise the word vectors, and measure the gold share that they give."""
+
+import logging
+from dataclasses import asdict
+
+import numpy as np
+
+from exposure_bias.data import vectors
+from exposure_bias.data.corpus import Corpus
+from exposure_bias.data.gold_share import GoldShare
+from exposure_bias.data.gold_share_advice import too_low
+from exposure_bias.data.settings import Normalizing
+from exposure_bias.data.vocabulary import UNKNOWN
+from exposure_bias.files import write_json, writing
+from exposure_bias.store.work import Work
+
+PAPER_ALPHA, PAPER_BETA = 0.006, 0.067
+
+log = logging.getLogger(__name__)
+
+
+def run(work: Work, settings: Normalizing) -> None:
+    corpus, found = Corpus.load(work.inputs["corpus"]), vectors.load_found(work.inputs["raw"])
+    table = vectors.table(found, corpus.vocabulary, settings.normalization, settings.seed)
+    counts = corpus.counts()
+    words = [index for index in found if index > UNKNOWN]
+    share = GoldShare.measure(table[UNKNOWN:], counts[UNKNOWN:])
+    facts = {
+        "format": 1,
+        "dimensions": table.shape[1],
+        "word_coverage": len(words) / len(corpus.vocabulary.words),
+        "token_coverage": int(counts[words].sum()) / int(counts[UNKNOWN + 1 :].sum()),
+        "gold_share": asdict(share),
+    }
+    with writing(work.folder / "vectors.npy") as file:
+        np.save(file, table)
+    write_json(work.folder / "vectors.json", facts)
+    log.info("cover %.1f%% of the vocabulary", 100 * facts["word_coverage"])
+    log.info("gold share %.3f at the paper's alpha and beta", share.at(PAPER_ALPHA + PAPER_BETA))
+    if warning := too_low(share, PAPER_ALPHA + PAPER_BETA, PAPER_ALPHA):
+        log.warning("warning: at the paper's alpha and beta, %s", warning)

@@ -1,0 +1,72 @@
+"""Read the text, draw the subset and split it."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from exposure_bias.data import known, subset
+from exposure_bias.data.corpus import SPLITS
+from exposure_bias.data.reader import Reader
+from exposure_bias.data.settings import Origin, SubsetSettings
+from exposure_bias.errors import UserError
+from exposure_bias.files import write_json, write_text
+from exposure_bias.store.work import Work
+
+FEWEST = {"train": 20, "valid": 2, "test": 2}
+
+log = logging.getLogger(__name__)
+
+
+def run(work: Work, settings: SubsetSettings) -> None:
+    reader, drawing = Reader(settings.reading), settings.drawing
+    dropped = Counter(dict.fromkeys(("too_short", "too_long", "duplicate", "not_drawn"), 0))
+
+    def draw(part: str) -> list[str]:
+        stream = _stream(settings.source[part], work.inputs.get(part), reader)
+        kept = subset.within_length(stream, drawing.min_tokens, drawing.max_tokens, dropped)
+        if part in ("all", "train"):
+            return subset.draw(kept, drawing.sentences, drawing.deduplicate, drawing.seed, dropped)
+        return subset.draw(kept, None, False, drawing.seed, dropped)  # ready-made held-out files are not thinned
+
+    text = {part: draw(part) for part in settings.source}
+    if "all" in text:
+        text["train"], text["test"] = subset.cut(text.pop("all"), drawing.test)
+    if "valid" not in text:
+        text["train"], text["valid"] = subset.cut(text["train"], drawing.valid)
+    _refuse_too_small(text, reader, dropped)
+
+    for name in SPLITS:
+        write_text(work.folder / f"{name}.txt", "".join(f"{line}\n" for line in text[name]))
+    tokenized = sum(file["sentences"] * (1 if file["tokenize"] else -1) for file in reader.read) > 0
+    how = {"tokenize": tokenized, "lowercase": settings.reading.lowercase, "max_tokens": drawing.max_tokens}
+    facts = {"text": how, "dropped": dict(dropped), "read": reader.read, "skipped": reader.skipped}
+    write_json(work.folder / "subset.json", {"format": 1, **facts})
+    log.info("%s sentences for training, validation and test", " / ".join(f"{len(text[name]):,}" for name in SPLITS))
+
+
+def _stream(origin: Origin, download: Path | None, reader: Reader) -> Iterator[list[str]]:
+    if origin.name == "lee":
+        return known.lee(reader)
+    if download is None:
+        for stray in origin.strays:
+            reader.skip(stray, "not part of the text")
+        return reader.files({path: Path(path) for path in origin.paths})
+    if origin.name is None:
+        return reader.files({str(origin.file): download / "download"})
+    return {"austen": known.austen, "bookcorpus": known.bookcorpus}[origin.name](reader, download / "download")
+
+
+def _refuse_too_small(text: dict[str, list[str]], reader: Reader, dropped: Counter[str]) -> None:
+    if all(len(text[name]) >= FEWEST[name] for name in SPLITS):
+        return
+    read = sum(file["sentences"] for file in reader.read)
+    if not read:
+        skipped = "".join(f" Skipped {file['file']}: {file['why']}." for file in reader.skipped[:5])
+        raise UserError(f"The corpus is empty: `corpus.source` holds no text.{skipped}")
+    sizes = ", ".join(f"{name} has {len(text[name])} (needs {FEWEST[name]})" for name in SPLITS)
+    reasons = ", ".join(f"{count} {why.replace('_', ' ')}" for why, count in dropped.items())
+    raise UserError(
+        f"The corpus is too small: {sizes}. Of {read} sentences read, these were dropped: {reasons}. "
+        "Check `corpus.max_tokens`, `corpus.layout`, `corpus.valid` and `corpus.test`."
+    )

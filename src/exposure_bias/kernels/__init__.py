@@ -1,0 +1,1 @@
+"""The fast paths. None of them changes the mathematics."""

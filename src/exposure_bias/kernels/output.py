@@ -1,0 +1,106 @@
+"""The output layer, where nearly all the arithmetic is."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from exposure_bias.kernels.products import TILE, in_tiles, linear, packed
+
+
+class Output(nn.Linear):
+    """A linear layer and a full softmax. It works through the rows in blocks, and in place."""
+
+    precision = torch.float32  # of the products in `loss` and `training_logits`
+
+    def forward(self, input: Tensor) -> Tensor:
+        """[..., H] to logits [..., V], at full precision."""
+        if torch.is_grad_enabled():
+            return super().forward(input)
+        logits = linear(input.reshape(-1, self.in_features), self.weight, self.bias)
+        return logits.view(*input.shape[:-1], self.out_features)
+
+    def loss(self, states: Tensor, targets: Tensor, repeats: Tensor | None = None) -> Tensor:
+        """The sum of -log p(target), for training. Each state predicts one target, or the next `repeats` of them."""
+        self.bias.detach().index_select(0, targets)  # refuses a negative id, which indexing would count from the end
+        repeats = torch.ones(len(states), dtype=torch.long, device="cpu") if repeats is None else repeats
+        return _CrossEntropy.apply(states, self.weight, self.bias, targets, repeats, self.precision)
+
+    @torch.no_grad()
+    def training_logits(self) -> Callable[[Tensor], Tensor]:
+        """A function from states to the logits that `loss` would see now, without a gradient."""
+        weight, bias = _reduced(self.precision, self.weight, self.bias)
+        weight = packed(weight)
+        return lambda states: linear(states.to(bias.dtype), weight, bias).to(states.dtype)
+
+    @torch.no_grad()
+    def nll(self, states: Tensor, targets: Tensor) -> Tensor:
+        """[N] each -log p(target), at full precision and without a gradient."""
+        rows, parts = _block_rows(self.weight, len(states)), []
+        for block, wanted in zip(states.split(rows), targets.split(rows), strict=True):
+            logits = self(block)
+            parts.append(torch.log_softmax(logits, 1, out=logits).gather(1, wanted[:, None]))
+            del logits  # so that the next block takes the same memory
+        return -torch.cat(parts)[:, 0]
+
+
+def _reduced(precision: torch.dtype, *tensors: Tensor) -> list[Tensor]:
+    return [tensor if precision == torch.float32 else tensor.to(precision) for tensor in tensors]
+
+
+def _block_rows(weight: Tensor, rows: int) -> int:
+    """Equal blocks: in cache for a small vocabulary, yet tall enough to repay reading a large one's weights."""
+    most = 8192 if not weight.is_cpu else 320 if len(weight) < 8192 else 1024
+    blocks = -(-rows // most)
+    return TILE * -(-rows // (TILE * blocks))
+
+
+class _CrossEntropy(torch.autograd.Function):
+    """The loss and its gradients in one pass: logits become probabilities, then their own gradient, in place."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, repeats: Tensor, precision: torch.dtype
+    ) -> Tensor:
+        exact, size = states.dtype, _block_rows(weight, len(states))
+        states, weight, bias = _reduced(precision, states, weight, bias)
+        d_weight, d_bias = torch.empty_like(weight), torch.zeros_like(bias, dtype=exact)
+        d_states: list[Tensor] = []
+        likelihoods = []
+        # The rows that fill the last tile predict nothing: their count is 0.
+        for block, counts in zip(in_tiles(states).split(size), in_tiles(repeats).split(size), strict=True):
+            wanted, targets = targets.tensor_split([int(counts.sum())])
+            error = linear(block, weight, bias)
+            likelihoods.append(_to_gradient(error, wanted, counts, exact))
+            d_weight.addmm_(error.T, block, beta=1 if d_states else 0)
+            d_states.append(linear(error, weight.T))
+            d_bias += error.unflatten(0, (-1, TILE)).sum(1).sum(0)  # one sum over so many wide rows thrashes the cache
+            del error
+        ctx.save_for_backward(torch.cat(d_states)[: len(states)], d_weight, d_bias)
+        # The floor keeps an underflow from passing for divergence. The gradients do not go through it.
+        return -torch.cat(likelihoods).clamp_min(torch.finfo(exact).tiny).log().sum()
+
+    @staticmethod
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
+        gradients = [gradient.to(outer.dtype) for gradient in ctx.saved_tensors]
+        if not outer.is_cpu or outer != 1:
+            gradients = [gradient * outer for gradient in gradients]
+        return *gradients, None, None, None
+
+
+def _to_gradient(logits: Tensor, targets: Tensor, counts: Tensor, exact: torch.dtype) -> Tensor:
+    """Overwrite each row with count * softmax - its targets' one-hot rows, and return every p(target).
+
+    This indexes, because `scatter_` takes the whole of a bfloat16 tensor through float32.
+    """
+    plan = counts, torch.repeat_interleave(counts), (counts != 1).nonzero()[:, 0]
+    factors, rows, scaled = (part.to(logits.device, non_blocking=True) for part in plan)
+    likelihoods = torch.softmax(logits, 1, out=logits)[rows, targets].to(exact)
+    copies = torch.ones_like(targets)
+    if counts.max() > 1:
+        _, kinds, numbers = (rows * logits.shape[1] + targets).unique(return_inverse=True, return_counts=True)
+        copies = numbers[kinds]
+    logits[scaled] *= factors[scaled, None]
+    logits[rows, targets] = (factors[rows] * likelihoods - copies).to(logits.dtype)
+    return likelihoods

@@ -1,0 +1,31 @@
+"""Sample from a run at each temperature, and judge the text."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from exposure_bias.data.corpus import Sentences
+from exposure_bias.estimators.generation import Judge
+from exposure_bias.files import write_json
+from exposure_bias.settings import Count, Positive, Section, Several
+from exposure_bias.store.work import Work
+
+
+class Settings(Section):
+    temperatures: Several[Positive] = [0.6, 0.8, 1.0, 1.2]
+    samples: Count = 1500
+    order: Annotated[Count, Field(le=4)] = 3
+
+
+def run(work: Work, settings: Settings) -> None:
+    from exposure_bias.measures.subject import subject_of
+    from exposure_bias.search.sampling import Sampler, from_prior
+    from exposure_bias.training import randomness
+
+    trained, corpus = subject_of(work)
+    judge, sweep = Judge(corpus, settings.order, settings.samples), []
+    for temperature in sorted(settings.temperatures):
+        randomness.seed_torch(trained.seed, "generation", device=trained.model.device)
+        text = from_prior(trained.model, len(judge.reference), 2 * trained.text["max_tokens"], Sampler(temperature))
+        sweep.append({"temperature": temperature, **judge.measure(Sentences.of(text))})
+    write_json(work.folder / "result.json", {"format": 1, "sweep": sweep})

@@ -1,0 +1,53 @@
+"""Checkpoint files: versioned, written whole or not at all, checked and loaded weights-only."""
+
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from exposure_bias.errors import UserError
+from exposure_bias.files import check_format, damaged, writing
+
+FORMAT = 2  # 1 held an optimiser's state as lists
+MODEL_FORMAT = 1
+
+_KINDS = {
+    "sentence": "a row of Table 1, and `decode` takes a system of Table 2.",
+    "system": "a system of Table 2. Use it with `exposure-bias decode`.",
+}
+
+
+def save(path: Path, content: dict[str, Any]) -> None:
+    with writing(path) as file:
+        try:
+            torch.save({"format": FORMAT, **content}, file)
+        except RuntimeError as error:  # torch hides a full disk behind an obscure assertion
+            if isinstance(error.__context__, OSError):
+                raise error.__context__ from None
+            raise
+
+
+def load(path: Path) -> dict[str, Any]:
+    try:
+        with zipfile.ZipFile(path) as archive:  # torch writes checksums but never reads them
+            if archive.testzip() is not None:
+                raise ValueError("a checksum does not match")
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:  # unpickling can raise anything
+        raise damaged(path, error) from error
+    return check_format(path, content, FORMAT)
+
+
+def save_model(folder: Path, kind: str, model: nn.Module, content: dict[str, Any]) -> None:
+    """`model.pt`: the weights, with all that is needed to use them elsewhere."""
+    weights = {name: value.cpu() for name, value in model.state_dict().items()}
+    save(folder / "model.pt", {"format": MODEL_FORMAT, "kind": kind, **content, "weights": weights})
+
+
+def load_model(folder: Path, kind: str) -> dict[str, Any]:
+    content = load(folder / "model.pt")
+    if content["kind"] != kind:
+        raise UserError(f"{folder} holds {_KINDS[content['kind']]}")
+    return content

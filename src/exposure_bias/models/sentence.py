@@ -1,0 +1,70 @@
+"""The sentence model: a GRU decoder started from a code z, and for latent rows an encoder that infers z."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from exposure_bias.data.batches import Batch
+from exposure_bias.kernels.recurrence import GRU
+from exposure_bias.models.gru import GRUDecoder
+from exposure_bias.models.settings import ModelSettings
+
+
+class Gaussian(NamedTuple):
+    """Diagonal Gaussians, one for each sentence."""
+
+    mean: Tensor  # [B, Z]
+    log_variance: Tensor  # [B, Z]
+
+    def draw(self, noise: Tensor) -> Tensor:
+        return self.mean + noise * (self.log_variance / 2).exp()
+
+    def kl(self) -> Tensor:
+        """[B] KL(q || N(0, I)), summed over dimensions."""
+        return (self.mean.square() + self.log_variance.expm1() - self.log_variance).sum(-1) / 2
+
+
+class Encoder(nn.Module):
+    def __init__(self, embedding: int, hidden: int, z_size: int):
+        super().__init__()
+        self.gru = GRU(embedding, hidden)
+        self.posterior = nn.Linear(hidden, 2 * z_size)
+
+    def forward(self, batch: Batch, embedding: nn.Embedding) -> Gaussian:
+        first = embedding.weight.new_zeros(len(batch), self.gru.hidden_size)
+        states = self.gru.over(batch, embedding, batch.words, first)
+        return Gaussian(*self.posterior(states.index_select(0, batch.last)).chunk(2, 1))
+
+
+class SentenceModel(nn.Module):
+    """With `latent` a sentence VAE; without, the same decoder with z = 0, which is a language model."""
+
+    def __init__(self, symbols: int, embedding: int, settings: ModelSettings, latent: bool):
+        super().__init__()
+        self.symbols, self.embedding_size, self.settings = symbols, embedding, settings
+        self.z_size, self.latent = settings.code, latent
+        self.decoder = GRUDecoder(symbols, embedding, settings)  # first, so that a seed gives all rows the same one
+        self.encoder = Encoder(embedding, settings.hidden, self.z_size) if latent else None
+
+    @property
+    def device(self) -> torch.device:
+        return self.decoder.output.weight.device
+
+    @torch.no_grad()
+    def start_from(self, vectors: Tensor, counts: Tensor) -> None:
+        """Start the embeddings from unit vectors, scaled to unit variance, and the output from word frequencies."""
+        self.decoder.embedding.weight.copy_(vectors * vectors.shape[1] ** 0.5)
+        self.decoder.output.bias.copy_(((counts + 1) / (counts + 1).sum()).log())
+
+    def posterior(self, batch: Batch) -> Gaussian:
+        if self.encoder is None:
+            raise ValueError("A deterministic model has no posterior.")
+        return self.encoder(batch, self.decoder.embedding)
+
+    def infer(self, batch: Batch, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """Standard normal noise [B, Z] to z [B, Z] and its KL term [B]. Both are zero without an encoder."""
+        if not self.latent:
+            return torch.zeros_like(noise), noise.new_zeros(len(noise))
+        posterior = self.posterior(batch)
+        return posterior.draw(noise), posterior.kl()

@@ -1,0 +1,35 @@
+"""Making a project outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from exposure_bias.errors import UserError
+from exposure_bias.files import write_bytes
+from exposure_bias.project import template
+
+
+def init(folder: Path, preset: str) -> None:
+    """Write the project's files, and set up git and DVC. No file that is already there is overwritten."""
+    files = template.files() | {"params.yaml": (template.TEMPLATE / template.PRESETS[preset]).read_bytes()}
+    if taken := [name for name in dict.fromkeys(name.split("/")[0] for name in files) if (folder / name).exists()]:
+        raise UserError(f"{folder} already has {', '.join(taken)}. Choose another folder.")
+    if shutil.which("git") is None:
+        raise UserError("DVC needs git, which is not installed.")
+    for name, content in files.items():
+        write_bytes(folder / name, content)
+    with (folder / ".gitignore").open("a") as file:
+        file.write("\n" * bool(file.tell()) + (template.TEMPLATE / ".gitignore").read_text())
+    if not (folder / ".git").exists():
+        _call(["git", "init", "--quiet"], folder)
+    if not (folder / ".dvc").exists():
+        _call([sys.executable, "-m", "dvc", "init", "--quiet"], folder)
+
+
+def _call(command: list[str], folder: Path) -> None:
+    environment = os.environ | {"DVC_NO_ANALYTICS": "1"}
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise UserError(f"`{' '.join(command)}` failed in {folder}: {done.stderr.strip()}")

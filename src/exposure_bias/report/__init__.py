@@ -1,1 +1,0 @@
-"""Tables, figures and statistics, from result files. Imports no torch."""

@@ -1,0 +1,63 @@
+"""Every run's numbers in one table, and their mean and deviation over seeds."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from exposure_bias.files import write_json
+from exposure_bias.reports.parts.document import number, spread, write_csv
+from exposure_bias.reports.parts.published import TABLE_1, paper_names
+from exposure_bias.reports.parts.runs import Listing, Runs
+from exposure_bias.settings import Section
+from exposure_bias.store.plan import Job
+from exposure_bias.store.work import Work
+
+if TYPE_CHECKING:
+    from exposure_bias.study.study import Study
+
+MEASURES = ["train_nll", "valid_nll", "test_nll", "kl", "gold_share"]
+
+
+class Settings(Section):
+    listing: Listing
+
+
+def plan(study: Study) -> Job:
+    rows = study.settings.rows
+    return study.add_report("average", Settings(listing=study.listing(rows)), study.runs(rows, evaluate=study.evaluate))
+
+
+def run(work: Work, settings: Settings) -> None:
+    runs = Runs(settings.listing, work.inputs)
+    results = runs.evaluated()
+    summary = summarise(runs, results)
+    write_csv(work.folder / "runs.csv", results)
+    write_csv(work.folder / "table1.csv", summary)
+    write_csv(work.folder / "curves.csv", runs.series("train", "curve", "training.json"))
+    metrics = {key: line.dropna().to_dict() for key, line in summary.set_index("row")[MEASURES].iterrows()}
+    write_json(work.folder / "metrics.json", {"format": 1, "rows": metrics})
+
+
+def summarise(runs: Runs, results: pd.DataFrame) -> pd.DataFrame:
+    names, lines = paper_names(runs.rows), []
+    for row, seeds in runs.by_row(results):
+        line = {"row": row.key, "label": row.label, "seeds": len(seeds)}
+        for name in MEASURES:
+            line |= {name: seeds[name].mean(skipna=False), f"{name}_sd": seeds[name].std(skipna=False)}
+        paper = TABLE_1.get(names.get(row.key, ""))
+        line["paper_train_nll"] = paper.train_nll if paper else None
+        line["paper_test_nll"] = paper.test_nll if paper else None
+        lines.append(line)
+    return pd.DataFrame(lines)
+
+
+def progress(runs: Runs) -> list[list[str]]:
+    """The header and the lines of Table 1 for the runs that have finished."""
+    lines = [["Row", "Seeds", "Train NLL", "Test NLL", "KL", "Gold share"]]
+    for row, seeds in runs.by_row(runs.evaluated()):
+        kl = number(seeds["kl"].mean()) if row.latent else ""
+        nlls = spread(seeds["train_nll"]), spread(seeds["test_nll"])
+        lines.append([row.label, f"{len(seeds)} of {len(runs.seeds)}", *nlls, kl, number(seeds["gold_share"].mean())])
+    return lines

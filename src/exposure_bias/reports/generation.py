@@ -1,0 +1,96 @@
+"""Quality against coverage, and samples from every row."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from exposure_bias.files import read_json
+from exposure_bias.measures import generate
+from exposure_bias.reports.parts import style
+from exposure_bias.reports.parts.document import Document, number, over_seeds, spread, write_csv
+from exposure_bias.reports.parts.runs import Listing, Runs
+from exposure_bias.settings import Section
+from exposure_bias.store.plan import Job
+from exposure_bias.store.work import Work
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from exposure_bias.study.study import Study
+
+REAL = "Real text"
+REAL_LOOK: dict[str, Any] = {"marker": "*", "markersize": 11, "color": "#f0c000", "mec": "black", "linestyle": ""}
+COLUMNS = {
+    "quality": ("Quality", 1),
+    "coverage": ("Coverage", 1),
+    "distinct_2": ("Distinct bigrams", 2),
+    "distinct_3": ("Distinct trigrams", 2),
+    "copied": ("Copied from train", 3),
+    "length": ("Length", 1),
+}
+
+
+class Settings(Section):
+    listing: Listing
+    sampling: generate.Settings
+
+
+def plan(study: Study) -> Job:
+    sampling, rows = study.section("generation"), study.settings.rows
+    real = {"corpus": study.corpus}
+    reference = study.namer.add("measures.reference", "measures/reference", "reference text", sampling, real)
+    inputs = study.runs(rows, generate=lambda run: study.measure(generate, run, sampling)) | {"reference": reference}
+    return study.add_report("generation", Settings(listing=study.listing(rows), sampling=sampling), inputs)
+
+
+def run(work: Work, settings: Settings) -> None:
+    runs = Runs(settings.listing, work.inputs)
+    sweep, real = runs.series("generate", "sweep"), read_json(work.inputs["reference"] / "result.json")
+    temperatures = sorted(settings.sampling.temperatures)
+    shown = min(temperatures, key=lambda temperature: abs(temperature - 1))
+    lines = pd.DataFrame([*sweep.to_dict("records"), real | {"label": REAL}]).astype({"seed": "Int64"})
+    write_csv(work.folder / "generation.csv", lines.drop(columns=["examples", "format"]))
+    style.save(_figure(runs, sweep, real, shown), work.folder, "generation")
+
+    document = Document("Generated text")
+    document.warning(runs.kept_notice())
+    document.text(
+        f"Quality is the perplexity of {real['sentences']:,} samples under a Kneser-Ney {settings.sampling.order}-gram "
+        "model of the training text. Coverage is the test text's perplexity under such a model of the samples. Lower "
+        "is better for both, but quality alone rewards repetition: read them together. The reference is as many "
+        f"validation sentences. {over_seeds(runs.seeds)}"
+    )
+    listed = ", ".join(f"{temperature:g}" for temperature in temperatures)
+    document.figure("generation", f"Quality against coverage at temperatures {listed}, from left to right.")
+    document.heading(f"At temperature {shown:g}")
+    rows = list(runs.by_row(sweep[sweep["temperature"] == shown]))
+    document.table(
+        ["Row", *(title for title, _ in COLUMNS.values())],
+        [
+            [REAL, *(number(real[name], decimals) for name, (_, decimals) in COLUMNS.items())],
+            *([row.label, *(spread(seeds[n], d) for n, (_, d) in COLUMNS.items())] for row, seeds in rows),
+        ],
+    )
+    document.heading(f"The first samples of seed {runs.seeds[0]}")
+    examples = [(REAL, real["examples"]), *((row.label, seeds["examples"].iloc[0]) for row, seeds in rows)]
+    document.table(["Row", "Sample"], ([label, text] for label, texts in examples for text in texts[:3]), words=2)
+    document.save(work.folder, "generation")
+
+
+def _figure(runs: Runs, sweep: pd.DataFrame, real: dict[str, Any], shown: float) -> Figure:
+    figure, (whole, detail) = style.panels(2, height=4)
+    looks = style.styles(runs.rows)
+    for row, points in runs.by_row(sweep):
+        mean, deviation = style.averaged(points, "temperature", ["quality", "coverage"])
+        style.crosshairs(whole, mean, deviation, looks[row.key])
+        style.crosshairs(detail, mean.loc[[shown]], deviation.loc[[shown]], looks[row.key])
+    for axes in (whole, detail):
+        axes.plot(real["quality"], real["coverage"], **REAL_LOOK)
+        axes.set_xlabel("Quality: perplexity of the samples")
+    style.logarithmic(whole, "x", (1, 2, 5))
+    whole.set(ylabel="Coverage: perplexity of the test text", title="All temperatures; lower left is better")
+    detail.set_title(f"Temperature {shown:g} alone")
+    style.row_legend(figure, runs.rows, (REAL, REAL_LOOK))
+    return figure

@@ -1,0 +1,108 @@
+"""Exposure bias against the oracle: by position, in sum, and after a corrupted word."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from exposure_bias.errors import UserError
+from exposure_bias.measures import exposure
+from exposure_bias.reports.parts import style
+from exposure_bias.reports.parts.document import Document, over_seeds, spread, write_csv
+from exposure_bias.reports.parts.runs import Listing, Runs
+from exposure_bias.reports.parts.statistics import LEVEL, t_interval
+from exposure_bias.settings import Section, Several, Text
+from exposure_bias.store.plan import Job
+from exposure_bias.store.work import Work
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from exposure_bias.study.study import Study
+
+READINGS = {-1: "lower on own prefixes", 0: "no effect shown", 1: "higher on own prefixes"}
+
+
+class Oracle(exposure.Settings, Section):
+    """The section `oracle`."""
+
+    teacher: Text | None = None  # by default the first deterministic row
+    rows: Several[Text] | None = None  # by default all
+
+
+class Settings(Section):
+    listing: Listing
+    measuring: exposure.Settings
+    teacher: str
+
+
+def plan(study: Study) -> Job:
+    oracle: Oracle = study.section("oracle")
+    known = study.settings.rows
+    key = oracle.teacher or min(known, key=lambda key: known[key].latent)
+    teacher = study.row("oracle.teacher", key)
+    if teacher.latent:
+        raise UserError(f"`oracle.teacher`: {key} is latent, and an oracle must be deterministic.")
+    if oracle.corrupt_at >= study.settings.corpus.max_tokens:
+        raise UserError("`oracle.corrupt_at` must be below `corpus.max_tokens`.")
+    rows = {key: study.row("oracle.rows", key) for key in oracle.rows or known}
+    truth, measuring = study.train(teacher, study.settings.seeds[0]), oracle.part(exposure.Settings)
+    sampled_from = {"run": truth, "corpus": study.corpus}
+    corpus = study.namer.add("jobs.oracle_corpus", "data/oracle", "oracle corpus", Section(), sampled_from)
+    inputs = study.runs(rows, corpus, exposure=lambda run: study.measure(exposure, run, measuring, oracle=truth))
+    settings = Settings(listing=study.listing(rows), measuring=measuring, teacher=teacher.label)
+    return study.add_report("oracle", settings, inputs)
+
+
+def run(work: Work, settings: Settings) -> None:
+    runs = Runs(settings.listing, work.inputs)
+    totals = (
+        runs.measures("exposure").drop(columns=["positions", "recovery"]).astype({"excess": float, "half_life": float})
+    )
+    positions = runs.series("exposure", "positions").astype(
+        dict.fromkeys(["oracle_error", "own_error", "ratio"], float)
+    )
+    recovery = runs.series("exposure", "recovery").reindex(columns=["row", "label", "seed", "distance", "extra_error"])
+    for name, frame in {"oracle": totals, "oracle_positions": positions, "oracle_recovery": recovery}.items():
+        write_csv(work.folder / f"{name}.csv", frame)
+    style.save(_figure(runs, positions, recovery), work.folder, "oracle")
+
+    document = Document("Exposure bias against a known oracle")
+    document.warning(runs.kept_notice())
+    document.text(
+        f"The oracle is {settings.teacher} with seed {runs.seeds[0]}, and each row was trained on text sampled from "
+        f"it. The error is KL(oracle || model) of the next word in nats, averaged over {settings.measuring.prefixes:,} "
+        "prefixes at each position and then over positions. The excess is how much larger it is on the model's own "
+        f"prefixes, with a {LEVEL:.0%} t interval. The half-life is the number of further words until the error from "
+        f"one random word at position {settings.measuring.corrupt_at} has halved. {over_seeds(runs.seeds)}"
+    )
+    lines = []
+    for row, seeds in runs.by_row(totals):
+        excess, errors = t_interval(seeds["excess"]), (spread(seeds[f"{on}_error"], 3) for on in ("oracle", "own"))
+        half_life = spread(seeds["half_life"], 1) or "undefined"
+        lines.append([row.label, *errors, excess.show(1), READINGS[excess.sign], half_life])
+    document.table(["Row", "Error on oracle prefixes", "On own prefixes", "Excess, %", "Reading", "Half-life"], lines)
+    document.figure("oracle", "The error by position, its ratio, and the recovery from a corrupted word.")
+    document.save(work.folder, "oracle")
+
+
+def _figure(runs: Runs, positions: pd.DataFrame, recovery: pd.DataFrame) -> Figure:
+    figure, (errors, ratio, after) = style.panels(3, height=3)
+    looks, faint = style.styles(runs.rows), {"marker": "", "linestyle": "-", "alpha": 0.35, "linewidth": 2}
+    for (row, points), (_, later) in zip(runs.by_row(positions), runs.by_row(recovery), strict=True):
+        look = looks[row.key]
+        for axes, frame, by, column, shown in (
+            (errors, points, "position", "oracle_error", look | faint),
+            (errors, points, "position", "own_error", look),
+            (ratio, points, "position", "ratio", look),
+            (after, later, "distance", "extra_error", look),
+        ):
+            mean, deviation = style.averaged(frame.dropna(subset=column), by, [column])
+            style.band(axes, mean[column], deviation[column], shown)
+    ratio.axhline(1, color="black", linewidth=0.6)
+    errors.set(xlabel="Position (words)", ylabel="Error on own prefixes (nats)")
+    ratio.set(xlabel="Position (words)", ylabel="Own over oracle prefixes (ratio)")
+    after.set(xlabel="Words after the corrupted one", ylabel="Extra error (nats)")
+    style.row_legend(figure, runs.rows, ("On oracle prefixes", faint | {"color": "black"}))
+    return figure

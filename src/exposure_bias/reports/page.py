@@ -1,0 +1,80 @@
+"""`report.html`: every report of `all` on one page that needs no other file."""
+
+from __future__ import annotations
+
+import base64
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from exposure_bias.files import read_json, write_text
+from exposure_bias.reports.parts.document import Document
+from exposure_bias.settings import Section
+from exposure_bias.store.plan import Hardware, Job
+from exposure_bias.store.work import Work
+
+if TYPE_CHECKING:
+    from exposure_bias.study.study import Study
+
+
+class Settings(Section):
+    reports: list[str]
+    sections: dict[str, dict[str, Any]]  # of params.yaml
+
+
+def plan(study: Study) -> Job:
+    sections = study.settings.model_dump(
+        mode="json",
+        include={"corpus", "vectors", "model", "training", "evaluation", "table2"},
+        exclude={
+            "corpus": {"source", "address"},
+            "vectors": {"source"},
+            "training": set(Hardware.model_fields),
+            "table2": {"translation"},
+        },
+    )
+    names = study.in_all()
+    settings = Settings(reports=names, sections={name: section for name, section in sections.items() if section})
+    return study.add_report("page", settings, {name: study.report(name) for name in names})
+
+
+def run(work: Work, settings: Settings) -> None:
+    sections = [_section(name, work.inputs[name]) for name in settings.reports]
+    provenance = _provenance(read_json(work.inputs["table1"] / "_records.json")["runs"], settings.sections)
+    sections.append({"name": "provenance", "title": provenance.title, "blocks": provenance.blocks})
+    import jinja2
+
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    template = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
+    write_text(work.folder / "report.html", template.render(sections=sections))
+
+
+def _section(name: str, folder: Path) -> dict[str, Any]:
+    section = read_json(folder / f"_{name}.json")
+    for block in section["blocks"]:
+        if block["kind"] == "figure":
+            block["svg"] = base64.b64encode((folder / f"_{block['name']}.svg").read_bytes()).decode()
+    return section | {"name": name}
+
+
+def _provenance(records: list[dict[str, Any]], settings: dict[str, Any]) -> Document:
+    def distinct(values: Any) -> str:
+        return "; ".join(dict.fromkeys(values))
+
+    finished = sorted(record["finished"] for record in records)
+    libraries = distinct(f"{name} {version}" for record in records for name, version in record["libraries"].items())
+    document = Document("Provenance")
+    document.items(
+        [
+            f"The {len(records)} runs of Table 1 finished between {finished[0]} and {finished[-1]}, and trained for "
+            f"{sum(record['training_seconds'] for record in records) / 60:,.1f} minutes in all.",
+            f"Devices: {distinct(record['device'] for record in records)}.",
+            f"Libraries: {libraries}.",
+            f"Code digests, one for each method: {distinct(record['code_digest'][:12] for record in records)}.",
+            "runs.csv names each run's folder, and job.json there has its full record.",
+        ]
+    )
+    lines = (
+        [name, ", ".join(f"{key}: {value}" for key, value in section.items())] for name, section in settings.items()
+    )
+    document.table(["Section", "Settings"], lines, words=2)
+    return document

@@ -1,0 +1,1 @@
+"""The tables, figures and statistics that reports share."""

@@ -1,0 +1,79 @@
+"""What the report says about the corpus and the vectors."""
+
+from collections import Counter
+from typing import Any
+
+from exposure_bias.data.gold_share import GoldShare
+from exposure_bias.data.gold_share_advice import too_low
+from exposure_bias.reports.parts.document import Document
+from exposure_bias.reports.parts.runs import ShownRow
+
+NORMALIZATIONS = {"whiten": "whitened", "center": "centred", "unit": "scaled to length 1 only"}
+_LAYOUTS = {"lines": "a sentence a line", "paragraphs": "a paragraph a line", "prose": "hard-wrapped prose"}
+_REASONS = {
+    "too_short": "shorter than corpus.min_tokens",
+    "too_long": "longer than corpus.max_tokens",
+    "duplicate": "duplicates",
+    "not_drawn": "not drawn for the subset",
+}
+
+
+def corpus_line(name: str, corpus: dict[str, Any]) -> str:
+    sizes = " / ".join(f"{split['sentences']:,}" for split in corpus["splits"].values())
+    return (
+        f"Corpus: {name}. {corpus['sentences']:,} sentences of up to {corpus['text']['max_tokens']} tokens "
+        f"({sizes} train / validation / test), {corpus['tokens']:,} tokens, {corpus['vocabulary']:,} words. "
+        f"{corpus['test_in_train']:.1%} of the test sentences are also in train."
+    )
+
+
+def reward_temperature(row: ShownRow, share: GoldShare) -> float | None:
+    """The temperature at which a RAML or ERPO row applies the reward."""
+    settings = row.settings
+    if row.method not in ("raml", "erpo"):
+        return None
+    if settings["gold_share"] is not None:
+        return share.temperature_for(settings["gold_share"])
+    return settings["temperature"] if row.method == "raml" else settings["alpha"] + settings["beta"]
+
+
+def add_vectors(document: Document, rows: list[ShownRow], vectors: dict[str, Any]) -> None:
+    share = GoldShare(**vectors["gold_share"])
+    rewarded = [(row, temperature) for row in rows if (temperature := reward_temperature(row, share))]
+    document.heading("Vectors")
+    document.text(
+        f"They cover {vectors['word_coverage']:.1%} of the vocabulary and {vectors['token_coverage']:.1%} of its "
+        "occurrences in train. Any other word has a seeded random vector."
+    )
+    if rewarded:
+        lines = ([row.label, f"{temperature:.4f}", f"{share.at(temperature):.3f}"] for row, temperature in rewarded)
+        document.table(["Row", "Temperature (alpha + beta)", "Gold share from the reward alone"], lines)
+    for row, temperature in rewarded:
+        if warning := too_low(share, temperature, row.settings.get("alpha", 0)):
+            document.warning(f"For {row.label}, {warning}")
+
+
+def add_reading(document: Document, corpus: dict[str, Any]) -> None:
+    document.heading("What was read")
+    groups: dict[tuple[str, ...], list[dict[str, Any]]] = {}
+    for file in corpus["read"]:
+        how = (file["encoding"], file["format"], _LAYOUTS[file["layout"]], "by us" if file["tokenize"] else "already")
+        groups.setdefault(how, []).append(file)
+    document.table(
+        ["Files", "Encoding", "Format", "Layout", "Tokenised", "Sentences"],
+        (
+            [_some([file["file"] for file in files]), *how, f"{sum(file['sentences'] for file in files):,}"]
+            for how, files in groups.items()
+        ),
+        words=5,
+    )
+    dropped = [f"Dropped {count:,} sentences: {_REASONS[why]}." for why, count in corpus["dropped"].items() if count]
+    if lines := sum(file["gutenberg_lines"] for file in corpus["read"]):
+        dropped.append(f"Dropped {lines:,} lines of Project Gutenberg headers and licences.")
+    for why in Counter(file["why"] for file in corpus["skipped"]):
+        dropped.append(f"Skipped {_some([file['file'] for file in corpus['skipped'] if file['why'] == why])}: {why}.")
+    document.items([*dropped, f"{corpus['test_unknown_share']:.1%} of the test tokens are the unknown word."])
+
+
+def _some(names: list[str]) -> str:
+    return "; ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more (see corpus.json)"

@@ -1,0 +1,130 @@
+"""A report as plain text in blocks, and its forms. Escaping happens here, so no label or sample becomes markup."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from exposure_bias.files import write_json, write_text
+
+Cell = str
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+}
+
+
+@dataclass
+class Document:
+    """Saved as Markdown, and as blocks for `report.html`."""
+
+    title: str
+    blocks: list[dict[str, Any]] = field(default_factory=list)
+
+    def heading(self, text: str) -> None:
+        self.blocks.append({"kind": "heading", "text": text})
+
+    def text(self, text: str) -> None:
+        self.blocks.append({"kind": "text", "text": text})
+
+    def warning(self, text: str | None) -> None:
+        if text:
+            self.blocks.append({"kind": "warning", "text": text})
+
+    def code(self, line: str) -> None:
+        self.blocks.append({"kind": "code", "text": line})
+
+    def items(self, items: Iterable[str]) -> None:
+        self.blocks.append({"kind": "items", "entries": list(items)})
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[Cell]], words: int = 1) -> None:
+        """The first `words` columns are aligned left, and the others, which hold numbers, right."""
+        self.blocks.append({"kind": "table", "header": list(header), "rows": list(map(list, rows)), "words": words})
+
+    def figure(self, name: str, caption: str) -> None:
+        self.blocks.append({"kind": "figure", "name": name, "text": caption})
+
+    def save(self, folder: Path, name: str, markdown: bool = True) -> None:
+        write_json(folder / f"_{name}.json", {"format": 1, "title": self.title, "blocks": self.blocks})
+        if markdown:
+            parts = [f"# {escape_markdown(self.title)}", *map(_markdown, self.blocks)]
+            write_text(folder / f"{name}.md", "\n\n".join(parts) + "\n")
+
+
+def _markdown(block: dict[str, Any]) -> str:
+    text = escape_markdown(block.get("text", ""))
+    if block["kind"] == "code":
+        return f"    {block['text']}"
+    if block["kind"] == "items":
+        return "\n".join(f"- {escape_markdown(entry)}" for entry in block["entries"])
+    if block["kind"] == "table":
+        header, *rows = ([escape_markdown(cell) for cell in row] for row in (block["header"], *block["rows"]))
+        rule = ["---" if column < block["words"] else "---:" for column in range(len(header))]
+        return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+    if block["kind"] == "figure":
+        return f"[{block['name']}.pdf]({block['name']}.pdf): {text}"
+    return {"heading": "## ", "warning": "**Warning:** ", "text": ""}[block["kind"]] + text
+
+
+def escape_markdown(text: str) -> str:
+    text = re.sub(r"([\\`*_\[\]|$~#])", r"\\\1", " ".join(text.split()))
+    text = re.sub(r"^([-+])(?=[-\s]|$)", r"\\\1", text)
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def escape_latex(text: str) -> str:
+    return "".join(_LATEX.get(character, character) for character in " ".join(text.split()))
+
+
+def latex_table(header: Sequence[str], rows: Iterable[Sequence[Cell]], caption: str) -> str:
+    top, *body = (" & ".join(map(escape_latex, row)) + r" \\" for row in (header, *rows))
+    lines = [
+        r"% Needs \usepackage{booktabs}",
+        r"\begin{table*}",
+        r"\centering\small",
+        rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
+        r"\toprule",
+        top,
+        r"\midrule",
+        *body,
+        r"\bottomrule",
+        r"\end{tabular}",
+        rf"\caption{{{escape_latex(caption)}}}",
+        r"\end{table*}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def write_csv(path: Path, frame: pd.DataFrame) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+
+    def guard(value: Any) -> Any:
+        return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+    write_text(path, frame.map(guard).to_csv(index=False, lineterminator="\n"))
+
+
+def number(value: float | None, decimals: int = 2) -> Cell:
+    return "" if value is None or pd.isna(value) else f"{value:z,.{decimals}f}"
+
+
+def spread(values: pd.Series, decimals: int = 2) -> Cell:
+    """The mean and the sample standard deviation. One value has no deviation."""
+    mean = number(values.mean(skipna=False), decimals)
+    return f"{mean} ± {number(values.std(), decimals)}" if mean and len(values) > 1 else mean
+
+
+def over_seeds(seeds: Sequence[int]) -> str:
+    if len(seeds) == 1:
+        return f"One seed ({seeds[0]}), so there is no spread to show."
+    return f"Mean ± standard deviation over seeds {', '.join(map(str, seeds))}."

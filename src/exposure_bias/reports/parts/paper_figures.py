@@ -1,0 +1,67 @@
+"""Figures 2 to 4 of Schmidt (2019)."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from exposure_bias.reports.parts import style
+from exposure_bias.reports.parts.runs import Runs
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+NLL = "NLL (nats per sentence)"
+
+
+def figure2(runs: Runs, curves: pd.DataFrame) -> Figure:
+    figure, (whole, detail) = style.panels(2, height=4)
+    looks, lowest = style.styles(runs.rows), []
+    for row, curve in runs.by_row(curves):
+        mean, deviation = style.averaged(curve, "step", ["train_nll", "test_nll"])
+        for axes in (whole, detail):
+            style.crosshairs(axes, mean, deviation, looks[row.key])
+        lowest.append(mean.loc[mean["test_nll"].idxmin()])
+    points = pd.DataFrame(lowest)
+    points = points[points["test_nll"] <= points["test_nll"].quantile(0.85, interpolation="higher")]
+    low, high = points.min(), points.max()
+    margin = (high - low).clip(lower=0.2)
+    detail.set_xlim(low["train_nll"] - margin["train_nll"] / 2, high["train_nll"] + margin["train_nll"] / 2)
+    detail.set_ylim(low["test_nll"] - margin["test_nll"] / 3, high["test_nll"] + margin["test_nll"] / 3)
+    whole.set(xlabel=f"Train {NLL}", ylabel=f"Test {NLL}", title="Over training, from right to left")
+    detail.set(xlabel=f"Train {NLL}", title="Detail around the minima")
+    style.row_legend(figure, runs.rows)
+    return figure
+
+
+def figure3(runs: Runs, curves: pd.DataFrame) -> Figure:
+    figure, (whole, detail) = style.panels(2)
+    looks = style.styles(runs.rows)
+    curves = curves.reindex(columns=["row", "seed", "epoch", "gold_share"])
+    for row, curve in runs.by_row(curves):
+        mean, deviation = style.averaged(curve, "epoch", ["gold_share"])
+        for axes in (whole, detail):
+            style.band(axes, mean["gold_share"], deviation["gold_share"], looks[row.key])
+    upper = curves["gold_share"].fillna(1).quantile(0.3)
+    margin = max(0.1 * (1 - upper), 0.0005)
+    detail.set_ylim(upper - 2 * margin, 1 + margin / 2)
+    whole.set(xlabel="Epoch", ylabel="Gold share (fraction of decoder inputs)", title="All rows")
+    detail.set(xlabel="Epoch", title="Detail of the upper rows")
+    style.row_legend(figure, runs.rows)
+    return figure
+
+
+def figure4(sweep: pd.DataFrame) -> Figure:
+    columns = {
+        "test_nll": f"Test {NLL}",
+        "kl": "KL (nats per sentence)",
+        "gold_share": "Gold share (fraction of inputs)",
+    }
+    figure, panels = style.panels(3, height=2.4)
+    mean, deviation = style.averaged(sweep, "alpha", list(columns))
+    for axes, (column, label) in zip(panels, columns.items(), strict=True):
+        axes.errorbar(mean.index, mean[column], deviation[column], marker="o", color="#0072b2", capsize=2)
+        style.logarithmic(axes, "x")
+        axes.set(xlabel=f"alpha (beta = {sweep['beta'].iloc[0]:g})", ylabel=label)
+    return figure

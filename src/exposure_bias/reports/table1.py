@@ -1,0 +1,121 @@
+"""Table 1, and Figures 2 and 3."""
+
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from exposure_bias.data.locations import short_name
+from exposure_bias.files import read_json, write_json, write_text
+from exposure_bias.models.settings import ModelSettings
+from exposure_bias.reports.parts import data_facts, paper_figures, style
+from exposure_bias.reports.parts.document import Document, latex_table, number, over_seeds
+from exposure_bias.reports.parts.runs import Listing, Runs
+from exposure_bias.settings import Section
+from exposure_bias.store import records
+from exposure_bias.store.plan import Job
+from exposure_bias.store.work import Work
+
+if TYPE_CHECKING:
+    from exposure_bias.study.study import Study
+
+PAPERS_COLUMNS = {"paper_train_nll": "Paper's train NLL", "paper_test_nll": "Paper's test NLL"}
+
+log = logging.getLogger(__name__)
+
+
+class Settings(Section):
+    listing: Listing
+    model: ModelSettings
+    corpus: str
+    vectors: str
+    normalization: str
+
+
+def plan(study: Study) -> Job:
+    given = study.settings
+    settings = Settings(
+        listing=study.listing(given.rows),
+        model=given.model,
+        corpus=study.corpus_name,
+        vectors=short_name(given.vectors.source),
+        normalization=given.vectors.normalization,
+    )
+    inputs = {"average": study.report("average"), "corpus": study.corpus, "vectors": study.vectors}
+    return study.add_report("table1", settings, inputs | study.runs(given.rows))
+
+
+def run(work: Work, settings: Settings) -> None:
+    folder, runs = work.folder, Runs(settings.listing, work.inputs)
+    trainings, curves = runs.trainings(), runs.series("train", "curve", "training.json")
+    corpus = read_json(work.inputs["corpus"] / "corpus.json")
+    vectors = read_json(work.inputs["vectors"] / "vectors.json")
+    summary = pd.read_csv(work.inputs["average"] / "table1.csv", float_precision="round_trip")
+
+    (header, *cells), heading = _table(runs, summary), _heading(settings, corpus, vectors, trainings)
+    notes = (
+        f"NLL and KL are in nats per sentence. For a latent row NLL is the negative ELBO, and KL its part on test. "
+        f"{over_seeds(runs.seeds)} A unigram model's test NLL is {corpus['unigram_test_nll']:.2f}."
+    )
+    if PAPERS_COLUMNS["paper_test_nll"] in header:
+        notes += (
+            " The paper's columns are published values (Schmidt 2019, on 1M sentences of BooksCorpus), not results of "
+            "this run. On other data, only their order can be compared."
+        )
+    document = Document(f"Table 1: training and test NLL on {settings.corpus}")
+    document.items(heading)
+    document.table(header, cells)
+    document.text(notes)
+    document.warning(runs.kept_notice())
+    if unfinished := ", ".join(trainings.loc[~trainings["converged"], "label"].unique()):
+        document.warning(f"training.max_epochs, not validation, stopped runs of: {unfinished}.")
+    averaging = "Seeds are averaged up to the first one's stop, and the spread is one standard deviation."
+    document.figure(
+        "figure2",
+        f"Test against train NLL at each evaluation, on fixed subsets (training.curve_sentences), so the level can "
+        f"differ from the table's. Crosses mark deterministic rows. {averaging}",
+    )
+    document.figure("figure3", f"The share of decoder inputs that are the gold word. {averaging}")
+    data_facts.add_vectors(document, runs.rows, vectors)
+    data_facts.add_reading(document, corpus)
+    document.save(folder, "table1")
+    for block in document.blocks:
+        if block["kind"] == "warning":
+            log.warning("warning: %s", block["text"])
+
+    caption = " ".join([*heading, notes, runs.kept_notice() or ""])
+    write_text(folder / "table1.tex", latex_table(header, cells, caption))
+    write_json(folder / "corpus.json", corpus | {"vocabulary_file": str(work.inputs["corpus"] / "vocabulary.txt")})
+    made = (records.read(place) for _, place in runs.each("train"))
+    write_json(
+        folder / "_records.json", {"format": 1, "runs": [r.facts | {"code_digest": r.code_digest} for r in made]}
+    )
+    style.save(paper_figures.figure2(runs, curves), folder, "figure2")
+    style.save(paper_figures.figure3(runs, curves), folder, "figure3")
+
+
+def _table(runs: Runs, summary: pd.DataFrame) -> list[list[str]]:
+    """The header, and a line for each row."""
+    published = PAPERS_COLUMNS if summary["paper_test_nll"].notna().any() else {}
+    lines = [["Row", "Train NLL", "Test NLL", "KL", "Gold share", *published.values()]]
+    for row, line in zip(runs.rows, summary.to_dict("records"), strict=True):
+        nlls = (_mean_and_deviation(line, name) for name in ("train_nll", "test_nll"))
+        kl = number(line["kl"]) if row.latent else ""
+        lines.append([row.label, *nlls, kl, number(line["gold_share"]), *(number(line[name]) for name in published)])
+    return lines
+
+
+def _mean_and_deviation(line: dict[str, Any], name: str) -> str:
+    return " ± ".join(filter(None, [number(line[name]), number(line[f"{name}_sd"])]))
+
+
+def _heading(settings: Settings, corpus: dict[str, Any], vectors: dict[str, Any], trainings: pd.DataFrame) -> list[str]:
+    hardware, model = "; ".join((trainings["device"] + " in " + trainings["precision"]).unique()), settings.model
+    return [
+        data_facts.corpus_line(settings.corpus, corpus),
+        f"Model: a GRU of {model.hidden} units, with z of {model.code} dimensions. Trained on {hardware}.",
+        f"Vectors: {settings.vectors}, {vectors['dimensions']} dimensions, "
+        f"{data_facts.NORMALIZATIONS[settings.normalization]}.",
+    ]

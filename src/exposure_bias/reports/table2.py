@@ -1,0 +1,112 @@
+"""Table 2: beam-search optimization against likelihood."""
+
+from __future__ import annotations
+
+from itertools import product
+from typing import TYPE_CHECKING
+
+from exposure_bias.data.locations import short_name
+from exposure_bias.files import read_json
+from exposure_bias.measures import decode
+from exposure_bias.reports.parts.document import Document, over_seeds, spread, write_csv
+from exposure_bias.reports.parts.runs import Listing, Runs, ShownRow
+from exposure_bias.reports.parts.statistics import t_interval
+from exposure_bias.settings import Section
+from exposure_bias.store import records
+from exposure_bias.store.plan import Job
+from exposure_bias.store.work import Work
+
+if TYPE_CHECKING:
+    from exposure_bias.study.study import Study
+
+TASKS = {"ordering": "word ordering", "translation": "translation"}
+PUBLISHED = {  # Wiseman and Rush (2016), at test beams 1, 5 and 10
+    "ordering": (
+        "word ordering on the Penn Treebank",
+        [["seq2seq", "25.2", "29.8", "31.0"], ["BSO", "28.0", "33.2", "34.3"], ["ConBSO", "28.6", "34.3", "34.5"]],
+    ),
+    "translation": (
+        "IWSLT 2014 German to English",
+        [["seq2seq", "22.53", "24.03", "23.87"], ["BSO", "23.83", "26.36", "25.48"]],
+    ),
+}
+
+
+class Settings(Section):
+    listing: Listing
+    data: str
+    hidden: int
+    layers: int
+    pretrain_epochs: int
+    epochs: int
+
+
+def plan(study: Study) -> Job:
+    systems, table = study.systems, study.systems.table
+    inputs, beams = {"pairs": systems.pairs}, decode.Settings(beams=sorted(table.test_beams))
+    for name, seed in product(systems.names, study.settings.seeds):
+        run = inputs[f"train/{name}/{seed}"] = systems.train(name, seed)
+        inputs[f"decode/{name}/{seed}"] = study.measure(decode, run, beams, pairs=systems.pairs)
+    files = " to ".join(map(short_name, table.translation.train or ()))
+    settings = Settings(
+        listing=Listing(rows=[ShownRow(key=name, label=name) for name in systems.names], seeds=study.settings.seeds),
+        data=study.corpus_name if table.task == "ordering" else files,
+        hidden=table.hidden,
+        layers=table.layers,
+        pretrain_epochs=table.pretrain_epochs,
+        epochs=table.epochs,
+    )
+    return study.add_report("table2", settings, inputs)
+
+
+def run(work: Work, settings: Settings) -> None:
+    runs = Runs(settings.listing, work.inputs)
+    pairs, results = read_json(work.inputs["pairs"] / "pairs.json"), runs.series("decode", "beams")
+    results["folder"] = [str(work.inputs[f"train/{row}/{seed}"]) for row, seed in results[["row", "seed"]].values]
+    write_csv(
+        work.folder / "table2.csv",
+        results.assign(system=results["label"])[["system", "beam", "seed", "bleu", "folder"]],
+    )
+    devices = dict.fromkeys(records.read(folder).facts["device"] for _, folder in runs.each("train"))
+
+    sizes = " / ".join(f"{size:,}" for size in pairs["sizes"].values())
+    dropped = f" {pairs['dropped']:,} empty or long training pairs were dropped." if pairs["dropped"] else ""
+
+    unknown = " Words outside the vocabulary are <unk> on both sides, and match." * (pairs["task"] == "ordering")
+
+    document = Document(f"Table 2: BLEU for {TASKS[pairs['task']]}")
+    document.items(
+        [
+            f"Data: {settings.data}. {sizes} train / validation / test pairs.{dropped}",
+            f"Model: {settings.layers} x {settings.hidden} units. Every system has {settings.pretrain_epochs} "
+            f"epochs of likelihood and then {settings.epochs} of its own, and validation BLEU picks its checkpoint. "
+            f"Trained on {'; '.join(devices)}.",
+            f"BLEU: sacrebleu, {results['signature'].iloc[0]}.{unknown} {over_seeds(runs.seeds)}",
+        ]
+    )
+    document.warning(runs.kept_notice())
+    scores = {
+        row.label: lines.pivot(index="seed", columns="beam", values="bleu") for row, lines in runs.by_row(results)
+    }
+    baseline = scores["seq2seq"]
+    header = ["System", *(f"Beam {beam}" for beam in baseline)]
+    document.table(header, ([name, *(spread(table[beam]) for beam in table)] for name, table in scores.items()))
+    document.text("The gain over seq2seq, paired by seed, with its 95% t interval:")
+    gains = {name: table - baseline for name, table in scores.items() if table is not baseline}
+    document.table(
+        header, ([name, *(t_interval(table[beam]).show() for beam in table)] for name, table in gains.items())
+    )
+
+    data, published = PUBLISHED[pairs["task"]]
+    document.heading("Published figures, from other data")
+    document.text(f"Wiseman and Rush (2016), {data}. These are not results of this run.")
+    document.table(["System", "Beam 1", "Beam 5", "Beam 10"], published)
+
+    widest = results[(results["beam"] == results["beam"].max()) & (results["seed"] == runs.seeds[0])]
+    document.heading(f"The first test sentences, at beam {results['beam'].max()} and seed {runs.seeds[0]}")
+    first = read_json(next(runs.each("decode"))[1] / "result.json")
+    texts = {"Source": first["sources"], "Reference": first["references"]}
+    texts |= dict(zip(widest["label"], widest["examples"], strict=True))
+    lines = ([name, examples[index]] for index in range(len(first["sources"])) for name, examples in texts.items())
+    document.table(["", "Text"], lines, words=2)
+    document.save(work.folder, "table2")

@@ -1,0 +1,48 @@
+"""The reward of RAML and ERPO, and exact draws from it with as little vocabulary-wide work as possible."""
+
+import torch
+from torch import Tensor
+
+from exposure_bias.data.batches import Batch
+from exposure_bias.data.gold_share import GoldShare
+from exposure_bias.data.vocabulary import END
+from exposure_bias.kernels import categorical
+from exposure_bias.kernels.products import linear
+
+
+class Reward:
+    """The cosine between frozen word vectors. A word's *rivals* are all others, bar the end symbol."""
+
+    def __init__(self, vectors: Tensor, share: GoldShare):
+        self.vectors, self.share = vectors, share
+        self._log_odds: dict[float, Tensor] = {}
+
+    def draw(self, batch: Batch, temperature: float) -> Tensor:
+        """Draw from softmax(cosine / temperature): a coin decides for the gold word, or else a rival is drawn."""
+        gold = batch.host_words
+        lost = (torch.rand(gold.shape, device="cpu") < self.log_odds(temperature)[gold].sigmoid()).nonzero()[:, 0]
+        return batch.words.index_put((self._send(lost),), self.rivals(gold[lost], temperature, 1)[:, 0])
+
+    def log_odds(self, temperature: float) -> Tensor:
+        """[V] on the CPU: for each word, the log of its rivals' total weight over its own. Computed once."""
+        if temperature not in self._log_odds:
+            odds = torch.empty_like(self.vectors[:, 0])
+            for words in torch.arange(len(odds), device=odds.device).split(256):
+                odds[words] = self._rival_scores(words, temperature).logsumexp(1) - 1 / temperature
+            odds[END] = -torch.inf
+            self._log_odds[temperature] = odds.cpu()
+        return self._log_odds[temperature]
+
+    def rivals(self, gold: Tensor, temperature: float, count: int) -> Tensor:
+        """[N, count] independent draws from softmax(cosine / temperature) over the rivals of words on the CPU."""
+        words, rows = map(self._send, gold.unique(return_inverse=True))
+        scores = self._rival_scores(words, temperature)
+        return categorical.draw_from_rows(torch.softmax(scores, 1, out=scores), rows[:, None].expand(-1, count))
+
+    def _rival_scores(self, words: Tensor, temperature: float) -> Tensor:
+        scores = linear(self.vectors[words] / temperature, self.vectors)
+        scores[:, END] = -torch.inf
+        return scores.scatter_(1, words[:, None], -torch.inf)
+
+    def _send(self, tensor: Tensor) -> Tensor:
+        return tensor.to(self.vectors.device, non_blocking=True)

@@ -1,1 +1,0 @@
-"""One module for each kind of job: read the inputs, do the work, write the files."""

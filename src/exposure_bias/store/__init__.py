@@ -1,0 +1,1 @@
+"""Digests, records, spare copies and running one job. Knows nothing of language models."""

@@ -1,0 +1,88 @@
+"""Jobs, and the frozen plan that a running workflow reads them from."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from exposure_bias.errors import UserError
+from exposure_bias.files import read_json, write_json
+from exposure_bias.settings import Count, Positive, Section
+
+STATE = Path(".exposure-bias")  # local to this folder; neither git nor DVC tracks it
+# `dvc exp run --temp` works in a copy beneath .dvc/, which shares this state with the project above it.
+SHARED = next((folder.parent for folder in Path.cwd().parents if folder.name == ".dvc"), Path()) / STATE
+FROZEN = STATE / "plan.json"
+FORMAT = 2
+
+RESULTS = Path("results")
+BUILT = RESULTS / ".built"  # the folders of reports
+ROOTS = (Path("data"), Path("runs"), Path("measures"))  # those of all other jobs
+
+
+class Hardware(Section):
+    """Where jobs run. None of this is in a digest."""
+
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    threads: Count = 1
+    jobs_per_gpu: Count = 4
+    checkpoint_seconds: Positive = 120.0
+
+
+@dataclass(frozen=True)
+class Job:
+    """One piece of work. `folder` ends in a digest of its settings, its code and its inputs' folders."""
+
+    step: str  # its kind, such as train
+    folder: str
+    title: str
+    settings: dict[str, Any]  # those that decide the result
+    arguments: dict[str, Any]  # all of them, from which its settings class is built again
+    inputs: dict[str, str]  # folders, by their role
+    roots: list[str]  # its code: the module with its `run`, then any other module or user's file
+    code_digest: str
+    variant: str  # tells apart jobs that differ in their code on purpose, such as two methods
+    sources: dict[str, str]  # the checksums of the user's files that it reads
+    plain_data: bool  # made from the user's sources alone, with no trained model behind it
+    unread: list[str]  # files in its inputs that cannot change its result
+    # An input that comes out different makes a job stale. For costly jobs, these roles are an error or are tolerated.
+    if_changed: dict[str, Literal["refuse", "tolerate"]]
+    released: str | None  # the folder that the first release gave the same work
+
+    @property
+    def is_report(self) -> bool:
+        return Path(self.folder).parent == BUILT
+
+    @property
+    def is_run(self) -> bool:
+        return self.folder.startswith("runs/")
+
+    @property
+    def uses_device(self) -> bool:
+        return not (self.plain_data or self.is_report)
+
+
+@dataclass
+class Plan:
+    hardware: Hardware
+    jobs: dict[str, Job] = field(default_factory=dict)  # by folder, inputs first
+    reports: dict[str, str] = field(default_factory=dict)  # the folder of each report
+
+    def needed_by(self, *wanted: Job) -> list[Job]:
+        """These jobs and all that they rest on, inputs first."""
+        folders = {job.folder for job in wanted}
+        for later in reversed(self.jobs.values()):
+            if later.folder in folders:
+                folders.update(later.inputs.values())
+        return [job for job in self.jobs.values() if job.folder in folders]
+
+    def freeze(self) -> None:
+        jobs = {folder: asdict(job) for folder, job in self.jobs.items()}
+        content = {"hardware": self.hardware.model_dump(), "jobs": jobs, "reports": self.reports}
+        write_json(FROZEN, {"format": FORMAT, **content})
+
+    @classmethod
+    def frozen(cls) -> "Plan":
+        if not FROZEN.exists() or (content := read_json(FROZEN, FORMAT))["format"] < FORMAT:
+            raise UserError("No workflow of this version has run in this folder. Run `exposure-bias run` first.")
+        jobs = {folder: Job(**job) for folder, job in content["jobs"].items()}
+        return cls(Hardware(**content["hardware"]), jobs, content["reports"])

@@ -1,0 +1,188 @@
+"""Running one job, so that its folder appears whole or not at all. It computes only what the store lacks."""
+
+import gc
+import importlib
+import inspect
+import logging
+import os
+import platform
+import shutil
+import sys
+import time
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from filelock import FileLock
+
+from exposure_bias.errors import UserError
+from exposure_bias.files import link, sha256, write_text
+from exposure_bias.store import digests, gpus, locks, migration, publishing, records, spares, twins
+from exposure_bias.store.plan import STATE, Job, Plan
+from exposure_bias.store.records import RECORD, Record
+from exposure_bias.store.work import RESUME, Work
+
+FAILURES = STATE / "failed"  # holds the error of each job whose last attempt failed
+LIBRARIES = ("torch", "numpy", "gensim", "nltk", "sentencex", "scipy", "pandas", "matplotlib", "sacrebleu")
+
+log = logging.getLogger(__name__)
+
+
+def run_frozen(name: str, log_file: Path | None, devices: list[str]) -> None:
+    """What every rule runs: one job of the frozen plan, given by its folder, its digest or a report's name."""
+    plan = Plan.frozen()
+    folders = {folder.rpartition("-")[2]: folder for folder in plan.jobs} | plan.reports
+    if (job := plan.jobs.get(folders.get(name, str(Path(name))))) is None:
+        raise UserError(f"{name} is not in the plan of the last workflow that ran here.")
+    start_logging(f"[{job.title}] ", log_file)
+    (FAILURES / job.folder).unlink(missing_ok=True)
+    try:
+        run_job(job, plan, devices)
+    except Exception as error:
+        if isinstance(error, OSError):
+            message = f"{error.filename or job.folder}: {error.strerror}. Mend that, and run the same command again."
+        elif isinstance(error, UserError):
+            message = str(error).removeprefix(f"{job.title}: ")
+        else:
+            message = f"{type(error).__name__}: {error}"
+        log.error("error: %s", message, exc_info=not isinstance(error, UserError | OSError))
+        write_text(FAILURES / job.folder, message)
+        raise SystemExit(1) from error
+
+
+def run_job(job: Job, plan: Plan, devices: list[str]) -> None:
+    if locks.is_held(locks.path_of(job.folder)):
+        log.info("waiting for the same job, which another workflow is running")
+    with FileLock(locks.path_of(job.folder)):
+        _check_inputs(job, plan)
+        if not _from_store(job, plan):
+            with gpus.claim(devices if job.uses_device else [], plan.hardware.jobs_per_gpu):
+                _compute(job, plan)
+        if job.is_report:
+            publishing.publish(Path(job.folder))
+
+
+def _check_inputs(job: Job, plan: Plan) -> None:
+    """Each input is whole, and fits the data that is here now."""
+    for folder in set(job.inputs.values()):
+        records.verify(Path(folder))
+        records.inputs_changed(plan.jobs[folder], records.read(Path(folder)))
+
+
+def _from_store(job: Job, plan: Plan) -> bool:
+    """Return whether the job is now finished. If it is not, it may have been given a checkpoint."""
+    folder, spare = Path(job.folder), spares.of(job.folder)
+    if _is_valid(job, folder):
+        log.info("not made again: %s is up to date", folder)
+        return True
+    if _is_valid(job, spare):
+        spares.restore(folder)
+        log.info("not made again: restored from its spare copy. To force that, delete %s and %s", folder, spare)
+        return True
+
+    shelf, resumable = twins.Shelf(), _recover_checkpoint(job)
+    if (twin := shelf.twin(job)) and (twin.finished or not resumable):
+        twins.take(job, twin)
+        log.info("took over %s, which is the same work", twin.record.folder)
+        return twin.finished
+    if not resumable and migration.take_released(job, plan, shelf):
+        log.info("kept %s, which an earlier version made", job.released)
+        return not records.partial_of(folder).exists()
+    if job.is_run and shelf.only_code_differs(job):
+        log.warning("training again, as the code has changed. To use the old run, stop and run `exposure-bias keep`")
+    return False
+
+
+def _is_valid(job: Job, place: Path) -> bool:
+    return records.is_whole(place) and not records.inputs_changed(job, records.read(place))
+
+
+def _recover_checkpoint(job: Job) -> bool:
+    """Leave a checkpoint in the job's unfinished folder if there is one from these inputs, and nothing else."""
+    partial = records.partial_of(job.folder)
+    for place in (spares.of(partial), partial):
+        if (place / RESUME).exists() and not _is_valid(job, place):
+            shutil.rmtree(place)
+    if (spares.of(partial) / RESUME).exists() and not (partial / RESUME).exists():
+        for name in (RECORD, RESUME):
+            link(spares.of(partial) / name, partial / name)
+    resumable = (partial / RESUME).exists()
+    for leftover in partial.glob("*"):
+        if not (resumable and leftover.name in (RECORD, RESUME)):
+            leftover.unlink()
+    return resumable
+
+
+def _compute(job: Job, plan: Plan) -> None:
+    began, partial = time.monotonic(), records.partial_of(job.folder)
+    threads = plan.hardware.threads if job.uses_device else 1
+    for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ[variable] = str(threads)
+    _import(job)  # now, so that a later edit cannot reach this job
+    if digests.code_digest(job.roots) != job.code_digest:
+        raise UserError("The code was edited after the workflow started. Run the same command again.")
+    _check_sources(job)
+
+    record = Record.of(job)
+    if records.exists(partial):  # a kept checkpoint makes a kept run
+        started = records.read(partial)
+        record = replace(record, code_digest=started.code_digest, kept=started.kept)
+    record.write(partial)
+    inputs = {role: Path(folder) for role, folder in job.inputs.items()}
+    work = Work(partial, inputs, plan.hardware, job.title, lambda: spares.save_checkpoint(partial))
+    call(job, work)
+    _check_sources(job)
+
+    facts = {
+        "text": {folder: text for folder in job.inputs.values() if (text := migration.text_fingerprint(Path(folder)))},
+        "libraries": _versions(),
+        "threads": threads,
+        "visible_gpus": os.environ.get(gpus.VISIBLE),
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "seconds": round(time.monotonic() - began, 1),
+    }
+    files = {path.name: sha256(path) for path in sorted(partial.iterdir()) if path.name not in (RECORD, RESUME)}
+    twins.finish(job, replace(record, files=files, facts=facts | work.facts, at_least=work.at_least))
+
+
+def call(job: Job, work: Work) -> None:
+    """Call the job's `run(work, settings)` with the settings class that its signature names."""
+    run = importlib.import_module(job.roots[0]).run
+    kind = inspect.get_annotations(run, eval_str=True)["settings"]
+    run(work, kind.model_validate(job.arguments))
+
+
+def _import(job: Job) -> None:
+    """With the garbage collector kept off the libraries' objects, which it would scan in vain here and at exit."""
+    gc.disable()
+    try:
+        for name in digests.modules_of(job.roots):
+            importlib.import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _check_sources(job: Job) -> None:
+    for path, checksum in job.sources.items():
+        if sha256(Path(path)) != checksum:
+            raise UserError(f"{path} was changed after the workflow started. Run the same command again.")
+
+
+def _versions() -> dict[str, str]:
+    from importlib.metadata import version
+
+    loaded = (sys.modules[name] for name in LIBRARIES if name in sys.modules)
+    found = {module.__name__: str(getattr(module, "__version__", "") or version(module.__name__)) for module in loaded}
+    return {"python": platform.python_version(), **found}
+
+
+def start_logging(prefix: str = "", log_file: Path | None = None) -> None:
+    """Progress goes to the terminal and to the rule's log alike."""
+    handlers: list[logging.Handler] = [logging.StreamHandler()]
+    if log_file is not None:
+        log_file.parent.mkdir(parents=True, exist_ok=True)
+        handlers.append(logging.FileHandler(log_file, encoding="utf-8"))
+    logging.basicConfig(format=f"{prefix.replace('%', '%%')}%(message)s", handlers=handlers)
+    logging.getLogger("exposure_bias").setLevel(logging.INFO)
+    logging.captureWarnings(True)

@@ -1,0 +1,97 @@
+"""A second copy of every run and measure, out of reach of Snakemake and DVC.
+
+Snakemake deletes a job's outputs before it starts the job, and DVC deletes whatever `dvc.lock` does not list.
+"""
+
+import filecmp
+import hashlib
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from exposure_bias.files import copy, link, sha256
+from exposure_bias.store import records
+from exposure_bias.store.plan import ROOTS, SHARED
+from exposure_bias.store.records import RECORD
+from exposure_bias.store.work import RESUME
+
+SPARE = SHARED / "spare"
+
+
+def of(folder: Path | str) -> Path:
+    return SPARE / folder
+
+
+def unsaved() -> Iterator[Path]:
+    """Folders of runs and measures whose spare copy is absent or of something else, as after a `dvc pull`."""
+    for root in (Path("runs"), Path("measures")):
+        for folder, record in records.within(root):
+            if records.is_partial(folder):
+                if (folder / RESUME).exists() and not (of(folder) / RESUME).exists():
+                    yield folder
+            elif filecmp.cmpfiles(folder, of(folder), [RECORD], shallow=False)[0] != [RECORD] or not all(
+                (of(folder) / name).exists() for name in record.files
+            ):
+                yield folder
+
+
+def save(source: Path, folder: Path | str) -> None:
+    """Make a whole folder's spare. It is a true copy, since a link would share any damage to the file."""
+    _copy_folder(source, of(folder))
+
+
+def restore(folder: Path | str) -> None:
+    _copy_folder(of(folder), Path(folder))
+
+
+def _copy_folder(source: Path, target: Path) -> None:
+    """The record goes first and comes back last, so that half a copy is never taken for a whole one."""
+    (target / RECORD).unlink(missing_ok=True)
+    for name, checksum in records.read(source).files.items():
+        if not (target / name).exists() or sha256(target / name) != checksum:
+            copy(source / name, target / name)
+    copy(source / RECORD, target / RECORD)
+
+
+def save_checkpoint(partial: Path) -> None:
+    """A link is enough here, because a checkpoint is replaced and never written in place."""
+    for name in (RESUME, RECORD):
+        link(partial / name, of(partial) / name)
+
+
+def under_dvc() -> bool:
+    return "DVC_STAGE" in os.environ
+
+
+def share_with_dvc() -> None:
+    """Make each spare file and its entry in DVC's cache one file, so that a run takes two copies and not three.
+
+    DVC names an entry by its MD5, and leaves it alone if it is there already.
+    """
+    if (dvc := shutil.which("dvc")) is None:
+        return
+    answer = subprocess.run([dvc, "cache", "dir"], capture_output=True, text=True, check=False)
+    if answer.returncode:
+        return
+    cache = Path(answer.stdout.splitlines()[-1], "files", "md5")
+    for root in ROOTS:
+        for spare, record in records.within(of(root)):
+            if not records.is_partial(spare) and records.exists(record.folder):
+                for name in record.files:
+                    with suppress(OSError):  # a cache on another disk holds its own copy
+                        _share(spare / name, cache)
+
+
+def _share(file: Path, cache: Path) -> None:
+    with file.open("rb") as stream:
+        md5 = hashlib.file_digest(stream, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+    entry = cache / md5[:2] / md5[2:]
+    if not entry.exists():
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        entry.hardlink_to(file)
+        entry.chmod(0o444)
+    elif not entry.samefile(file) and filecmp.cmp(entry, file, shallow=False):
+        link(entry, file)

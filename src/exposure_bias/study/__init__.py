@@ -1,0 +1,1 @@
+"""From `params.yaml` to typed settings, rows and named jobs. Imports no torch."""

@@ -1,0 +1,95 @@
+"""What a workflow puts in order before its first job."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from exposure_bias.errors import UserError
+from exposure_bias.store import publishing, records, spares
+from exposure_bias.store.plan import BUILT, ROOTS, Job
+from exposure_bias.store.survey import Survey
+from exposure_bias.store.twins import Shelf
+from exposure_bias.study.settings import REPORTS
+from exposure_bias.study.study import Study
+
+log = logging.getLogger(__name__)
+
+
+def is_needed(study: Study, survey: Survey) -> bool:
+    """Whether the workflow must start even if it has nothing to compute."""
+    return spares.under_dvc() or bool(stale_reports(study, survey) or _absent(survey) or any(spares.unsaved()))
+
+
+def tidy(study: Study, survey: Survey, to_run: list[Job]) -> None:
+    stale = stale_reports(study, survey)
+    current = [folder for folder in BUILT.glob("*") if folder not in stale]
+    for folder in stale:
+        publishing.withdraw(folder, current)
+    for job in _absent(survey):
+        log.info("%s is missing or damaged, and was restored from its spare copy.", job.folder)
+        spares.restore(job.folder)
+    unsaved = set(spares.unsaved())
+    for root in ROOTS:
+        for folder, _ in records.within(root):
+            if records.is_partial(folder):
+                if folder in unsaved:
+                    spares.save_checkpoint(folder)
+            elif not records.is_whole(folder):
+                _mend(folder, to_run)
+            elif folder in unsaved or (records.exists(spares.of(folder)) and not records.is_whole(spares.of(folder))):
+                spares.save(folder, folder)
+
+
+def _mend(folder: Path, to_run: list[Job]) -> None:
+    """DVC versions every folder, needed or not, so under DVC a damaged one is an error."""
+    if records.is_whole(spares.of(folder)):
+        spares.restore(folder)
+    elif spares.under_dvc() and str(folder) not in {job.folder for job in to_run}:
+        records.verify(folder, missing_ok=True)
+
+
+def _absent(survey: Survey) -> list[Job]:
+    """The jobs of which only the spare copy is whole."""
+    return [job for job in survey.plan.jobs.values() if survey.place(job) == spares.of(job.folder)]
+
+
+def stale_reports(study: Study, survey: Survey) -> list[Path]:
+    def is_current(folder: Path) -> bool:
+        name = folder.name.rpartition("-")[0]
+        try:
+            return (
+                name in REPORTS and study.report(name).folder == str(folder) and not survey.is_stale(study.report(name))
+            )
+        except UserError:  # its section is gone, or no longer fits the rows
+            return False
+
+    return [folder for folder in sorted(BUILT.glob("*/")) if not is_current(folder)]
+
+
+def notices(to_run: list[Job], survey: Survey) -> Iterator[str]:
+    """What to say about runs that would be trained again, although a finished one is much the same."""
+    runs = [job for job in to_run if job.is_run and survey.place(job) is None]
+    if not runs:
+        return
+    shelf = Shelf()
+    if titles := [job.title for job in runs if shelf.only_code_differs(job)]:
+        yield (
+            f"The code has changed since these runs were made, so they will be trained again: {_some(titles)}. If the "
+            "change cannot affect their results, stop here and run `exposure-bias keep`."
+        )
+    titles = [
+        job.title
+        for job in runs
+        if "curve_sentences" in job.settings
+        and not any(shelf.candidates(job))
+        and any(twin.finished for twin in shelf.candidates(job, ignoring="curve_sentences"))
+    ]
+    if titles:
+        yield (
+            f"`training.curve_sentences` has changed, so these runs will be trained again: {_some(titles)}. Only the "
+            "curves of Figure 2 will differ, as they are measured during training. Undo the change to spare that."
+        )
+
+
+def _some(titles: list[str]) -> str:
+    return "; ".join(titles[:3]) + (f"; and {len(titles) - 3} more" if len(titles) > 3 else "")

@@ -1,0 +1,143 @@
+"""What the rule files ask of the package: the folder of each job, and whether it is up to date."""
+
+import shlex
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from filelock import BaseFileLock
+
+from exposure_bias.errors import UserError
+from exposure_bias.store import gpus, locks, publishing, spares
+from exposure_bias.store.digests import PACKAGE
+from exposure_bias.store.plan import RESULTS, STATE, Job, Plan
+from exposure_bias.store.survey import Survey
+from exposure_bias.study import housekeeping
+from exposure_bias.study.params import load_settings
+from exposure_bias.study.study import Study
+
+
+class Pipeline:
+    """Until `start`, it changes no file."""
+
+    def __init__(self, main: bool):
+        """Only the `main` process reads `params.yaml`. One on a cluster's node reads the plan that it froze."""
+        self.study = Study(load_settings()) if main else None
+        self.plan = self.study.plan if self.study else Plan.frozen()
+        self.survey = Survey(self.plan)
+        self.gpus = gpus.available() if main and self.plan.hardware.device != "cpu" else []
+        self._targets: list[Job] = []  # the reports that were asked for, and are no input of another
+        self._by_digest: dict[str, Job] = {}
+        self._lock: BaseFileLock | None = None
+
+    def report(self, name: str) -> Job:
+        if self.study is None:
+            return self.plan.jobs[self.plan.reports[name]]
+        job = self.study.report(name)
+        if job not in self.plan.needed_by(*self._targets):
+            behind = self.plan.needed_by(job)
+            for other in behind:
+                self.survey.refuse_if_damaged(other)
+            self._targets = [*(target for target in self._targets if target not in behind), job]
+        return job
+
+    def job(self, digest: str) -> Job:
+        if digest not in self._by_digest:
+            self._by_digest = {folder.rpartition("-")[2]: job for folder, job in self.plan.jobs.items()}
+        if digest not in self._by_digest and self.study:  # a user has asked for one file, and not for a report
+            self.study.plan_everything()
+            self._by_digest = {folder.rpartition("-")[2]: job for folder, job in self.plan.jobs.items()}
+        if digest not in self._by_digest:
+            raise UserError(f"With these settings and this code, no job's folder ends in {digest}.")
+        return self._by_digest[digest]
+
+    def must_run(self, job: Job) -> bool:
+        if self.study is None or self.survey.must_run(job):
+            return True
+        if not job.is_report:
+            return False
+        # A report also fetches its absent data, and gives the workflow a reason to start and tidy up.
+        for other in (self.plan.jobs[folder] for folder in job.inputs.values()):
+            if not self.survey.is_present(other) or (other.is_report and self.must_run(other)):
+                return True
+        return job in self._targets and self._untidy
+
+    @cached_property
+    def _untidy(self) -> bool:
+        return self.study is not None and housekeeping.is_needed(self.study, self.survey)
+
+    def input_files(
+        self, job: Job, outputs: Mapping[str, Iterable[str]], forced: bool
+    ) -> Iterator[tuple[str, str, bool]]:
+        """Each input file's role, its path, and whether it stays as it is. `outputs` names the files of each role.
+
+        A finished job does not ask for inputs that are gone, so deleting `data/` retrains nothing.
+        """
+        needs_all = forced or self.must_run(job)
+        for role, folder in job.inputs.items():
+            other = self.plan.jobs[folder]
+            kind = "download" if other.step == "download" else role.partition("/")[0]
+            if needs_all or self.survey.is_present(other):
+                place, stays = RESULTS if other.is_report else Path(folder), not (forced or self.must_run(other))
+                yield from ((kind, str(place / Path(name).name), stays) for name in outputs[kind])
+
+    def priority(self, job: Job) -> int:
+        """Data and reports come first, and then Table 1. It goes seed by seed, and measures a run before the next."""
+        seeds = self.study.settings.seeds if self.study else []
+        if job.is_report or job.plain_data or not seeds:
+            return 4 * len(seeds)
+        run = job if job.is_run else self.plan.jobs.get(job.inputs.get("run", ""), job)
+        seeds_after = seeds[::-1].index(run.settings.get("seed", seeds[0]))
+        return 2 * len(seeds) * (job.folder in self._table1) + 2 * seeds_after + (not job.is_run)
+
+    @cached_property
+    def _table1(self) -> set[str]:
+        return set(self.study.report("average").inputs.values()) if self.study else set()
+
+    def notices(self, report: Job) -> list[str]:
+        """What a user should hear before a target is made, in a dry run too."""
+        if report not in self._targets:
+            return []
+        to_run = [job for job in self.plan.needed_by(report) if self.survey.must_run(job)]
+        if not to_run and not self.must_run(report):
+            return [f"Up to date: open {_file_to_open(report)}."]
+        return list(housekeeping.notices(to_run, self.survey))
+
+    def start(self, local: bool, to_run: list[Job]) -> None:
+        """Call once before the first job. The lock is held until the process ends."""
+        assert self.study is not None
+        self._lock = locks.acquire_workflow()
+        if local and self.plan.hardware.device == "cuda" and not self.gpus:
+            raise UserError("`training.device` is cuda, but this machine has no GPU. Set it to auto or cpu.")
+        housekeeping.tidy(self.study, self.survey, to_run)
+        self.plan.freeze()
+        if _import_root() != PACKAGE.parent:
+            link = _import_root() / PACKAGE.name
+            link.parent.mkdir(exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(PACKAGE)
+
+    def finish(self) -> str:
+        """Call after the last job. Returns what to tell the user."""
+        if spares.under_dvc():
+            spares.share_with_dvc()
+        files = [_file_to_open(report) for report in self._targets if Path(report.folder).exists()]
+        return f"Finished. Open {' and '.join(files)}." if files else "Finished."
+
+    def command(self, conda: bool) -> str:
+        """Run a job with this very code, whichever Python and whichever other copy is installed."""
+        python = "python" if conda else shlex.quote(sys.executable)
+        devices = f" --gpus {shlex.quote(','.join(self.gpus))}" if self.gpus else ""
+        return f"PYTHONPATH={shlex.quote(str(_import_root()))} exec {python} -P -m exposure_bias job{devices}"
+
+
+def _file_to_open(report: Job) -> str:
+    names = publishing.shown(Path(report.folder))
+    readable = (name for suffix in (".html", ".md", ".pdf", "") for name in names if name.endswith(suffix))
+    return str(RESULTS / next(readable))
+
+
+def _import_root() -> Path:
+    """An installed package is reached through a link, to keep its neighbours out of conda's environment."""
+    return PACKAGE.parent if PACKAGE.parent.name == "src" else (STATE / "code").absolute()

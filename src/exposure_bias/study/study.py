@@ -1,0 +1,141 @@
+"""From settings to named jobs. Each is named when it is first asked for, and nothing here changes a file."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from exposure_bias.data.locations import short_name
+from exposure_bias.errors import UserError
+from exposure_bias.measures import evaluate
+from exposure_bias.methods.registry import BUILT_IN
+from exposure_bias.reports.parts.runs import Listing, ShownRow
+from exposure_bias.settings import Section
+from exposure_bias.store.plan import BUILT, Hardware, Job
+from exposure_bias.study import data
+from exposure_bias.study.naming import Namer
+from exposure_bias.study.rows import Row
+from exposure_bias.study.settings import IN_ALL, REPORTS, Settings
+from exposure_bias.study.systems import Systems
+from exposure_bias.training.settings import RunSettings, TrainingSettings
+
+
+class Study:
+    def __init__(self, settings: Settings):
+        self.settings = settings
+        self.namer = Namer(settings.training.part(Hardware))
+        self.plan = self.namer.plan
+
+    # Data
+
+    @cached_property
+    def corpus(self) -> Job:
+        return data.corpus_job(self.namer, self.settings.corpus)
+
+    @cached_property
+    def vectors(self) -> Job:
+        return data.vectors_job(self.namer, self.settings.vectors, self.corpus)
+
+    @property
+    def corpus_name(self) -> str:
+        return ", ".join(map(short_name, self.settings.corpus.source.values()))
+
+    @cached_property
+    def systems(self) -> Systems:
+        return Systems(self.namer, self.section("table2"), lambda: self.corpus, self.settings.corpus.seed)
+
+    # Runs and their measures
+
+    def train(self, row: Row, seed: int, corpus: Job | None = None) -> Job:
+        """A run is named by what it does, so rows and sweeps with equal settings share it."""
+        settings = RunSettings(
+            model=self.settings.model,
+            training=self.settings.training.part(TrainingSettings),
+            method_name=row.method,
+            method=row.method_settings,
+            latent=row.latent,
+            seed=seed,
+        )
+        numbers = [f"{k}{value}" for k, value in sorted(settings.method.items()) if isinstance(value, int | float)]
+        name = "-".join([Path(row.method).stem, *numbers])[:120]
+        return self.namer.add(
+            "jobs.train",
+            f"runs/{'oracle-' if corpus else ''}{name}-{'latent' if row.latent else 'det'}-seed{seed}",
+            f"{row.label}, seed {seed}{', oracle' if corpus else ''}",
+            settings,
+            {"corpus": corpus or self.corpus, "vectors": self.vectors},
+            more_code=[f"exposure_bias.methods.{row.method}" if row.method in BUILT_IN else row.method],
+        )
+
+    def measure(self, module: ModuleType, run: Job, settings: Section, **inputs: Job) -> Job:
+        """`module` is one of `exposure_bias.measures`. Unless other inputs are given, it gets the corpus."""
+        name = module.__name__.rpartition(".")[2]
+        stem = f"measures/{name}-{Path(run.folder).name.rpartition('-')[0]}"
+        inputs = {"run": run, **(inputs or {"corpus": self.corpus})}
+        return self.namer.add(f"measures.{name}", stem, f"{name} {run.title}", settings, inputs)
+
+    def evaluate(self, run: Job) -> Job:
+        return self.measure(evaluate, run, self.settings.evaluation.part(evaluate.Settings))
+
+    def runs(
+        self, rows: Mapping[str, Row], corpus: Job | None = None, **measures: Callable[[Job], Job]
+    ) -> dict[str, Job]:
+        """A report's inputs: `train/ROW/SEED` for each row and seed, and `KIND/ROW/SEED` for each measure."""
+        inputs = {}
+        for (key, row), seed in product(rows.items(), self.settings.seeds):
+            run = inputs[f"train/{key}/{seed}"] = self.train(row, seed, corpus)
+            inputs |= {f"{kind}/{key}/{seed}": measure(run) for kind, measure in measures.items()}
+        return inputs
+
+    def listing(self, rows: Mapping[str, Row]) -> Listing:
+        shown = [
+            ShownRow(key=key, label=row.label, method=row.method, latent=row.latent, settings=row.method_settings)
+            for key, row in rows.items()
+        ]
+        return Listing(rows=shown, seeds=self.settings.seeds)
+
+    # Reports
+
+    def add_report(self, name: str, settings: Section, inputs: Mapping[str, Job]) -> Job:
+        return self.namer.add(f"reports.{name}", str(BUILT / name), name, settings, inputs)
+
+    def report(self, name: str) -> Job:
+        if name not in self.plan.reports:
+            self.plan.reports[name] = REPORTS[name].plan(self).folder
+        return self.plan.jobs[self.plan.reports[name]]
+
+    def in_all(self) -> list[str]:
+        return [name for name, module in REPORTS.items() if module in IN_ALL and self.settings.asks_for(name)]
+
+    def plan_everything(self) -> dict[str, str]:
+        """Name every job that the file asks for. Returns the fault of each report that cannot be planned."""
+        faults = {}
+        for name in filter(self.settings.asks_for, REPORTS):
+            try:
+                self.report(name)
+            except UserError as error:
+                faults[name] = str(error)
+        return faults
+
+    # Looking things up
+
+    def section(self, name: str) -> Any:
+        if (section := getattr(self.settings, name)) is None:
+            example = "{row: KEY, grid: {NAME: [1, 2]}}" if name == "tune" else "{}"
+            raise UserError(f"params.yaml has no section `{name}`. Add one, such as `{name}: {example}`.")
+        return section
+
+    def row(self, setting: str, key: str) -> Row:
+        if key not in self.settings.rows:
+            raise UserError(f"`{setting}`: there is no row '{key}'. Allowed: {', '.join(self.settings.rows)}.")
+        return self.settings.rows[key]
+
+    def row_named(self, name: str) -> Row:
+        """By key or label, and failing those by either in another case."""
+        names = {row.label: row for row in self.settings.rows.values()} | self.settings.rows
+        if row := names.get(name) or {key.lower(): row for key, row in names.items()}.get(name.lower()):
+            return row
+        labels = ", ".join(row.label for row in self.settings.rows.values())
+        raise UserError(f"'{name}' is neither a folder with a model.pt nor a row. The rows are: {labels}.")
