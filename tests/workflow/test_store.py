@@ -78,7 +78,7 @@ def test_runs_from_another_machine_outlive_dvc(project, tmp_path):
 def test_a_checkpoint_outlives_a_killed_experiment(project, command):
     project.hold_at_step_4(checkpoint_seconds=1e-9)
     project.run("git add -A && git commit -qm start")
-    process = project.start_and_wait(command)
+    process = project.start_and_wait(f"exec {command}")
     os.killpg(process.pid, signal.SIGKILL)
     process.communicate()
     (project / "hold").unlink()

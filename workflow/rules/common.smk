@@ -153,10 +153,15 @@ def share_resources():
 def accept_earlier_rule_names():
     """So that `--until vectors` and the like go on working."""
     renamed = {"corpus": "vocabulary", "vectors": "normalize"}
-    for option in ("until", "omit_from", "forcerun"):
-        names = getattr(workflow.dag_settings, option, ())
-        if set(names) & set(renamed):
-            setattr(workflow.dag_settings, option, {renamed.get(name, name) for name in names})
+    prepare = workflow._prepare_dag
+
+    def rename_and_prepare(*arguments, **options):
+        for flag in ("until", "omit_from", "forcerun"):
+            names = getattr(workflow.dag_settings, flag)
+            setattr(workflow.dag_settings, flag, {renamed.get(name, name) for name in names})
+        return prepare(*arguments, **options)
+
+    workflow._prepare_dag = rename_and_prepare
 
 
 allow_read_only_outputs()

@@ -35,14 +35,12 @@ def status() -> None:
 
 def keep(rows: list[str]) -> None:
     from exposure_bias.store import keep, locks
-    from exposure_bias.store.runner import start_logging
 
     study = _study()
     study.plan_everything()
     runs = [job for job in study.plan.jobs.values() if job.is_run]
     if rows:
         runs = [study.train(study.row_named(name), seed) for name in rows for seed in study.settings.seeds]
-    start_logging()
     with locks.workflow():
         kept = keep.keep_released(study.plan) + keep.keep(study.plan, runs)
     for job in kept:

@@ -1,6 +1,12 @@
 """Accepting runs that other code made."""
 
-from exposure_bias.store import migration, records, runner, spares, twins
+import os
+import subprocess
+import sys
+
+from exposure_bias.errors import UserError
+from exposure_bias.store import migration, records, spares, twins
+from exposure_bias.store.digests import PACKAGE
 from exposure_bias.store.plan import Job, Plan
 from exposure_bias.store.survey import Survey
 
@@ -43,6 +49,14 @@ def _provide_inputs(job: Job, plan: Plan, shelf: twins.Shelf, kept: list[Job]) -
             continue
         _provide_inputs(other, plan, shelf, kept)
         if other.plain_data:
-            runner.run_job(other, plan, devices=[])
+            _make(other, plan)
         else:
             _keep(other, shelf, kept)
+
+
+def _make(job: Job, plan: Plan) -> None:
+    """In a process of its own, as the workflow does. The number of threads decides how sums round."""
+    plan.freeze()
+    command = [sys.executable, "-P", "-m", "exposure_bias", "job", job.folder]
+    if subprocess.run(command, env=os.environ | {"PYTHONPATH": str(PACKAGE.parent)}, check=False).returncode:
+        raise UserError(f"The job {job.title} failed, and the runs that need it were not kept.")
