@@ -18,9 +18,9 @@ from exposure_bias.search.reward import Reward
 CPU = torch.device("cpu")
 
 
-def random_model(symbols=7, latent=False, seed=0, code=3, scale=1.0):
+def random_model(symbols=7, latent=False, seed=0, code=3, scale=1.0, **settings):
     torch.manual_seed(seed)
-    model = SentenceModel(symbols, 4, ModelSettings.from_identity({"hidden": 5, "code": code}), latent)
+    model = SentenceModel(symbols, 4, ModelSettings.from_identity({"hidden": 5, "code": code, **settings}), latent)
     with torch.no_grad():
         model.decoder.output.weight.mul_(scale)
     return model
@@ -51,7 +51,7 @@ def next_word(model, prefix, z):
     """log p(. | prefix, z), by torch's own GRU."""
     decoder = model.decoder
     states, _ = decoder.gru(decoder.embedding(torch.tensor([END, *prefix])), decoder.start(z)[None])
-    return decoder.output(states[-1]).log_softmax(0)
+    return decoder.output(decoder.projection(states[-1])).log_softmax(0)
 
 
 def sentence_nll(model, words, z, context=None):

@@ -21,7 +21,7 @@ def load(tmp_path, content):
 @pytest.mark.parametrize("path", [SAMPLE, PAPER, TINY])
 def test_presets_are_complete_and_every_target_can_be_planned(path):
     settings, written = load_settings(path), yaml.safe_load(path.read_text())
-    for name, section in settings.model_dump(exclude={"format", "seeds"}).items():
+    for name, section in settings.model_dump(exclude={"format", "seeds", "tune"}).items():
         assert set(section) == set(written[name])
     assert {row.method for row in settings.rows.values()} == set(BUILT_IN)
     assert planned(settings).plan.jobs
@@ -48,7 +48,7 @@ def test_the_paper_preset_has_the_papers_rows():
         (
             "beta: [0.067]",
             "; ".join(f"{name}: {list(range(100))}" for name in "abcd").replace("; ", "\n    "),
-            "tune.grid: has 200,000,000 points, and the limit is 10,000",
+            "tune.0.grid: has 200,000,000 points, and the limit is 10,000",
         ),
         ("seeds: [1, 2]", f"seeds: {'[' * 2000}{']' * 2000}", r"line \d+ nests deeper than the limit of 50"),
         ("seeds: [1, 2]", "seeds: &own [*own]", "more than 100,000 values"),
@@ -67,7 +67,7 @@ def test_the_paper_preset_has_the_papers_rows():
         ("  vae:", "  v.a.e:", "the key 'v.a.e'"),
         ("seeds: [1, 2]", "seeds: [1, 1]", "seeds: 1 is listed twice"),
         ("seeds: [1, 2]", "seeds: []", "seeds: .*at least 1"),
-        ("format: 1", "format: 3", "format: should be 1 or 2"),
+        ("format: 2", "format: 3", "format: should be 1 or 2"),
     ],
     ids=lambda text: text[:30],
 )
@@ -93,7 +93,7 @@ def test_other_spellings(tmp_path, content):
 
 
 def test_a_reference_to_a_row_is_checked_only_when_its_target_is_asked_for():
-    plan = Study(tiny_settings(tune={"grid": {"keep": [1]}}, oracle={"rows": ["gone"]}))
+    plan = Study(tiny_settings(tune={"row": "ours", "grid": {"keep": [1]}}, oracle={"rows": ["gone"]}))
     assert plan.report("page")
     with pytest.raises(UserError, match=r"`oracle\.rows`: there is no row 'gone'"):
         plan.report("oracle")

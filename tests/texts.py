@@ -39,7 +39,7 @@ def tiny_settings(**sections):
     content = load_settings(ROOT / "workflow/presets/tiny.yaml").model_dump(exclude={"corpus": {"source"}})
     content["corpus"]["source"] = "lee"
     for name, changes in sections.items():
-        content[name] = content[name] | changes if isinstance(changes, dict) else changes
+        content[name] = content[name] | changes if isinstance(changes, dict) and name != "tune" else changes
     return settings_from(content)
 
 

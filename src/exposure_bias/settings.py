@@ -64,6 +64,9 @@ class Section(BaseModel):
         """The reverse of `identity`, for a class with no sections inside it."""
         return cls.model_validate(identity, context={"format": 1})
 
+    def overridden(self, changes: dict[str, Any]) -> Self:
+        return self.model_validate(self.model_dump() | changes)
+
     def identity(self) -> dict[str, Any]:
         """The settings that decide a result, as flat JSON: what a job is named by, and what `job.json` shows."""
         flat: dict[str, Any] = {}
@@ -128,12 +131,13 @@ BeamWidth = Annotated[int, Field(ge=1, le=MAX_BEAM), BeforeValidator(_number)]
 Samples = Annotated[int, Field(ge=1, le=MAX_SAMPLES), BeforeValidator(_number)]
 Seed = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_number)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_number)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_number)]
 Share = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_number)]
 Several = Annotated[list[T], Field(min_length=1, max_length=10_000), AfterValidator(distinct)]
 Text = Annotated[str, Field(min_length=1)]
 
 
-def explain(error: ValidationError) -> str:
+def explain(error: ValidationError, within: tuple[str, ...] = ()) -> str:
     """One line for each fault: the setting's name, then what is allowed."""
     lines = []
     for fault in error.errors():
@@ -145,5 +149,6 @@ def explain(error: ValidationError) -> str:
             message = f"should hold settings, as in {{name: value}}, not {fault['input']!r}"
         else:
             message = f"{fault['msg'].removeprefix('Input ')}, not {reprlib.repr(fault['input'])}"
-        lines.append(f"  {'.'.join(map(str, fault['loc'])) or 'top level'}: {message}")
+        name = ".".join(map(str, (*within, *fault["loc"])))
+        lines.append(f"  {name}: {message}" if name else f"  {message}")
     return "\n".join(lines)

@@ -78,3 +78,11 @@ def test_no_tensor_is_made_without_a_device(constrained):
     model, _, _, batch = case(0, 2)
     with torch.device("meta"):
         assert bso.BSO(3, 3, 1, "bleu", constrained).loss(model, batch, 0).total.isfinite()
+
+
+@pytest.mark.parametrize(("context", "cost"), [(False, 1), (True, 1 - 0.25**0.25)])
+def test_the_cost_of_one_wrong_word(context, cost):
+    """With the word before it, the precisions are 1/2 and, smoothed, 1/2, 1 and 1."""
+    batch = PairBatch.of(Sentences.of([[2, 3]]), Sentences.of([[2, 3]]), np.arange(1), CPU)
+    paths, violated = torch.tensor([[2, 4], [3, 5], [END, END]]), torch.tensor([True, True, False])
+    assert bso._bleu_costs(batch, paths, violated, context).tolist() == pytest.approx([cost, cost, 0])

@@ -6,7 +6,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from exposure_bias.reports.parts import style
-from exposure_bias.reports.parts.document import Document, escape_latex, write_csv
+from exposure_bias.reports.parts.document import Document, write_csv
+from exposure_bias.reports.parts.latex import escape_latex, latex_table
 from exposure_bias.reports.parts.runs import ShownRow
 
 AWKWARD = ["<b>x</b>", "a|b", "_a_ *b*", "$x^2$ & $\\frac$", "=1+1", "`` hi '' [a](b) &amp;", "# - x"]
@@ -16,7 +17,7 @@ AWKWARD = ["<b>x</b>", "a|b", "_a_ *b*", "$x^2$ & $\\frac$", "=1+1", "`` hi '' [
 def test_text_stays_text_in_markdown(tmp_path, text):
     document = Document(text)
     document.text(text)
-    document.table([text, "n"], [[text, "-1.00"]])
+    document.table("a", text, [text, "n"], [[text, "-1.00"]])
     document.save(tmp_path, "a")
     page = MarkdownIt().enable("table").render((tmp_path / "a.md").read_text())
     for tag in ("h1", "p", "th", "td"):
@@ -25,6 +26,14 @@ def test_text_stays_text_in_markdown(tmp_path, text):
 
 def test_text_stays_text_in_latex():
     assert escape_latex("<a_b>|$5%\\") == r"\textless{}a\_b\textgreater{}\textbar{}\$5\%\textbackslash{}"
+
+
+def test_a_latex_table_has_a_label_and_no_empty_column():
+    text = latex_table("one", "About.", ["Row", "KL", "NLL"], [["LM", "", "1.0"], ["Other", "", "2.0"]], words=1)
+    assert r"\label{tab:one}" in text
+    assert r"\begin{tabular}{lr}" in text
+    assert "Row & NLL" in text
+    assert "Other & 2.0" in text
 
 
 def test_text_stays_text_in_a_spreadsheet(tmp_path):

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from exposure_bias.reports.parts import claims
+from exposure_bias.reports.parts import claims, power
 from exposure_bias.reports.parts.statistics import t_interval
+from exposure_bias.reports.tune import on_edge
 
 
 @pytest.mark.parametrize("seeds", [2, 3, 10])
@@ -47,3 +48,58 @@ def test_every_claim_points_the_way_that_the_paper_does(sign, verdict):
     kl = table({"VAE": 0.35 - 0.3 * sign, "OURS-B": 0.35 + 0.3 * sign})
     found = claims.about_nll(ranked) + claims.about_training(ranked, kl, table({0.01: 1, 1: 1 + sign}))
     assert [claim.verdict() for claim in found] == [verdict] * 8
+
+
+@pytest.mark.parametrize(
+    ("gaps", "verdict"),
+    [
+        ([0.01, -0.01, 0], "ruled out at this scale"),
+        ([0.1, -0.1, 0], "not resolved"),
+        ([-0.02, -0.021, -0.019], "supported"),
+    ],
+)
+def test_a_claim_is_ruled_out_when_the_papers_gain_does_not_fit(gaps, verdict):
+    nll = pd.DataFrame({"VAE": np.array(gaps) + 50, "LM": 50.0})
+    claim = claims.about_nll(nll)[0]
+    assert claim.published == {"VAE below LM": pytest.approx(53.01 - 52.66)}
+    scaled = claims.Claim("", {"a": pd.Series(gaps)}, {"a": 0.14})
+    assert scaled.verdict() == verdict
+
+
+@pytest.mark.parametrize("count", [3, 5, 1700])  # seeds, and skewed test sentences
+def test_intervals_cover_a_known_effect_95_times_in_100(count):
+    generator = np.random.default_rng(count)
+    noise = generator.normal(size=(4000, count)) if count < 10 else generator.gamma(2, size=(4000, count)) - 2
+    intervals = [t_interval(-0.1 + 0.05 * draw) for draw in noise]
+    assert np.mean([low < -0.1 < high for _, low, high in intervals]) == pytest.approx(0.95, abs=0.012)
+
+
+def detects(generator, effect, sd, seeds, trials):
+    gaps = generator.normal(-effect, sd, (trials, int(seeds)))
+    return stats.ttest_1samp(gaps, 0, axis=1, alternative="less").pvalue < 0.025
+
+
+@pytest.mark.parametrize("sd", [0.04, 0.1, 0.3])
+def test_the_seeds_needed_are_the_fewest_with_80_percent_power(sd):
+    generator, seeds = np.random.default_rng(0), power.seeds_needed(0.1, sd)
+    assert detects(generator, 0.1, sd, seeds, 40_000).mean() > 0.795
+    assert detects(generator, 0.1, sd, seeds - 1, 40_000).mean() < 0.805
+
+
+@pytest.mark.parametrize(("sd", "pilot"), [(0.1, 3), (0.2, 3), (0.2, 5)])
+def test_the_seeds_advised_after_a_pilot_give_80_percent_power(sd, pilot):
+    generator = np.random.default_rng(0)
+    estimates = generator.normal(-0.1, sd, (600, pilot)).std(1, ddof=1)
+    found = [detects(generator, 0.1, sd, power.seeds_advised(0.1, seen, pilot), 50).mean() for seen in estimates]
+    assert np.mean(found) == pytest.approx(0.81, abs=0.03)
+
+
+def test_one_seed_gives_no_advice():
+    assert math.isnan(power.seeds_advised(0.1, math.nan, 1))
+    assert power.seeds_needed(1e-9, 1) == math.inf
+
+
+def test_the_edge_of_a_grid():
+    points = [{"rate": rate, "dropout": dropout, "fixed": 1, "name": "a"} for rate in (1, 2, 3) for dropout in (0, 0.3)]
+    assert on_edge(points, points[2]) == []
+    assert on_edge(points, points[5]) == ["rate", "dropout"]

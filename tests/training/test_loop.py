@@ -2,58 +2,25 @@ import logging
 import os
 import resource
 import signal
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
 import torch
-from reference import random_model, random_reward, random_sentences
+from reference import random_reward
+from tasks import SCHEDULE, Meddling, task_of, train
 
-from exposure_bias.data.corpus import Sentences
 from exposure_bias.errors import UserError
-from exposure_bias.methods.base import Loss, Method
+from exposure_bias.methods.base import Loss
 from exposure_bias.methods.erpo import ERPO
 from exposure_bias.methods.likelihood import Likelihood
 from exposure_bias.methods.raml import RAML
 from exposure_bias.methods.scheduled_sampling import ScheduledSampling
 from exposure_bias.methods.word_dropout import WordDropout
 from exposure_bias.models import checkpoints
-from exposure_bias.search.reward import Reward
 from exposure_bias.training import devices, loop
-from exposure_bias.training.sentence_task import SentenceTask
-from exposure_bias.training.settings import LoopSettings
 
-SCHEDULE = LoopSettings.from_identity({"batch_size": 8, "evaluations_per_epoch": 2, "patience": 3, "max_epochs": 4})
 METHODS = [Likelihood(), WordDropout(0.8), ScheduledSampling(0.8), RAML(0.3), ERPO(0.05, 0.3), ERPO(1, 0.3)]
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-
-
-def task_of(method, device="cpu", learning_rate=0.02, test_seed=2):
-    watched = {
-        name: Sentences.of(random_sentences(20, seed=seed)) for name, seed in (("valid", 1), ("test", test_seed))
-    }
-    reward = random_reward()
-    reward = Reward(reward.vectors.to(device), reward.share)
-    model = random_model(latent=True).to(device)
-    return SentenceTask(model, method, reward, Sentences.of(random_sentences(50)), watched, learning_rate, 1)
-
-
-def train(task, folder, schedule=SCHEDULE):
-    return loop.train(task, schedule, 1, loop.Saving(folder / "resume.pt", 1000), "ROW, seed 1")
-
-
-@dataclass
-class Meddling(Method):
-    """Another method, with something done to its loss at one step."""
-
-    method: Method
-    at: int
-    act: object
-
-    def loss(self, step):
-        self.at -= 1
-        loss = self.method.loss(step)
-        return self.act(loss) or loss if self.at == 0 else loss
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from projects import Project
+from scipy import stats
 from texts import ROOT, prose, sentences
 
 import exposure_bias
@@ -32,6 +33,19 @@ def test_the_tiny_preset(tmp_path):
         assert (project / f"results/{name}.pdf").read_bytes().startswith(b"%PDF")
     page = project.read("report.html")
     assert page.count("data:image/svg+xml") == 5
+    assert re.findall(r"<strong>Figure (\d)", page) == list("12345")
+    assert page.index("Findings") < page.index("Table 1")
+    assert "likelihood in disguise" in page
+    assert "Departures from the paper: other text than BooksCorpus; 800 sentences, not 1,000,000" in page
+    by_sentence, runs = pd.read_csv(project / "results/sentences.csv"), pd.read_csv(project / "results/runs.csv")
+    assert len(by_sentence["text"]) == corpus["splits"]["test"]["sentences"]
+    assert by_sentence.drop(columns="text").mean().tolist() == pytest.approx(runs["test_nll"].tolist())
+    gaps = by_sentence.filter(like="ours_seed").mean(axis=1) - by_sentence.filter(like="vae_seed").mean(axis=1)
+    line = pd.read_csv(project / "results/comparisons.csv").query("row == 'ours' and measure == 'test_nll'")
+    expected = stats.ttest_1samp(gaps, 0).confidence_interval()
+    assert [line["sentences_low"].item(), line["sentences_high"].item()] == pytest.approx(list(expected), abs=1e-5)
+    assert len(pd.read_csv(project / "results/samples.csv")) == 6 * 2 * 2 * 70  # rows, seeds, temperatures
+    assert len(list(project.folder.glob("results/*.tex"))) == page.count("<table>") - 1  # all but the provenance
     assert not re.search(r'(src|href)="(?!data:|#)', page)
     assert len(pd.read_csv(project / "results/table2.csv")[["system", "beam", "seed", "bleu"]].dropna()) == 3 * 3 * 2
 

@@ -1,6 +1,6 @@
 # The paper's experiment: one million sentences of BooksCorpus. Copy this file over params.yaml.
 # BooksCorpus has no known licence and its authors withdrew it. Using this file is your decision to download it.
-format: 1
+format: 2
 
 corpus:
   # austen, bookcorpus or lee; a file, folder, glob or address; or {train: ..., valid: ..., test: ...}
@@ -26,7 +26,7 @@ corpus:
 vectors:
   source: word2vec # trained on the training split; or a file, an address or a gensim-data name
   sha256: null # for an address
-  normalization: whiten # whiten, center or unit (the paper's)
+  normalization: whiten # for the reward of RAML and ERPO: whiten, center or unit (the paper's)
   algorithm: skipgram # or cbow. This and the next three apply to `source: word2vec`
   dimensions: 100
   window: 5
@@ -36,15 +36,25 @@ vectors:
 model:
   hidden: 256 # units in the decoder and in the encoder
   code: 32 # dimensions of z
+  dropout: 0 # on the decoder's inputs and outputs
+  tied: false # whether the output layer shares the embeddings' weights
+  embeddings: center # they start from the word vectors: center, unit, whiten or reward (as above); or random
+  embedding_scale: 0.3 # their standard deviation at the start
 
 training:
   learning_rate: 0.001 # Adam
+  schedule: constant # plateau halves the rate whenever validation does not improve; or cosine
+  warmup_steps: 0
+  weight_decay: 0 # as in AdamW
+  average: 0.999 # the decay of an average of the weights, which is what gets evaluated; 0 for none
+  kl_warmup: 0 # epochs over which a latent row's KL term rises to its full weight
+  free_bits: 0 # nats a sentence of that term that cost nothing
   batch_size: 64
   clip: 5 # the gradient's norm
   evaluations_per_epoch: 4
   patience: 6 # stop after this many evaluations without a better validation NLL
   max_epochs: 30
-  curve_sentences: 10000 # train and test sentences scored at each evaluation, for Figure 2; null takes all
+  curve_sentences: 10000 # train and test sentences scored at each evaluation, for Figure 2; null takes all. A change retrains
   precision: auto # of the rows' output layer in training: float32, or bfloat16 (auto, where the hardware has it)
   # Changing the next four retrains nothing.
   device: auto # cpu or cuda
@@ -56,11 +66,13 @@ evaluation:
   train_sentences: 100000 # a fixed subset, for the train NLL of Table 1; null takes all
   importance_samples: 500
   importance_sentences: 10000 # a fixed subset of the test split; null takes all
+  effect: 0.1 # nats a sentence; the report says how many seeds would detect a gain of this size
 
 seeds: [1, 2, 3]
 
 # Methods: likelihood; word_dropout and scheduled_sampling (keep); raml (temperature); erpo (alpha, beta);
 # or the path of your own .py file. gold_share may stand in for temperature or beta.
+# A row may override `model` and `training`, and name the row that is its `baseline`.
 rows:
   lm: {label: LM, method: likelihood, latent: false}
   vae: {label: VAE, method: likelihood, latent: true}
@@ -94,16 +106,19 @@ table2: # beam-search optimization
   hidden: 256
   layers: 2
   dropout: 0.2
+  initialization: uniform # every weight within 0.1 of zero, as in the authors' code; or pytorch
   batch_size: 64
   clip: 5
   learning_rates: [0.02, 0.1] # Adagrad with likelihood: all but the output layer, and that layer
-  bso_learning_rates: [0.02, 0.1] # the same with BSO
+  bso_learning_rates: [0.02, 0.2] # the same with BSO
+  bso_adagrad: fresh # as in the authors' code, with sums that restart whenever the beam grows; or continued
   pretrain_epochs: 10 # of likelihood, shared by the systems
-  epochs: 12 # then for each system, the baseline too
+  epochs: 39 # then for each system, the baseline too
   first_beam: 2
   last_beam: 6
   epochs_per_beam: 2 # then the training beam grows by one
   cost: one # of a violation; or bleu
+  bleu_context: true # whether that BLEU includes the word before, as in the authors' code
   valid_beam: 5 # validation BLEU picks the checkpoint
   valid_sentences: 5000 # null takes all
   test_beams: [1, 5, 10]

@@ -7,6 +7,7 @@ rule evaluate:
         needs(run=rules.train.output, corpus=rules.vocabulary.output),
     output:
         "measures/evaluate-{run}-{digest}/result.json",
+        "measures/evaluate-{run}-{digest}/test_nll.npy",
     log:
         "logs/measures/evaluate-{run}-{digest}.log",
     priority: priority
@@ -51,6 +52,7 @@ rule generate:
         needs(run=rules.train.output, corpus=rules.vocabulary.output),
     output:
         "measures/generate-{run}-{digest}/result.json",
+        "measures/generate-{run}-{digest}/samples.json",
     log:
         "logs/measures/generate-{run}-{digest}.log",
     priority: priority

@@ -33,6 +33,7 @@ rule table1:
             "table1",
             average=rules.average.output,
             train=rules.train.output,
+            evaluate=rules.evaluate.output,
             corpus=rules.vocabulary.output,
             vectors=rules.normalize.output,
         ),
@@ -42,6 +43,7 @@ rule table1:
         "results/figure2.pdf",
         "results/figure3.pdf",
         "results/corpus.json",
+        "results/sentences.csv",
     log:
         "logs/table1.log",
     localrule: True
@@ -125,6 +127,7 @@ rule generation:
         "results/generation.md",
         "results/generation.csv",
         "results/generation.pdf",
+        "results/samples.csv",
     log:
         "logs/generation.log",
     localrule: True

@@ -4,7 +4,11 @@
 rule train:
     """Train one row with one seed."""
     input:
-        needs(corpus=rules.vocabulary.output, vectors=rules.normalize.output),
+        needs(
+            corpus=rules.vocabulary.output,
+            vectors=rules.normalize.output,
+            embeddings=rules.normalize.output,
+        ),
     output:
         "runs/{run}-{digest}/model.pt",
         "runs/{run}-{digest}/training.json",

@@ -21,6 +21,7 @@ def download(address: str, checksum: str | None, target: Path) -> None:
         address = Channel(channel).base_url + path
     try:
         if is_url(address):
+            pooch.get_logger().setLevel("WARNING")  # it would log the address, which may hold credentials
             # The checksum is compared below: pooch would fetch a file that has changed again and again.
             names = {"registry": {target.name: None}, "urls": {target.name: address}}
             fetcher = pooch.create(target.parent, base_url="", retry_if_failed=RETRIES, **names)

@@ -24,24 +24,30 @@ def run(work: Work, settings: RunSettings) -> None:
     device, corpus = devices.for_job(work), Corpus.load(work.inputs["corpus"])
     vectors = np.load(work.inputs["vectors"] / "vectors.npy")
     share = GoldShare(**read_json(work.inputs["vectors"] / "vectors.json")["gold_share"])
-    task = build_task(settings, corpus, vectors, share, device)
+    start = np.load(work.inputs["embeddings"] / "vectors.npy") if "embeddings" in work.inputs else None
+    task = build_task(settings, corpus, vectors, share, device, start)
     history = fit(work, task, settings.training, settings.seed, task.model.decoder.output.precision)
     Trained(task.model, corpus.vocabulary, corpus.facts["text"], settings.seed).save(work.folder)
-    if history.stale == settings.training.patience:  # validation stopped it, so a higher limit would change nothing
+    # If validation stopped it, a higher limit would change nothing, unless the schedule is spread over that limit.
+    if history.stale == settings.training.patience and settings.training.schedule != "cosine":
         work.at_least["max_epochs"] = math.ceil(history.curve[-1]["epoch"])
 
 
 def build_task(
-    settings: RunSettings, corpus: Corpus, vectors: Vector, share: GoldShare, device: torch.device
+    settings: RunSettings,
+    corpus: Corpus,
+    vectors: Vector,
+    share: GoldShare,
+    device: torch.device,
+    start: Vector | None = None,
 ) -> SentenceTask:
+    """The embeddings start from `start`, or else from the reward's `vectors`."""
     training, method = settings.training, method_class(settings.method_name)(**settings.method)
     randomness.seed_torch(settings.seed, "weights")
     table = torch.from_numpy(vectors)
     model = SentenceModel(len(table), table.shape[1], settings.model, settings.latent)
-    model.start_from(table, torch.from_numpy(corpus.counts()))
+    model.start_from(table if start is None else torch.from_numpy(start), torch.from_numpy(corpus.counts()))
     model.decoder.output.precision = devices.precision_for(training.precision, device)
     watched = corpus.splits | {name: corpus.splits[name].first(training.curve_sentences) for name in ("train", "test")}
     reward = Reward(table.to(device), share)
-    return SentenceTask(
-        model.to(device), method, reward, corpus.splits["train"], watched, training.learning_rate, settings.seed
-    )
+    return SentenceTask(model.to(device), method, reward, corpus.splits["train"], watched, training, settings.seed)

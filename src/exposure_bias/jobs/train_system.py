@@ -20,8 +20,8 @@ def run(work: Work, settings: SystemSettings) -> None:
     task, seed = build_task(settings, Pairs.load(work.inputs["pairs"]), devices.for_job(work)), settings.seed
     if pretrained := work.inputs.get("pretrained"):
         task.model.load_state_dict(checkpoints.load(pretrained / "model.pt")["weights"])
-        # Adagrad's sums carry over. From zero, its first steps would move every weight by the whole rate.
-        optimizers.restore(task.optimizer, checkpoints.load(pretrained / "adagrad.pt")["state"])
+        if not settings.fresh_adagrad:  # from zero, its first steps move every weight by the whole rate
+            optimizers.restore(task.optimizer, checkpoints.load(pretrained / "adagrad.pt")["state"])
         seed = int(randomness.stream(seed, "after pretraining").integers(2**32))  # new batch orders and masks
 
     training = settings.training
@@ -31,6 +31,7 @@ def run(work: Work, settings: SystemSettings) -> None:
         evaluations_per_epoch=1,
         patience=None,
         max_epochs=settings.epochs,
+        average=0,
     )
     fit(work, task, all_epochs, seed, task.model.output.precision)
     task.system.save(work.folder)
@@ -43,9 +44,19 @@ def build_task(settings: SystemSettings, pairs: Pairs, device: torch.device) -> 
     objective = getattr(import_module(module), name)(**settings.objective)
     source, target, shape = pairs.source_vocabulary, pairs.target_vocabulary, settings.model
     randomness.seed_torch(settings.seed, "weights")
-    model = Seq2Seq(len(source), len(target), shape.hidden, shape.layers, shape.dropout).to(device)
+    model = Seq2Seq(len(source), len(target), shape.hidden, shape.layers, shape.dropout)
+    if shape.initialization == "uniform":
+        for weight in model.parameters():
+            torch.nn.init.uniform_(weight, -0.1, 0.1)
+    model.to(device)
     system = System(model, source, target, pairs.facts["task"], objective.raw, pairs.facts["text"])
     valid = pairs.splits["valid"].first(settings.training.valid_sentences)
     return PairTask(
-        system, objective, pairs.splits["train"], valid, settings.training.valid_beam, settings.learning_rates
+        system,
+        objective,
+        pairs.splits["train"],
+        valid,
+        settings.training.valid_beam,
+        settings.learning_rates,
+        settings.fresh_adagrad,
     )

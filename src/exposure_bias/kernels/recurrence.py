@@ -19,11 +19,22 @@ class GRU(nn.GRU):
 
     def over(self, batch: Batch, embedding: nn.Embedding, words: Tensor, first: Tensor) -> Tensor:
         """Words [N] and first states [B, H] to the state after each word, [N, H]."""
-        first = first.index_select(0, batch.order)
         if not words.is_cpu:
-            return self(PackedSequence(embedding(words), torch.tensor(batch.sizes)), first[None])[0].data
+            return self.over_inputs(batch, embedding(words), first)
         distinct, rows = words.unique(return_inverse=True)  # well under half of them
-        table = nn.functional.linear(embedding(distinct), self.weight_ih_l0, self.bias_ih_l0)
+        return self._on_cpu(batch, embedding(distinct), rows, first)
+
+    def over_inputs(self, batch: Batch, inputs: Tensor, first: Tensor) -> Tensor:
+        """The same for inputs [N, E] that differ from token to token, as under dropout."""
+        if inputs.is_cpu:
+            return self._on_cpu(batch, inputs, torch.arange(len(inputs), device=inputs.device), first)
+        return self(PackedSequence(inputs, torch.tensor(batch.sizes)), first.index_select(0, batch.order)[None])[0].data
+
+    def _on_cpu(self, batch: Batch, inputs: Tensor, rows: Tensor, first: Tensor) -> Tensor:
+        table, first = (
+            nn.functional.linear(inputs, self.weight_ih_l0, self.bias_ih_l0),
+            first.index_select(0, batch.order),
+        )
         return _Recurrence.apply(table, rows, first, self.weight_hh_l0, self.bias_hh_l0, batch)
 
     def step(self, inputs: Tensor, state: Tensor) -> Tensor:

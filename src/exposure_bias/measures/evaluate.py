@@ -1,6 +1,8 @@
 """A run's numbers for Table 1, from its best checkpoint."""
 
-from exposure_bias.files import write_json
+import numpy as np
+
+from exposure_bias.files import write_json, writing
 from exposure_bias.settings import Count, Section
 from exposure_bias.store.work import Work
 
@@ -18,3 +20,5 @@ def run(work: Work, settings: Settings) -> None:
     bounds = {name: bound(trained.model, sentences, trained.seed) for name, sentences in splits.items()}
     result = {f"{name}_nll": value.nll.mean().item() for name, value in bounds.items()}
     write_json(work.folder / "result.json", {"format": 1, **result, "kl": bounds["test"].kl.mean().item()})
+    with writing(work.folder / "test_nll.npy") as file:
+        np.save(file, bounds["test"].nll.numpy())

@@ -23,9 +23,11 @@ def run(work: Work, settings: Settings) -> None:
     from exposure_bias.training import randomness
 
     trained, corpus = subject_of(work)
-    judge, sweep = Judge(corpus, settings.order, settings.samples), []
+    judge, sweep, samples = Judge(corpus, settings.order, settings.samples), [], []
     for temperature in sorted(settings.temperatures):
         randomness.seed_torch(trained.seed, "generation", device=trained.model.device)
         text = from_prior(trained.model, len(judge.reference), 2 * trained.text["max_tokens"], Sampler(temperature))
         sweep.append({"temperature": temperature, **judge.measure(Sentences.of(text))})
+        samples += [{"temperature": temperature, "text": " ".join(corpus.vocabulary.decode(ids))} for ids in text]
+    write_json(work.folder / "samples.json", {"format": 1, "samples": samples})
     write_json(work.folder / "result.json", {"format": 1, "sweep": sweep})

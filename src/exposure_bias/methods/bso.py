@@ -32,6 +32,7 @@ class BSO:
     epochs_per_beam: int
     cost: str  # "one", or "bleu" for 1 - the smoothed BLEU of the rival since the last restart
     constrained: bool
+    bleu_context: bool = False  # whether that BLEU includes the word before, as in the authors' code
     raw: ClassVar[bool] = True
 
     def width(self, epoch: int) -> int:
@@ -48,7 +49,7 @@ class BSO:
         outputs = model.follow(batch, memory, state, masks, paths, rejoin=violated)
         weights = torch.nn.functional.embedding(paths, model.output.weight)
         scores = (outputs * weights).sum(2) + model.output.bias.gather(0, paths.flatten()).view_as(paths)
-        costs = _bleu_costs(batch, paths, violated).to(scores) if self.cost == "bleu" else violated
+        costs = _bleu_costs(batch, paths, violated, self.bleu_context).to(scores) if self.cost == "bleu" else violated
         return Loss((costs * (1 - scores[:, 0] + scores[:, 1])).sum(), {"violations": (violated.sum(), len(gold))})
 
 
@@ -90,7 +91,7 @@ def _gold_successor(beam: Beam, scores: Tensor, slot: Tensor, words: Tensor) -> 
     return Successors(scores.flatten(1).gather(1, slot * scores.shape[2] + column), slot, column, words)
 
 
-def _bleu_costs(batch: PairBatch, paths: Tensor, violated: Tensor) -> Tensor:
+def _bleu_costs(batch: PairBatch, paths: Tensor, violated: Tensor, context: bool) -> Tensor:
     target = batch.target
     words, costs = (
         target.padded(paths).tolist(),
@@ -98,9 +99,10 @@ def _bleu_costs(batch: PairBatch, paths: Tensor, violated: Tensor) -> Tensor:
     )
     starts = [0] * len(target)
     for sentence, position in target.padded(violated).nonzero().tolist():
-        gold, rival = (
-            " ".join(map(str, path)) for path in zip(*words[sentence][starts[sentence] : position + 1], strict=True)
-        )
+        start = starts[sentence]
+        before = words[sentence][start - 1][0] if start else END  # both paths go on from the gold word
+        segment = [[before, before]] * context + words[sentence][start : position + 1]
+        gold, rival = (" ".join(map(str, path)) for path in zip(*segment, strict=True))
         costs[sentence, position] = 1 - _sentence_bleu().sentence_score(rival, [gold]).score / 100
         starts[sentence] = position + 1
     return costs.to(paths.device)[target.sentence, target.position]

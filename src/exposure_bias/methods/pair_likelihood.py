@@ -14,6 +14,9 @@ from exposure_bias.models.seq2seq import PairBatch, Seq2Seq
 class PairLikelihood:
     raw: ClassVar[bool] = False  # decode with summed log-probabilities
 
+    def width(self, epoch: int) -> int:
+        return 1
+
     def loss(self, model: Seq2Seq, batch: PairBatch, epoch: int) -> Loss:
         gold = batch.target.words
         memory, state = model.encode(batch.source)

@@ -16,6 +16,12 @@ class Decoder(Protocol):
     @property
     def output(self) -> Output: ...
 
+    @property
+    def drops_out(self) -> bool:
+        """Whether `states` applies dropout at present. Generation never does."""
+
+    def seed_dropout(self, seed: int) -> None: ...
+
     def states(self, batch: Batch, context: Tensor, z: Tensor) -> Tensor:
         """[N, H] the state that predicts each token, having read the earlier ones from `context` [N]."""
 
@@ -42,11 +48,11 @@ class Recurrent(Decoder, Protocol):
 def training_loss(decoder: Decoder, batch: Batch, context: Tensor, targets: Tensor, z: Tensor) -> Tensor:
     """The sum of -log p(target | the context's earlier words, z).
 
-    With one fixed z, sentences that begin alike have the same states, and each of those is scored once. That
-    spares an eighth of the rows, which is not worth making a GPU hand the context back.
+    With one fixed z and no dropout, sentences that begin alike have the same states, and each of those is scored
+    once. That spares an eighth of the rows, which is not worth making a GPU hand the context back.
     """
     states = decoder.states(batch, context, z)
-    if z.requires_grad or not z.is_cpu or not (z == z[0]).all():
+    if decoder.drops_out or z.requires_grad or not z.is_cpu or not (z == z[0]).all():
         return decoder.output.loss(states, targets)
     prefixes, order = batch.prefixes(context).sort(stable=True)
     distinct, repeats = prefixes.unique_consecutive(return_counts=True)

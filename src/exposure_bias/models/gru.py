@@ -7,6 +7,7 @@ from exposure_bias.data.batches import Batch
 from exposure_bias.data.vocabulary import END
 from exposure_bias.kernels.output import Output
 from exposure_bias.kernels.recurrence import GRU
+from exposure_bias.models.dropout import Dropout
 from exposure_bias.models.settings import ModelSettings
 
 
@@ -16,11 +17,27 @@ class GRUDecoder(nn.Module):
         self.embedding = nn.Embedding(symbols, embedding)
         self.start = nn.Linear(settings.code, settings.hidden)
         self.gru = GRU(embedding, settings.hidden)
-        self.output = Output(settings.hidden, symbols)
+        self.output = Output(embedding if settings.tied else settings.hidden, symbols)
+        self.dropout = Dropout(settings.dropout)
+        self.projection: nn.Module = nn.Identity()
+        if settings.tied:
+            self.output.weight = self.embedding.weight
+            self.projection = nn.Linear(settings.hidden, embedding, bias=False)
+
+    @property
+    def drops_out(self) -> bool:
+        return self.dropout.active
+
+    def seed_dropout(self, seed: int) -> None:
+        if self.dropout.active:
+            self.dropout.generator = torch.Generator(self.output.weight.device).manual_seed(seed)
 
     def states(self, batch: Batch, context: Tensor, z: Tensor) -> Tensor:
         inputs = torch.cat([context.new_full((len(batch),), END), context.index_select(0, batch.previous)])
-        return self.gru.over(batch, self.embedding, inputs, self.start(z))
+        if not self.drops_out:
+            return self.state_of(self.gru.over(batch, self.embedding, inputs, self.start(z)))
+        outputs = self.gru.over_inputs(batch, self.dropout(self.embedding(inputs)), self.start(z))
+        return self.state_of(self.dropout(outputs))
 
     def begin(self, z: Tensor) -> Tensor:
         return self.start(z)
@@ -36,4 +53,4 @@ class GRUDecoder(nn.Module):
         return self.gru.over(spans, self.embedding, words, memory)[spans.last]
 
     def state_of(self, memory: Tensor) -> Tensor:
-        return memory
+        return self.projection(memory)

@@ -20,9 +20,12 @@ class Gaussian(NamedTuple):
     def draw(self, noise: Tensor) -> Tensor:
         return self.mean + noise * (self.log_variance / 2).exp()
 
-    def kl(self) -> Tensor:
-        """[B] KL(q || N(0, I)), summed over dimensions."""
-        return (self.mean.square() + self.log_variance.expm1() - self.log_variance).sum(-1) / 2
+    def kl(self, free_bits: float = 0) -> Tensor:
+        """[B] KL(q || N(0, I)), summed over dimensions. Each counts as at least its share of `free_bits`."""
+        doubled = self.mean.square() + self.log_variance.expm1() - self.log_variance
+        if free_bits:
+            doubled = doubled.clamp_min(2 * free_bits / doubled.shape[-1])
+        return doubled.sum(-1) / 2
 
 
 class Encoder(nn.Module):
@@ -53,8 +56,11 @@ class SentenceModel(nn.Module):
 
     @torch.no_grad()
     def start_from(self, vectors: Tensor, counts: Tensor) -> None:
-        """Start the embeddings from unit vectors, scaled to unit variance, and the output from word frequencies."""
-        self.decoder.embedding.weight.copy_(vectors * vectors.shape[1] ** 0.5)
+        """Start the embeddings from unit vectors, or from their own noise, and the output from word frequencies."""
+        weight = self.decoder.embedding.weight
+        if self.settings.embeddings != "random":
+            weight.copy_(vectors * vectors.shape[1] ** 0.5)  # which has unit variance
+        weight *= self.settings.embedding_scale
         self.decoder.output.bias.copy_(((counts + 1) / (counts + 1).sum()).log())
 
     def posterior(self, batch: Batch) -> Gaussian:
@@ -62,9 +68,9 @@ class SentenceModel(nn.Module):
             raise ValueError("A deterministic model has no posterior.")
         return self.encoder(batch, self.decoder.embedding)
 
-    def infer(self, batch: Batch, noise: Tensor) -> tuple[Tensor, Tensor]:
+    def infer(self, batch: Batch, noise: Tensor, free_bits: float = 0) -> tuple[Tensor, Tensor]:
         """Standard normal noise [B, Z] to z [B, Z] and its KL term [B]. Both are zero without an encoder."""
         if not self.latent:
             return torch.zeros_like(noise), noise.new_zeros(len(noise))
         posterior = self.posterior(batch)
-        return posterior.draw(noise), posterior.kl()
+        return posterior.draw(noise), posterior.kl(free_bits)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from exposure_bias.files import write_json
+from exposure_bias.reports.parts.differences import describe
 from exposure_bias.reports.parts.document import number, spread, write_csv
 from exposure_bias.reports.parts.published import TABLE_1, paper_names
 from exposure_bias.reports.parts.runs import Listing, Runs
@@ -49,7 +50,7 @@ def summarise(runs: Runs, results: pd.DataFrame) -> pd.DataFrame:
         paper = TABLE_1.get(names.get(row.key, ""))
         line["paper_train_nll"] = paper.train_nll if paper else None
         line["paper_test_nll"] = paper.test_nll if paper else None
-        lines.append(line)
+        lines.append(line | {"differs": describe(row.differs)})
     return pd.DataFrame(lines)
 
 

@@ -2,31 +2,30 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from exposure_bias.measures import marginal
-from exposure_bias.reports.parts import claims, style
-from exposure_bias.reports.parts.document import Document, number, over_seeds, spread, write_csv
+from exposure_bias.reports.parts import claims, differences, style
+from exposure_bias.reports.parts.differences import MEASURES, READINGS, interval_of
+from exposure_bias.reports.parts.document import Document, listed, number, over_seeds, spread, write_csv
+from exposure_bias.reports.parts.power import MOST_SEEDS, POWER
 from exposure_bias.reports.parts.runs import Listing, Runs
-from exposure_bias.reports.parts.statistics import LEVEL, Interval, t_interval
+from exposure_bias.reports.parts.statistics import LEVEL
 from exposure_bias.settings import Section
 from exposure_bias.store.plan import Job
 from exposure_bias.store.work import Work
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from exposure_bias.study.study import Study
-
-MEASURES = {"test_nll": "Test NLL (the bound, for latent rows)", "importance_nll": "Importance-weighted test NLL"}
-READINGS = {-1: "better", 0: "cannot tell", 1: "worse"}
 
 
 class Settings(Section):
     listing: Listing
     weighting: marginal.Settings
+    effect: float
 
 
 def plan(study: Study) -> Job:
@@ -34,92 +33,134 @@ def plan(study: Study) -> Job:
     inputs = study.runs(rows, evaluate=study.evaluate, marginal=lambda run: study.measure(marginal, run, weighting))
     if study.settings.figure4:
         inputs["figure4"] = study.report("figure4")
-    return study.add_report("comparisons", Settings(listing=study.listing(rows), weighting=weighting), inputs)
+    return study.add_report(
+        "comparisons",
+        Settings(listing=study.listing(rows), weighting=weighting, effect=study.settings.evaluation.effect),
+        inputs,
+    )
 
 
 def run(work: Work, settings: Settings) -> None:
     runs = Runs(settings.listing, work.inputs)
     weighted = runs.measures("marginal")
     results = runs.evaluated().merge(weighted, validate="1:1")
-    differences = _differences(runs, results)
-    write_csv(work.folder / "comparisons.csv", differences)
+    gaps = differences.nll_differences(runs, results, settings.effect)
+    write_csv(work.folder / "comparisons.csv", gaps)
     write_csv(work.folder / "marginal.csv", weighted)
-    style.save(_forest(differences), work.folder, "comparisons")
+    titles = {name: (title, "Difference from baseline (nats per sentence)") for name, title in MEASURES.items()}
+    style.save(differences.forest(gaps, titles), work.folder, "comparisons")
 
     document = Document("Do the rows differ?")
     document.warning(runs.kept_notice())
+    if gaps.empty:
+        document.text("Nothing to compare: a row needs a `baseline`, or a likelihood row with the same latent flag.")
+    else:
+        bounds, weighted_gaps = (gaps[gaps["measure"] == name].to_dict("records") for name in MEASURES)
+        _add_differences(document, runs, bounds)
+        _add_outlook(document, bounds, weighted_gaps, settings.effect)
+        document.findings += _findings(bounds, len(runs.seeds), settings.effect)
     sweep = pd.read_csv(work.inputs["figure4"] / "figure4.csv") if "figure4" in work.inputs else None
     claims.add_verdicts(document, runs.rows, results, sweep)
-    _add_differences(document, runs, differences)
     _add_marginal(document, runs, results, settings.weighting.importance_samples)
     document.save(work.folder, "comparisons")
 
 
-def _differences(runs: Runs, results: pd.DataFrame) -> pd.DataFrame:
-    """A row's baseline is the first likelihood row with the same latent flag. The VAE's own is the LM."""
-    baselines = {row.latent: row for row in reversed(runs.rows) if row.method == "likelihood"}
-    tables = {
-        measure: results.pivot(index="seed", columns="row", values=measure).loc[runs.seeds] for measure in MEASURES
-    }
-    lines = []
-    for row in runs.rows:
-        baseline = baselines.get(row.latent and row is not baselines.get(True), row)
-        for measure, table in tables.items() if baseline is not row else ():
-            gaps = table[row.key] - table[baseline.key]
-            lines.append(
-                {"row": row.key, "label": row.label, "baseline": baseline.label, "measure": measure}
-                | t_interval(gaps)._asdict()
-                | {"sd": gaps.std(), **{f"seed_{seed}": gap for seed, gap in gaps.items()}}
-            )
-    columns = ["row", "label", "baseline", "measure", *Interval._fields, "sd", *(f"seed_{s}" for s in runs.seeds)]
-    return pd.DataFrame(lines, columns=columns)
-
-
-def _add_differences(document: Document, runs: Runs, differences: pd.DataFrame) -> None:
-    document.heading("Paired differences")
-    if differences.empty:
-        document.text("Nothing to compare: a row needs a likelihood row with the same latent flag as its baseline.")
-        return
-    count = differences["row"].nunique()
-    document.text(
-        "Each row's test NLL minus its baseline's, in nats per sentence, so below zero is better. Rows with one seed "
-        "share their initial decoder and batch order. "
-        + (
-            "With one seed no interval exists, and no two rows can be told apart."
-            if len(runs.seeds) == 1
-            else f"Intervals are paired {LEVEL:.0%} t intervals, and where one holds zero the seeds cannot tell the "
-            f"two rows apart. {count} rows are being compared without a correction, so about {count * (1 - LEVEL):.1f} "
-            "would seem to differ by chance alone. The intervals cover the seeds, not the choice of text."
-        )
+def _add_differences(document: Document, runs: Runs, bounds: list[dict[str, Any]]) -> None:
+    about = "Each row's test NLL minus its baseline's, in nats per sentence, so below zero is better."
+    about_seeds = (
+        "With one seed no interval exists over seeds, and no two rows can be told apart."
+        if len(runs.seeds) == 1
+        else f"The interval over seeds is a paired {LEVEL:.0%} t interval, and it decides the reading. "
+        f"{len(bounds)} rows "
+        f"are compared without a correction, so about {len(bounds) * (1 - LEVEL):.1f} would seem to differ by chance."
     )
-    lines = []
-    for _, pair in differences.groupby("row", sort=False):
-        bound, weighted = pair.to_dict("records")
-        seeds = ", ".join(number(bound[f"seed_{seed}"]) for seed in runs.seeds)
-        lines.append([bound["label"], bound["baseline"], seeds, number(bound["sd"]), *_cells(bound), *_cells(weighted)])
-    header = ["Row", "Baseline", "By seed", "SD", "Mean (interval)", "Reading", "Importance-weighted", "Reading"]
-    document.table(header, lines, words=2)
-    document.figure("comparisons", "The same differences. Filled marks are those whose interval excludes zero.")
+    document.heading("Paired differences")
+    document.text(
+        f"{about} Rows with the same seed share their initial decoder and batch order. {about_seeds} The interval over "
+        "sentences says how much the choice of test text matters, for these very models. It ignores the "
+        "luck of training."
+    )
+    header = [
+        "Row",
+        "Baseline",
+        "Differs in",
+        "By seed",
+        "SD",
+        "Mean (interval over seeds)",
+        "Over sentences",
+        "Reading",
+    ]
+    lines = [
+        [
+            *(line[name] for name in ("label", "baseline", "differs")),
+            ", ".join(number(line[f"seed_{seed}"]) for seed in runs.seeds),
+            number(line["sd"]),
+            interval_of(line).show(),
+            f"{number(line['sentences_low'])} to {number(line['sentences_high'])}",
+            READINGS[interval_of(line).sign],
+        ]
+        for line in bounds
+    ]
+    if not (overrides := any(line["differs"] for line in bounds)):
+        for cells in (header, *lines):
+            del cells[2]
+    document.table("comparisons", f"{about} Intervals are {LEVEL:.0%} t intervals.", header, lines, words=2 + overrides)
+    document.figure(
+        "comparisons", "Each row's test NLL minus its baseline's. A filled mark's interval over seeds excludes zero."
+    )
 
 
-def _cells(line: dict[str, Any]) -> list[str]:
-    interval = Interval(line["mean"], line["low"], line["high"])
-    return [interval.show(), READINGS[interval.sign]]
+def _add_outlook(
+    document: Document, bounds: list[dict[str, Any]], weighted: list[dict[str, Any]], effect: float
+) -> None:
+    about = (
+        "The largest gain is the far end of the interval over seeds, in nats per sentence. The seeds are those that "
+        f"would detect a gain of {effect:g} (evaluation.effect) with {POWER:.0%} power. The first number takes the SD "
+        "above as exact. The advised one allows for its having been estimated from few seeds."
+    )
+    document.heading("What is still possible, and what would settle it")
+    document.text(about)
+    header = ["Row", "Baseline", "Largest gain still possible", "Seeds, if the SD is exact", "Seeds advised"]
+    lines = (
+        [
+            *(line["label"], line["baseline"], number(line["largest_gain"])),
+            *(_seeds(line["seeds_needed"]), _seeds(line["seeds_advised"])),
+            *(interval_of(other).show(), READINGS[interval_of(other).sign]),
+        ]
+        for line, other in zip(bounds, weighted, strict=True)
+    )
+    document.table("comparisons_outlook", about, [*header, "Importance-weighted difference", "Reading"], lines, words=2)
 
 
-def _forest(differences: pd.DataFrame) -> Figure:
-    figure, panels = style.panels(2, height=1.2 + 0.22 * differences["row"].nunique())
-    for axes, (measure, title) in zip(panels, MEASURES.items(), strict=True):
-        lines = differences[differences["measure"] == measure].to_dict("records")
-        axes.axvline(0, color="black", linewidth=0.6)
-        for place, line in enumerate(lines):
-            sign = Interval(line["mean"], line["low"], line["high"]).sign
-            axes.plot([line["low"], line["high"]], [-place, -place], color="#0072b2")
-            axes.plot(line["mean"], -place, "o", color="#0072b2", markerfacecolor="#0072b2" if sign else "white")
-        names = [f"{line['label']} vs {line['baseline']}" if axes is panels[0] else "" for line in lines]
-        axes.set_yticks([-place for place in range(len(lines))], names)
-        axes.set(title=title, xlabel="Difference from baseline (nats per sentence)")
-    return figure
+def _seeds(count: float) -> str:
+    return f"over {MOST_SEEDS:,}" if math.isinf(count) else number(count, 0)
+
+
+def _findings(bounds: list[dict[str, Any]], seeds: int, effect: float) -> list[str]:
+    if seeds == 1:
+        return ["With one seed, differences in test NLL cannot be told from the luck of training. Use three or more."]
+    better, unclear, worse = ([line for line in bounds if interval_of(line).sign == sign] for sign in (-1, 0, 1))
+
+    def amounts(lines: list[dict[str, Any]]) -> str:
+        return listed(
+            f"{line['label']} (by {abs(line['mean']):.2f} nats, against {line['baseline']})" for line in lines
+        )
+
+    found = [
+        f"Better than its baseline in test NLL: {amounts(better)}."
+        if better
+        else "No row is shown to beat its baseline in test NLL."
+    ]
+    if worse:
+        found.append(f"Worse than its baseline: {amounts(worse)}.")
+    if unclear:
+        widest = max(unclear, key=lambda line: line["largest_gain"])
+        found.append(
+            f"The {seeds} seeds cannot tell {listed(line['label'] for line in unclear)} from the baseline. Among them, "
+            f"the largest gain still possible is {widest['largest_gain']:.2f} nats ({widest['label']}), where "
+            f"{_seeds(widest['seeds_advised'])} seeds are advised to detect a gain of {effect:g}."
+        )
+    return found
 
 
 def _add_marginal(document: Document, runs: Runs, results: pd.DataFrame, samples: int) -> None:
@@ -139,4 +180,6 @@ def _add_marginal(document: Document, runs: Runs, results: pd.DataFrame, samples
     lines = (
         [row.label, *(spread(seeds[name].astype(float)) for name in columns)] for row, seeds in runs.by_row(results)
     )
-    document.table(["Row", *columns.values()], lines)
+    document.table(
+        "marginal", f"Measures beyond the bound. {over_seeds(runs.seeds)}", ["Row", *columns.values()], lines
+    )

@@ -49,6 +49,8 @@ def run(work: Work, settings: Settings) -> None:
     document.warning(runs.kept_notice())
     document.figure("figure4", f"Latent ERPO as the model's weight alpha grows. {over_seeds(runs.seeds)}")
     document.table(
+        "figure4",
+        f"Latent ERPO as alpha grows. {over_seeds(runs.seeds)}",
         ["Alpha", "Test NLL", "KL", "Gold share"],
         (
             [f"{row.settings['alpha']:g}", *(spread(seeds[name]) for name in ("test_nll", "kl", "gold_share"))]

@@ -52,6 +52,7 @@ def run(work: Work, settings: Settings) -> None:
     shown = min(temperatures, key=lambda temperature: abs(temperature - 1))
     lines = pd.DataFrame([*sweep.to_dict("records"), real | {"label": REAL}]).astype({"seed": "Int64"})
     write_csv(work.folder / "generation.csv", lines.drop(columns=["examples", "format"]))
+    write_csv(work.folder / "samples.csv", runs.series("generate", "samples", "samples.json"))
     style.save(_figure(runs, sweep, real, shown), work.folder, "generation")
 
     document = Document("Generated text")
@@ -67,6 +68,8 @@ def run(work: Work, settings: Settings) -> None:
     document.heading(f"At temperature {shown:g}")
     rows = list(runs.by_row(sweep[sweep["temperature"] == shown]))
     document.table(
+        "generation",
+        f"Text sampled at temperature {shown:g}. Lower quality and coverage are better. {over_seeds(runs.seeds)}",
         ["Row", *(title for title, _ in COLUMNS.values())],
         [
             [REAL, *(number(real[name], decimals) for name, (_, decimals) in COLUMNS.items())],
@@ -75,7 +78,13 @@ def run(work: Work, settings: Settings) -> None:
     )
     document.heading(f"The first samples of seed {runs.seeds[0]}")
     examples = [(REAL, real["examples"]), *((row.label, seeds["examples"].iloc[0]) for row, seeds in rows)]
-    document.table(["Row", "Sample"], ([label, text] for label, texts in examples for text in texts[:3]), words=2)
+    document.table(
+        "generation_samples",
+        f"The first samples at temperature {shown:g}.",
+        ["Row", "Sample"],
+        ([label, text] for label, texts in examples for text in texts[:3]),
+        words=2,
+    )
     document.save(work.folder, "generation")
 
 

@@ -82,7 +82,12 @@ def run(work: Work, settings: Settings) -> None:
         excess, errors = t_interval(seeds["excess"]), (spread(seeds[f"{on}_error"], 3) for on in ("oracle", "own"))
         half_life = spread(seeds["half_life"], 1) or "undefined"
         lines.append([row.label, *errors, excess.show(1), READINGS[excess.sign], half_life])
-    document.table(["Row", "Error on oracle prefixes", "On own prefixes", "Excess, %", "Reading", "Half-life"], lines)
+    document.table(
+        "oracle",
+        f"KL(oracle || model) of the next word, in nats. {over_seeds(runs.seeds)}",
+        ["Row", "Error on oracle prefixes", "On own prefixes", "Excess, %", "Reading", "Half-life"],
+        lines,
+    )
     document.figure("oracle", "The error by position, its ratio, and the recovery from a corrupted word.")
     document.save(work.folder, "oracle")
 

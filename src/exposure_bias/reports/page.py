@@ -39,13 +39,24 @@ def plan(study: Study) -> Job:
 
 def run(work: Work, settings: Settings) -> None:
     sections = [_section(name, work.inputs[name]) for name in settings.reports]
+    _number_figures(sections)
+    findings = [finding for section in sections for finding in section["findings"]]
+    warnings = dict.fromkeys(
+        block["text"] for section in sections for block in section["blocks"] if block["kind"] == "warning"
+    )
+    forest = [block for section in sections for block in section["blocks"] if block.get("number") == 1]
+    for section in sections:
+        section["blocks"] = [block for block in section["blocks"] if block not in forest]
     provenance = _provenance(read_json(work.inputs["table1"] / "_records.json")["runs"], settings.sections)
     sections.append({"name": "provenance", "title": provenance.title, "blocks": provenance.blocks})
     import jinja2
 
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     template = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
-    write_text(work.folder / "report.html", template.render(sections=sections))
+    write_text(
+        work.folder / "report.html",
+        template.render(findings=findings, warnings=len(warnings), forest=forest, sections=sections),
+    )
 
 
 def _section(name: str, folder: Path) -> dict[str, Any]:
@@ -54,6 +65,17 @@ def _section(name: str, folder: Path) -> dict[str, Any]:
         if block["kind"] == "figure":
             block["svg"] = base64.b64encode((folder / f"_{block['name']}.svg").read_bytes()).decode()
     return section | {"name": name}
+
+
+def _number_figures(sections: list[dict[str, Any]]) -> None:
+    """The paper's figures keep their numbers. The forest plot, which opens the page, is 1, and the others follow."""
+    last = 1
+    for block in (block for section in sections for block in section["blocks"] if block["kind"] == "figure"):
+        if block["name"] == "comparisons":
+            block["number"] = 1
+        else:
+            papers = block["name"].removeprefix("figure")
+            block["number"] = last = int(papers) if papers.isdigit() else last + 1
 
 
 def _provenance(records: list[dict[str, Any]], settings: dict[str, Any]) -> Document:
@@ -76,5 +98,5 @@ def _provenance(records: list[dict[str, Any]], settings: dict[str, Any]) -> Docu
     lines = (
         [name, ", ".join(f"{key}: {value}" for key, value in section.items())] for name, section in settings.items()
     )
-    document.table(["Section", "Settings"], lines, words=2)
+    document.table("provenance", "", ["Section", "Settings"], lines, words=2)
     return document

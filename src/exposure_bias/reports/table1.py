@@ -7,16 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from exposure_bias.data.corpus import Corpus
 from exposure_bias.data.locations import short_name
-from exposure_bias.files import read_json, write_json, write_text
+from exposure_bias.files import read_json, write_json
 from exposure_bias.models.settings import ModelSettings
-from exposure_bias.reports.parts import data_facts, paper_figures, style
-from exposure_bias.reports.parts.document import Document, latex_table, number, over_seeds
+from exposure_bias.reports.parts import data_facts, departures, differences, paper_figures, style
+from exposure_bias.reports.parts.document import Document, number, over_seeds, write_csv
 from exposure_bias.reports.parts.runs import Listing, Runs
 from exposure_bias.settings import Section
 from exposure_bias.store import records
 from exposure_bias.store.plan import Job
 from exposure_bias.store.work import Work
+from exposure_bias.training.settings import TrainingSettings
 
 if TYPE_CHECKING:
     from exposure_bias.study.study import Study
@@ -29,6 +31,7 @@ log = logging.getLogger(__name__)
 class Settings(Section):
     listing: Listing
     model: ModelSettings
+    training: TrainingSettings
     corpus: str
     vectors: str
     normalization: str
@@ -39,12 +42,13 @@ def plan(study: Study) -> Job:
     settings = Settings(
         listing=study.listing(given.rows),
         model=given.model,
+        training=given.training.part(TrainingSettings),
         corpus=study.corpus_name,
         vectors=short_name(given.vectors.source),
         normalization=given.vectors.normalization,
     )
     inputs = {"average": study.report("average"), "corpus": study.corpus, "vectors": study.vectors}
-    return study.add_report("table1", settings, inputs | study.runs(given.rows))
+    return study.add_report("table1", settings, inputs | study.runs(given.rows, evaluate=study.evaluate))
 
 
 def run(work: Work, settings: Settings) -> None:
@@ -60,17 +64,26 @@ def run(work: Work, settings: Settings) -> None:
         f"{over_seeds(runs.seeds)} A unigram model's test NLL is {corpus['unigram_test_nll']:.2f}."
     )
     if PAPERS_COLUMNS["paper_test_nll"] in header:
+        heading.append(
+            departures.departures_line(settings.model, settings.training, corpus, vectors, settings.normalization)
+        )
         notes += (
             " The paper's columns are published values (Schmidt 2019, on 1M sentences of BooksCorpus), not results of "
             "this run. On other data, only their order can be compared."
         )
     document = Document(f"Table 1: training and test NLL on {settings.corpus}")
     document.items(heading)
-    document.table(header, cells)
+    document.table("table1", " ".join([*heading, notes, runs.kept_notice() or ""]), header, cells)
     document.text(notes)
     document.warning(runs.kept_notice())
+    document.warning(data_facts.disguise_warning(runs.rows, trainings))
     if unfinished := ", ".join(trainings.loc[~trainings["converged"], "label"].unique()):
         document.warning(f"training.max_epochs, not validation, stopped runs of: {unfinished}.")
+    best = summary["test_nll"].idxmin()
+    document.findings.append(
+        f"On {settings.corpus}, the lowest test NLL is that of {runs.rows[best].label}: "
+        f"{summary['test_nll'][best]:.2f} nats a sentence, where a unigram model has {corpus['unigram_test_nll']:.2f}."
+    )
     averaging = "Seeds are averaged up to the first one's stop, and the spread is one standard deviation."
     document.figure(
         "figure2",
@@ -85,8 +98,7 @@ def run(work: Work, settings: Settings) -> None:
         if block["kind"] == "warning":
             log.warning("warning: %s", block["text"])
 
-    caption = " ".join([*heading, notes, runs.kept_notice() or ""])
-    write_text(folder / "table1.tex", latex_table(header, cells, caption))
+    write_csv(folder / "sentences.csv", _sentences(runs, Corpus.load(work.inputs["corpus"])))
     write_json(folder / "corpus.json", corpus | {"vocabulary_file": str(work.inputs["corpus"] / "vocabulary.txt")})
     made = (records.read(place) for _, place in runs.each("train"))
     write_json(
@@ -104,7 +116,19 @@ def _table(runs: Runs, summary: pd.DataFrame) -> list[list[str]]:
         nlls = (_mean_and_deviation(line, name) for name in ("train_nll", "test_nll"))
         kl = number(line["kl"]) if row.latent else ""
         lines.append([row.label, *nlls, kl, number(line["gold_share"]), *(number(line[name]) for name in published)])
+    if any(row.differs for row in runs.rows):
+        for line, cell in zip(
+            lines, ["Differs in", *(differences.describe(row.differs) for row in runs.rows)], strict=True
+        ):
+            line.append(cell)
     return lines
+
+
+def _sentences(runs: Runs, corpus: Corpus) -> pd.DataFrame:
+    """Each test sentence as the models saw it, and its NLL under every run."""
+    texts = [" ".join(corpus.vocabulary.decode(ids)) for ids in corpus.splits["test"]]
+    nlls = {f"{row}_seed{seed}": values.round(6) for (row, seed), values in runs.sentence_nlls().items()}
+    return pd.DataFrame({"text": texts, **nlls})
 
 
 def _mean_and_deviation(line: dict[str, Any], name: str) -> str:
@@ -116,6 +140,7 @@ def _heading(settings: Settings, corpus: dict[str, Any], vectors: dict[str, Any]
     return [
         data_facts.corpus_line(settings.corpus, corpus),
         f"Model: a GRU of {model.hidden} units, with z of {model.code} dimensions. Trained on {hardware}.",
+        departures.training_line(model, settings.training),
         f"Vectors: {settings.vectors}, {vectors['dimensions']} dimensions, "
         f"{data_facts.NORMALIZATIONS[settings.normalization]}.",
     ]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from exposure_bias.data.locations import short_name
 from exposure_bias.files import read_json
 from exposure_bias.measures import decode
-from exposure_bias.reports.parts.document import Document, over_seeds, spread, write_csv
+from exposure_bias.reports.parts.document import Document, listed, over_seeds, spread, write_csv
 from exposure_bias.reports.parts.runs import Listing, Runs, ShownRow
 from exposure_bias.reports.parts.statistics import t_interval
 from exposure_bias.settings import Section
@@ -90,17 +90,34 @@ def run(work: Work, settings: Settings) -> None:
     }
     baseline = scores["seq2seq"]
     header = ["System", *(f"Beam {beam}" for beam in baseline)]
-    document.table(header, ([name, *(spread(table[beam]) for beam in table)] for name, table in scores.items()))
+    caption = f"Test BLEU for {TASKS[pairs['task']]}. {over_seeds(runs.seeds)}"
+    document.table(
+        "table2", caption, header, ([name, *(spread(table[beam]) for beam in table)] for name, table in scores.items())
+    )
     document.text("The gain over seq2seq, paired by seed, with its 95% t interval:")
     gains = {name: table - baseline for name, table in scores.items() if table is not baseline}
     document.table(
-        header, ([name, *(t_interval(table[beam]).show() for beam in table)] for name, table in gains.items())
+        "table2_gains",
+        "The gain in BLEU over seq2seq, with its paired 95% t interval.",
+        header,
+        ([name, *(t_interval(table[beam]).show() for beam in table)] for name, table in gains.items()),
+    )
+
+    widest_gains = (f"{name} {t_interval(table[baseline.columns[-1]]).show()}" for name, table in gains.items())
+    document.findings.append(
+        f"In {TASKS[pairs['task']]} with a beam of {baseline.columns[-1]}, the gains in BLEU over seq2seq "
+        f"are: {listed(widest_gains)}."
     )
 
     data, published = PUBLISHED[pairs["task"]]
     document.heading("Published figures, from other data")
     document.text(f"Wiseman and Rush (2016), {data}. These are not results of this run.")
-    document.table(["System", "Beam 1", "Beam 5", "Beam 10"], published)
+    document.table(
+        "table2_published",
+        f"BLEU published by Wiseman and Rush (2016): {data}.",
+        ["System", "Beam 1", "Beam 5", "Beam 10"],
+        published,
+    )
 
     widest = results[(results["beam"] == results["beam"].max()) & (results["seed"] == runs.seeds[0])]
     document.heading(f"The first test sentences, at beam {results['beam'].max()} and seed {runs.seeds[0]}")
@@ -108,5 +125,5 @@ def run(work: Work, settings: Settings) -> None:
     texts = {"Source": first["sources"], "Reference": first["references"]}
     texts |= dict(zip(widest["label"], widest["examples"], strict=True))
     lines = ([name, examples[index]] for index in range(len(first["sources"])) for name, examples in texts.items())
-    document.table(["", "Text"], lines, words=2)
+    document.table("table2_samples", "The first test sentences.", ["", "Text"], lines, words=2)
     document.save(work.folder, "table2")

@@ -1,4 +1,4 @@
-"""The best point of a grid, by validation NLL. No test number reaches this report."""
+"""The best point of each row's grid, by validation NLL. No test number reaches this report."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ import re
 from itertools import product
 from typing import TYPE_CHECKING, Annotated, Any
 
+import pandas as pd
 from pydantic import Field, ValidationError, field_validator
 
 from exposure_bias.errors import UserError
-from exposure_bias.reports.parts.document import Document, over_seeds, spread, write_csv
+from exposure_bias.reports.parts.document import Document, listed, over_seeds, spread, write_csv
 from exposure_bias.reports.parts.runs import Listing, Runs
 from exposure_bias.reports.parts.statistics import t_interval
 from exposure_bias.settings import Section, Several, Text, explain
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 class Tuning(Section):
-    """The section `tune`."""
+    """The section `tune`, which may also be a list of these."""
 
     row: Text
     grid: Annotated[dict[str, Several[Any]], Field(min_length=1)]
@@ -41,66 +42,122 @@ class Tuning(Section):
         return grid
 
 
-class Settings(Section):
-    listing: Listing
+class Trials(Section):
+    """The grid of one row."""
+
     row: str
     label: str
-    grid: list[str]
+    points: dict[str, dict[str, Any]]  # the values of each point, by its key in the listing
+    lines: dict[str, dict[str, Any]]  # the whole row that each point makes
+
+
+class Settings(Section):
+    listing: Listing
+    trials: list[Trials]
 
 
 def plan(study: Study) -> Job:
-    tuning: Tuning = study.section("tune")
-    base, rows = study.row("tune.row", tuning.row), {}
-    for number, values in enumerate(product(*tuning.grid.values())):
-        point = dict(zip(tuning.grid, values, strict=True))
-        label = " ".join([base.label, *(f"{name}={value}" for name, value in point.items())])
-        try:
-            rows[f"point{number}"] = base.changed(**point | {"label": label})
-        except ValidationError as error:
-            raise UserError(f"`tune.grid` does not fit the row {tuning.row}:\n{explain(error)}") from error
-    settings = Settings(listing=study.listing(rows), row=tuning.row, label=base.label, grid=list(tuning.grid))
-    return study.add_report("tune", settings, study.runs(rows))
+    rows = {}
+    trials: list[Trials] = []
+    for tuning in study.section("tune"):
+        if tuning.row in [done.row for done in trials]:
+            raise UserError(f"`tune` has two grids for the row {tuning.row}. Join them.")
+        base, points, lines = study.row("tune.row", tuning.row), {}, {}
+        for number, values in enumerate(product(*tuning.grid.values())):
+            key, point = f"{tuning.row}_{number}", dict(zip(tuning.grid, values, strict=True))
+            label = " ".join([base.label, *(f"{name}={value}" for name, value in point.items())])
+            try:
+                rows[key] = row = base.changed(point | {"label": label})
+                study.settings.check_overrides(tuning.row, row)
+            except ValueError as error:
+                why = explain(error) if isinstance(error, ValidationError) else f"  {error}"
+                raise UserError(f"`tune.grid` does not fit the row {tuning.row}:\n{why}") from error
+            points[key], lines[key] = point, row.written() | {"label": base.label}
+        trials.append(Trials(row=tuning.row, label=base.label, points=points, lines=lines))
+    return study.add_report("tune", Settings(listing=study.listing(rows), trials=trials), study.runs(rows))
 
 
 def run(work: Work, settings: Settings) -> None:
-    grid, runs = settings.grid, Runs(settings.listing, work.inputs)
-    points = {row.key: {"method": row.method, "latent": row.latent, **row.settings} for row in runs.rows}
+    runs = Runs(settings.listing, work.inputs)
     results = runs.trainings().rename(columns={"best_valid_nll": "valid_nll"})
-    nll = results.pivot(index="seed", columns="row", values="valid_nll")[list(points)]
-    best = nll.mean().idxmin()
-    table = results[["seed", "valid_nll", "gold_share", "folder"]].assign(best=results["row"] == best)
-    for name in reversed(grid):
-        table.insert(0, name, [points[key][name] for key in results["row"]], allow_duplicates=True)
-    write_csv(work.folder / "tune.csv", table)
+    nll = results.pivot(index="seed", columns="row", values="valid_nll")
+    best = {trials.row: nll[list(trials.points)].mean().idxmin() for trials in settings.trials}
+    write_csv(work.folder / "tune.csv", _table(settings.trials, results, best))
 
-    fields = {"label": settings.label, **points[best]}
-    shown = ", ".join(f"{name}: {_yaml(value)}" for name, value in fields.items() if value is not None)
-    line = f"{settings.row}: {{{shown}}}"
-    log.info("best on validation; paste it under `rows:` in params.yaml:\n  %s", line)
-
-    document = Document(f"Tuning {settings.label}")
+    document = Document(f"Tuning {listed(trials.label for trials in settings.trials)}")
+    about = f"Each row's best point by mean validation NLL. No test number is used. {over_seeds(runs.seeds)}"
+    document.text(about)
+    summary = (
+        [trials.label, _flow(trials.points[best[trials.row]]), str(len(trials.points)), spread(nll[best[trials.row]])]
+        for trials in settings.trials
+    )
+    document.table("tune", about, ["Row", "Best point", "Trials", "Validation NLL"], summary, words=2)
+    if len({len(trials.points) for trials in settings.trials}) > 1:
+        document.warning("The rows had different numbers of trials, which favours those that had more.")
     document.warning(runs.kept_notice())
-    document.text(
-        f"The best point by mean validation NLL, to paste under rows in params.yaml. {over_seeds(runs.seeds)}"
-    )
-    document.code(line)
-    document.table(
-        [*grid, "Validation NLL", "Behind the best (95% interval)", "Gold share"],
-        (
-            [
-                *(_yaml(points[row.key][name]) for name in grid),
-                spread(seeds["valid_nll"]),
-                "best" if row.key == best else t_interval(nll[row.key] - nll[best]).show(),
-                spread(seeds["gold_share"], 3),
-            ]
-            for row, seeds in runs.by_row(results)
-        ),
-        words=len(grid),
-    )
+    for trials in settings.trials:
+        _add_row(document, trials, results, best[trials.row])
     document.save(work.folder, "tune")
 
 
+def _table(all_trials: list[Trials], results: pd.DataFrame, best: dict[str, str]) -> pd.DataFrame:
+    parts = []
+    for trials in all_trials:
+        own = results[results["row"].isin(trials.points)]
+        measured = own[["seed", "valid_nll", "gold_share", "folder"]]
+        points = pd.DataFrame([trials.points[key] for key in own["row"]], index=own.index)
+        points = points.rename(columns={name: f"{name} (setting)" for name in (*measured, "best", "row", "trials")})
+        parts.append(
+            points.join(measured).assign(best=own["row"] == best[trials.row], row=trials.row, trials=len(trials.points))
+        )
+    return pd.concat(parts)
+
+
+def _add_row(document: Document, trials: Trials, results: pd.DataFrame, best: str) -> None:
+    line = f"{trials.row}: {_yaml(trials.lines[best])}"
+    log.info("best on validation; paste it under `rows:` in params.yaml:\n  %s", line)
+    document.heading(f"{trials.label}: {len(trials.points)} trials")
+    document.text("The best point, to paste under rows in params.yaml:")
+    document.code(line)
+    if edges := on_edge(list(trials.points.values()), trials.points[best]):
+        warning = (
+            f"The best point of {trials.label} lies on the edge of its grid in {listed(edges)}. A better one may "
+            "lie beyond."
+        )
+        document.warning(warning)
+        log.warning("warning: %s", warning)
+    nll, shares = (results.pivot(index="seed", columns="row", values=name) for name in ("valid_nll", "gold_share"))
+    names = list(trials.points[best])
+    lines = (
+        [
+            *map(_yaml, point.values()),
+            spread(nll[key]),
+            "best" if key == best else t_interval(nll[key] - nll[best]).show(),
+            spread(shares[key], 3),
+        ]
+        for key, point in trials.points.items()
+    )
+    header = [*names, "Validation NLL", "Behind the best (95% interval)", "Gold share"]
+    document.table(f"tune_{trials.row}", f"Every trial of {trials.label}.", header, lines, words=len(names))
+
+
+def on_edge(points: list[dict[str, Any]], best: dict[str, Any]) -> list[str]:
+    """The numeric settings in which the best point is the grid's first or last. Nothing lies below 0."""
+    edges = []
+    for name, value in best.items():
+        values = {point[name] for point in points if type(point[name]) in (int, float)}
+        if type(value) in (int, float) and len(values) > 1 and value in (min(values), max(values)) and value != 0:
+            edges.append(name)
+    return edges
+
+
+def _flow(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{name}: {_yaml(value)}" for name, value in settings.items())
+
+
 def _yaml(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{{_flow(value)}}}"
     plain = isinstance(value, str) and re.fullmatch(r"[A-Za-z][\w./-]*", value)
     reserved = str(value).lower() in ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
     return value if plain and not reserved else json.dumps(value, ensure_ascii=False)

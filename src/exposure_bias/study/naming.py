@@ -15,6 +15,7 @@ _INPUTS_OF_A_RUN: dict[str, Literal["refuse", "tolerate"]] = {
     "corpus": "refuse",
     "pairs": "refuse",
     "vectors": "tolerate",
+    "embeddings": "tolerate",
 }
 
 

@@ -11,6 +11,9 @@ from exposure_bias.errors import UserError
 from exposure_bias.methods.registry import method_class
 from exposure_bias.settings import Section, Text, refuse_unknown
 
+SECTIONS = ("model", "training")  # that a row may override
+_OWN_KEYS = (*SECTIONS, "baseline")
+
 
 class Row(Section):
     """The method's settings are whatever other keys the row has."""
@@ -23,23 +26,58 @@ class Row(Section):
     @model_validator(mode="after")
     def _method(self) -> Self:
         self.method_settings  # noqa: B018
+        for section in SECTIONS:
+            self.overrides(section)
         return self
+
+    @cached_property
+    def _method_class(self) -> Any:
+        try:
+            return method_class(self.method)
+        except UserError as error:
+            raise ValueError(f"method: {error}") from error
+
+    @cached_property
+    def _own(self) -> dict[str, Any]:
+        """The keys `model`, `training` and `baseline`. A method that has a field of such a name gets it instead."""
+        fields = [field.name for field in dataclasses.fields(self._method_class)]
+        given = self.model_extra or {}
+        refuse_unknown(given, list(dict.fromkeys([*type(self).model_fields, *fields, *_OWN_KEYS])))
+        return {key: given[key] for key in _OWN_KEYS if key not in fields and given.get(key) is not None}
 
     @cached_property
     def method_settings(self) -> dict[str, Any]:
         """The method's fields, checked and with their defaults."""
-        try:
-            method: Any = method_class(self.method)
-        except UserError as error:
-            raise ValueError(f"method: {error}") from error
-        given = self.model_extra or {}
-        refuse_unknown(given, [*type(self).model_fields, *(field.name for field in dataclasses.fields(method))])
-        adapter = TypeAdapter(method)
+        given = {key: value for key, value in (self.model_extra or {}).items() if key not in self._own}
+        adapter = TypeAdapter(self._method_class)
         settings = adapter.dump_python(adapter.validate_python(given))
         for name, value in settings.items():
             if isinstance(value, float) and (isinstance(given.get(name), bool) or not math.isfinite(value)):
                 raise ValueError(f"{name} must be a finite number, not {given.get(name)}")
-        return adapter.dump_python(method(**settings), mode="json")
+        return adapter.dump_python(self._method_class(**settings), mode="json")
 
-    def changed(self, **changes: Any) -> "Row":
-        return Row.model_validate(self.model_dump() | changes)
+    @property
+    def baseline_key(self) -> str | None:
+        return str(self._own["baseline"]) if "baseline" in self._own else None
+
+    def overrides(self, section: str) -> dict[str, Any]:
+        changes = self._own.get(section, {})
+        if not isinstance(changes, dict):
+            raise ValueError(f"{section} should hold settings, as in {{name: value}}, not {changes!r}")
+        return changes
+
+    def written(self) -> dict[str, Any]:
+        """The row as it would stand in `params.yaml`."""
+        settings = {name: value for name, value in self.method_settings.items() if value is not None}
+        return {"label": self.label, "method": self.method, "latent": self.latent, **settings, **self._own}
+
+    def changed(self, changes: dict[str, Any]) -> "Row":
+        """A key is one of the row's own, or a section's, such as `training.learning_rate`."""
+        content = self.model_dump()
+        for key, value in changes.items():
+            section, _, name = key.partition(".")
+            if name and section in SECTIONS:
+                content[section] = (content.get(section) or {}) | {name: value}
+            else:
+                content[key] = value
+        return Row.model_validate(content)

@@ -1,8 +1,8 @@
 """The sections of `params.yaml`, and the reports that they ask for."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from exposure_bias.data.settings import CorpusSettings, VectorSettings
 from exposure_bias.measures import evaluate, generate, marginal
@@ -11,9 +11,9 @@ from exposure_bias.reports import average, comparisons, figure4, generation, ora
 from exposure_bias.reports.figure4 import Sweep
 from exposure_bias.reports.oracle import Oracle
 from exposure_bias.reports.tune import Tuning
-from exposure_bias.settings import Section, Seed, Several, distinct, subsection
+from exposure_bias.settings import Positive, Section, Seed, Several, distinct, explain, subsection
 from exposure_bias.study.rows import Row
-from exposure_bias.training.settings import Table2Settings, TrainingSection
+from exposure_bias.training.settings import Table2Settings, TrainingSection, TrainingSettings
 
 FORMAT = 2
 
@@ -23,7 +23,7 @@ REPORTS = {module.__name__.rpartition(".")[2]: module for module in (average, *I
 
 
 class Evaluation(marginal.Settings, evaluate.Settings):
-    pass
+    effect: Positive = 0.1  # nats a sentence: the gain that the advised number of seeds would detect
 
 
 class Settings(Section):
@@ -39,10 +39,61 @@ class Settings(Section):
     table2: Table2Settings | None = None
     generation: generate.Settings | None = None
     oracle: Oracle | None = None
-    tune: Tuning | None = None
+    tune: Annotated[list[Tuning], Field(min_length=1)] | None = None
 
     def asks_for(self, report: str) -> bool:
         return report not in type(self).model_fields or getattr(self, report) is not None
+
+    def model_of(self, row: Row) -> ModelSettings:
+        return self.model.overridden(row.overrides("model"))
+
+    def training_of(self, row: Row) -> TrainingSettings:
+        """A deterministic row has no KL term, so the settings of that term do not name its runs."""
+        training = self.training.part(TrainingSettings).overridden(row.overrides("training"))
+        return training if row.latent else training.overridden({"kl_warmup": 0, "free_bits": 0})
+
+    def differences(self, row: Row) -> dict[str, Any]:
+        """The row's overrides that change something, by keys such as `model.dropout`."""
+        plain = Row(label=row.label, method="likelihood", latent=row.latent)
+        found: dict[str, Any] = {}
+        for section, of in (("model", self.model_of), ("training", self.training_of)):
+            usual = of(plain).model_dump()
+            found |= {f"{section}.{name}": value for name, value in of(row) if value != usual[name]}
+        return found
+
+    def baseline_of(self, key: str) -> str | None:
+        """The row that this one is compared with. By default it is a likelihood row with the same latent flag: the
+        first with the same overrides, or else the first of all. The first latent one is compared with the LM."""
+        row = self.rows[key]
+        if row.baseline_key is not None:
+            return row.baseline_key
+        plain = [name for name, other in self.rows.items() if other.method == "likelihood"]
+        alike = [name for name in plain if self.rows[name].latent == row.latent]
+        if key in alike[:1]:
+            return next((name for name in plain if row.latent and not self.rows[name].latent), None)
+        twins = [name for name in alike if self.differences(self.rows[name]) == self.differences(row)]
+        return next((name for name in (*twins[:1], *alike) if name != key), None)
+
+    @model_validator(mode="after")
+    def _rows_fit(self) -> Self:
+        for key, row in self.rows.items():
+            if row.baseline_key is not None and (row.baseline_key == key or row.baseline_key not in self.rows):
+                others = ", ".join(name for name in self.rows if name != key)
+                raise ValueError(f"rows.{key}.baseline: '{row.baseline_key}' is not another row. Allowed: {others}")
+            self.check_overrides(key, row)
+        return self
+
+    def check_overrides(self, key: str, row: Row) -> None:
+        for section, of in (("model", self.model_of), ("training", self.training_of)):
+            try:
+                of(row)
+            except ValidationError as error:
+                raise ValueError(explain(error, within=("rows", key, section)).strip()) from None
+
+    @field_validator("tune", mode="before")
+    @classmethod
+    def _one_or_several(cls, tune: Any) -> Any:
+        return [tune] if isinstance(tune, dict) else tune
 
     @field_validator("corpus", mode="before")
     @classmethod

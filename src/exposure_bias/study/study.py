@@ -19,7 +19,7 @@ from exposure_bias.study.naming import Namer
 from exposure_bias.study.rows import Row
 from exposure_bias.study.settings import IN_ALL, REPORTS, Settings
 from exposure_bias.study.systems import Systems
-from exposure_bias.training.settings import RunSettings, TrainingSettings
+from exposure_bias.training.settings import RunSettings
 
 
 class Study:
@@ -51,13 +51,17 @@ class Study:
     def train(self, row: Row, seed: int, corpus: Job | None = None) -> Job:
         """A run is named by what it does, so rows and sweeps with equal settings share it."""
         settings = RunSettings(
-            model=self.settings.model,
-            training=self.settings.training.part(TrainingSettings),
+            model=self.settings.model_of(row),
+            training=self.settings.training_of(row),
             method_name=row.method,
             method=row.method_settings,
             latent=row.latent,
             seed=seed,
         )
+        inputs, start = {"corpus": corpus or self.corpus, "vectors": self.vectors}, settings.model.embeddings
+        if start not in ("reward", "random", self.settings.vectors.normalization):
+            vectors = self.settings.vectors.overridden({"normalization": start})
+            inputs["embeddings"] = data.vectors_job(self.namer, vectors, self.corpus)
         numbers = [f"{k}{value}" for k, value in sorted(settings.method.items()) if isinstance(value, int | float)]
         name = "-".join([Path(row.method).stem, *numbers])[:120]
         return self.namer.add(
@@ -65,7 +69,7 @@ class Study:
             f"runs/{'oracle-' if corpus else ''}{name}-{'latent' if row.latent else 'det'}-seed{seed}",
             f"{row.label}, seed {seed}{', oracle' if corpus else ''}",
             settings,
-            {"corpus": corpus or self.corpus, "vectors": self.vectors},
+            inputs,
             more_code=[f"exposure_bias.methods.{row.method}" if row.method in BUILT_IN else row.method],
         )
 
@@ -91,7 +95,15 @@ class Study:
 
     def listing(self, rows: Mapping[str, Row]) -> Listing:
         shown = [
-            ShownRow(key=key, label=row.label, method=row.method, latent=row.latent, settings=row.method_settings)
+            ShownRow(
+                key=key,
+                label=row.label,
+                method=row.method,
+                latent=row.latent,
+                settings=row.method_settings,
+                differs=self.settings.differences(row),
+                baseline=self.settings.baseline_of(key) if rows is self.settings.rows else None,
+            )
             for key, row in rows.items()
         ]
         return Listing(rows=shown, seeds=self.settings.seeds)

@@ -18,7 +18,9 @@ from exposure_bias.errors import UserError
 from exposure_bias.methods.base import Loss
 from exposure_bias.models import checkpoints
 from exposure_bias.training import devices, optimizers, randomness
+from exposure_bias.training.averaging import WeightAverage
 from exposure_bias.training.progress import Progress
+from exposure_bias.training.schedules import rate_factor
 from exposure_bias.training.settings import LoopSettings
 
 READ_EVERY = 25  # steps between reading losses back from the device
@@ -39,7 +41,11 @@ class Task(Protocol):
     def criterion(self) -> str:
         """The result of `evaluate` that picks the checkpoint. Lower is better."""
 
-    def loss(self, indices: Ids, step: int, epoch: int) -> Loss: ...
+    @property
+    def averages_gradient(self) -> bool:
+        """Over a batch's examples, before clipping. Otherwise it is their sum."""
+
+    def loss(self, indices: Ids, step: int, epoch: float) -> Loss: ...
     def evaluate(self) -> dict[str, float]: ...
 
 
@@ -63,13 +69,13 @@ class History:
         return max(0, len(self.curve) - 1 - self.best)
 
 
-def update(task: Task, indices: Ids, step: int, epoch: int, seed: int, clip: float) -> Loss:
+def update(task: Task, indices: Ids, step: int, epoch: float, seed: int, clip: float) -> Loss:
     """One whole training step. It leaves every result on the device."""
     randomness.seed_torch(seed, "method", step, next(task.model.parameters()).device)
     task.model.zero_grad()
     loss = task.loss(indices, step, epoch)
     loss.total.backward()
-    norm = optimizers.clipped_step(task.optimizer, len(indices), clip)
+    norm = optimizers.clipped_step(task.optimizer, len(indices) if task.averages_gradient else 1, clip)
     return Loss(loss.total.detach() + 0 * norm, loss.counters)  # a NaN in the gradient shows in the loss
 
 
@@ -78,7 +84,8 @@ def train(task: Task, settings: LoopSettings, seed: int, saving: Saving, title: 
 
     The state is saved at intervals and on SIGTERM or SIGINT, and taken up from there.
     """
-    history, best = _restore(task, saving.path)
+    average, rates = WeightAverage(task.model, settings.average), [group["lr"] for group in task.optimizer.param_groups]
+    history, best = _restore(task, average, saving.path)
     size, steps = settings.batch_size, math.ceil(len(task.lengths) / settings.batch_size)
     evaluations = min(settings.evaluations_per_epoch, steps)
     progress = Progress(steps, steps / evaluations, settings.patience, settings.max_epochs)
@@ -92,8 +99,13 @@ def train(task: Task, settings: LoopSettings, seed: int, saving: Saving, title: 
             if order is None or at == 0:
                 order = randomness.stream(seed, "order", epoch).permutation(len(task.lengths))
             indices = order[at * size : (at + 1) * size]
-            unread.append((update(task, indices, history.step, epoch, seed, settings.clip), len(indices)))
+            factor = rate_factor(settings, history.step, steps, [point[task.criterion] for point in history.curve])
+            for group, rate in zip(task.optimizer.param_groups, rates, strict=True):
+                group["lr"] = rate * factor
+            loss = update(task, indices, history.step, history.step / steps, seed, settings.clip)
+            unread.append((loss, len(indices)))
             history.step += 1
+            average.update(history.step)
             progress.count(int(task.lengths[indices].sum()))
 
             evaluating = (at + 1) * evaluations // steps > at * evaluations // steps
@@ -102,19 +114,18 @@ def train(task: Task, settings: LoopSettings, seed: int, saving: Saving, title: 
                 _read(unread, history, title)
                 devices.release_memory()
             if evaluating:
-                point = _evaluate(task, history, steps, title)
-                if not best or point[task.criterion] < history.curve[history.best][task.criterion]:
-                    history.best = len(history.curve) - 1
-                    best = {name: value.to("cpu", copy=True) for name, value in task.model.state_dict().items()}
+                with average.in_model():
+                    point = _evaluate(task, history, steps, title)
+                    if not best or point[task.criterion] < history.curve[history.best][task.criterion]:
+                        history.best = len(history.curve) - 1
+                        best = {name: value.to("cpu", copy=True) for name, value in task.model.state_dict().items()}
                 progress.show(history.step, history.stale, point)
                 devices.release_memory()
             elif not unread and progress.due():
                 progress.show(history.step, history.stale, _means(history))
             history.seconds = time.monotonic() - began
             if save_now:
-                state = {"model": task.model.state_dict(), "optimizer": task.optimizer.state_dict()["state"]}
-                checkpoints.save(saving.path, {**state, "best": best, "history": asdict(history)})
-                saving.done()
+                _save(task, average, history, best, saving)
                 saved = time.monotonic()
                 if signals:
                     log.info("saved at step %d; the same command resumes from there", history.step)
@@ -123,12 +134,19 @@ def train(task: Task, settings: LoopSettings, seed: int, saving: Saving, title: 
     return history
 
 
-def _restore(task: Task, resume: Path) -> tuple[History, dict[str, Tensor]]:
+def _save(task: Task, average: WeightAverage, history: History, best: dict[str, Tensor], saving: Saving) -> None:
+    state = {"model": task.model.state_dict(), "optimizer": task.optimizer.state_dict()["state"]}
+    checkpoints.save(saving.path, {**state, "average": average.values, "best": best, "history": asdict(history)})
+    saving.done()
+
+
+def _restore(task: Task, average: WeightAverage, resume: Path) -> tuple[History, dict[str, Tensor]]:
     if not resume.exists():
         return History(), {}
     state = checkpoints.load(resume)
     task.model.load_state_dict(state["model"])
     optimizers.restore(task.optimizer, state["optimizer"])
+    average.restore(state.get("average", []))
     log.info("resuming from step %d", state["history"]["step"])
     return History(**state["history"]), state["best"]
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.optim import Adagrad, Adam, Optimizer
+from torch.optim import Adagrad, AdamW, Optimizer
 
 
-def adam(parameters: Iterable[Tensor], learning_rate: float) -> Optimizer:
-    return Adam(parameters, learning_rate, fused=True)
+def adam(parameters: Iterable[Tensor], learning_rate: float, weight_decay: float = 0) -> Optimizer:
+    """The decay is AdamW's: each step shrinks the weights by the learning rate times `weight_decay`."""
+    return AdamW(parameters, learning_rate, weight_decay=weight_decay, fused=True)
 
 
 def adagrad(*groups: tuple[Iterable[Tensor], float]) -> Optimizer:
@@ -31,6 +32,11 @@ def clipped_step(optimizer: Optimizer, sentences: int, clip: float) -> Tensor:
             gradient.div_(divisor)
     optimizer.step()
     return norm
+
+
+def zero_sums(optimizer: Optimizer) -> None:
+    for state in optimizer.state.values():
+        state["sum"].zero_()
 
 
 def restore(optimizer: Optimizer, state: dict[int, dict[str, Tensor]] | list[list[list[Tensor]]]) -> None:

@@ -14,12 +14,17 @@ def stream(seed: int, purpose: str, counter: int = 0) -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(purpose.encode()), counter])
 
 
+def number(seed: int, purpose: str, counter: int = 0) -> int:
+    """A seed for another generator."""
+    return int(stream(seed, purpose, counter).integers(2**63))
+
+
 def seed_torch(seed: int, purpose: str, counter: int = 0, device: torch.device | None = None) -> None:
     """Seed torch's default generators from a stream."""
-    number = int(stream(seed, purpose, counter).integers(2**63))
-    torch.default_generator.manual_seed(number)
+    drawn = number(seed, purpose, counter)
+    torch.default_generator.manual_seed(drawn)
     if device is not None and device.type == "cuda":
-        torch.cuda.manual_seed(number)
+        torch.cuda.manual_seed(drawn)
 
 
 def normal(generator: np.random.Generator, shape: tuple[int, ...], device: torch.device) -> torch.Tensor:

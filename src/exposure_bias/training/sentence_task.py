@@ -9,10 +9,12 @@ from exposure_bias.search.reward import Reward
 from exposure_bias.training import randomness
 from exposure_bias.training.bound import bound
 from exposure_bias.training.optimizers import adam
+from exposure_bias.training.settings import TrainingSettings
 
 
 class SentenceTask:
     criterion = "valid_nll"
+    averages_gradient = True
 
     def __init__(
         self,
@@ -21,18 +23,22 @@ class SentenceTask:
         reward: Reward,
         train: Sentences,
         watched: dict[str, Sentences],
-        learning_rate: float,
+        settings: TrainingSettings,
         seed: int,
     ):
         self.model, self.method, self.reward, self.seed = model, method, reward, seed
         self.train, self.watched, self.lengths = train, watched, train.lengths
-        self.optimizer = adam(model.parameters(), learning_rate)
+        self.settings = settings
+        self.optimizer = adam(model.parameters(), settings.learning_rate, settings.weight_decay)
 
-    def loss(self, indices: Ids, step: int, epoch: int) -> Loss:
+    def loss(self, indices: Ids, step: int, epoch: float) -> Loss:
         device = self.model.device
         batch = Batch.of(self.train, indices, device)
         noise = randomness.normal(randomness.stream(self.seed, "z", step), (len(batch), self.model.z_size), device)
-        z, kl = self.model.infer(batch, noise)
+        z, kl = self.model.infer(batch, noise, self.settings.free_bits)
+        if epoch < self.settings.kl_warmup:
+            kl = kl * (epoch / self.settings.kl_warmup)
+        self.model.decoder.seed_dropout(randomness.number(self.seed, "dropout", step))
         loss = self.method.loss(Step(batch, self.model.decoder, z, self.reward))
         return Loss(loss.total + kl.sum(), loss.counters)
 

@@ -2,24 +2,43 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from exposure_bias.data.settings import Translation
 from exposure_bias.models.settings import ModelSettings, Seq2SeqSettings
-from exposure_bias.settings import BeamWidth, Count, Positive, Section, Seed, Several, Unnamed, subsection
+from exposure_bias.settings import (
+    Added,
+    BeamWidth,
+    Count,
+    NonNegative,
+    Positive,
+    Section,
+    Seed,
+    Several,
+    Share,
+    Unnamed,
+    Was,
+    subsection,
+)
 from exposure_bias.store.plan import Hardware
 
 
 class LoopSettings(Section):
     batch_size: Count = 64
     clip: Positive = 5.0
-    evaluations_per_epoch: Count = 1
-    patience: Count | None = 2  # null trains for all of `max_epochs`
+    evaluations_per_epoch: Annotated[Count, Was(1)] = 3
+    patience: Annotated[Count | None, Was(2)] = 3  # null trains for all of `max_epochs`
     max_epochs: Count = 30
+    schedule: Annotated[Literal["constant", "plateau", "cosine"], Added("constant")] = "constant"
+    warmup_steps: Annotated[int, Field(ge=0), Added(0)] = 0
+    average: Annotated[Share, BeforeValidator(lambda decay: 0 if decay is None else decay), Added(0.0)] = 0.997
 
 
 class TrainingSettings(LoopSettings):
     learning_rate: Positive = 0.003
+    weight_decay: Annotated[NonNegative, Added(0.0)] = 0.1
+    kl_warmup: Annotated[NonNegative, Added(0.0)] = 0.0  # epochs
+    free_bits: Annotated[NonNegative, Added(0.0)] = 0.0  # nats a sentence
     curve_sentences: Count | None = 1000
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
@@ -53,6 +72,7 @@ class BeamSettings(Section):
     last_beam: BeamWidth = 6
     epochs_per_beam: Count = 1
     cost: Literal["one", "bleu"] = "one"
+    bleu_context: Annotated[bool, Added(False)] = True
 
     @model_validator(mode="after")
     def _beams(self) -> Self:
@@ -67,7 +87,8 @@ class Table2Settings(BeamSettings, SystemTraining, Seq2SeqSettings):
     task: Literal["ordering", "translation"] = "ordering"
     translation: Translation = subsection()
     learning_rates: tuple[Positive, Positive] = (0.05, 0.1)
-    bso_learning_rates: tuple[Positive, Positive] = (0.15, 0.3)
+    bso_learning_rates: Annotated[tuple[Positive, Positive], Was((0.15, 0.3))] = (0.02, 0.2)
+    bso_adagrad: Annotated[Literal["fresh", "continued"], Added("continued")] = "fresh"
     pretrain_epochs: Count = 4
     epochs: Count = 7
     test_beams: Several[BeamWidth] = [1, 5, 10]
@@ -81,5 +102,6 @@ class SystemSettings(Section):
     method: Literal["seq2seq", "bso"]
     objective: dict[str, Any]  # the fields of the method's class
     learning_rates: tuple[Positive, Positive]  # Adagrad's: for all but the output layer, and for that layer
+    fresh_adagrad: Annotated[bool, Added(False)] = False
     epochs: Count
     seed: Seed

@@ -1,23 +1,25 @@
 """The claims of Schmidt (2019), each judged by this run."""
 
 import math
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from exposure_bias.reports.parts.document import Document
-from exposure_bias.reports.parts.published import paper_names
+from exposure_bias.reports.parts.document import Document, listed
+from exposure_bias.reports.parts.published import TABLE_1, paper_names
 from exposure_bias.reports.parts.runs import ShownRow
-from exposure_bias.reports.parts.statistics import LEVEL, t_interval
+from exposure_bias.reports.parts.statistics import LEVEL, Interval, t_interval
 
 NEAR_ZERO = math.log(2) / 2  # half a bit, in nats: half the least KL that the paper gives for OURS-B
 
 METHOD = (
     f"A claim is a set of comparisons, each paired by seed. It is supported if every {LEVEL:.0%} interval lies on "
     "the claimed side. It is contradicted if one lies on the other side even when widened for their number "
-    "(Bonferroni). Otherwise it is not resolved. Rows are recognised by their settings and go by the paper's "
-    "names here. A KL is near zero below half a bit."
+    "(Bonferroni). Failing both, it is ruled out at this scale if one such interval leaves no room for a gain as "
+    "large as the paper's. Otherwise it is not resolved. Rows are recognised by their settings and go by the "
+    "paper's names here. A KL is near zero below half a bit."
 )
 
 
@@ -25,11 +27,14 @@ METHOD = (
 class Claim:
     text: str
     gaps: dict[str, pd.Series]  # for each comparison, a value for each seed that the claim says is negative
+    published: dict[str, float] = field(default_factory=dict)  # the paper's own gain in some of them
 
     def verdict(self) -> str:
         if self._against():
             return "contradicted"
-        return "supported" if self.gaps and not self._open() else "not resolved"
+        if self.gaps and not self._open():
+            return "supported"
+        return "ruled out at this scale" if self._smaller() else "not resolved"
 
     def evidence(self) -> str:
         if len(next(iter(self.gaps.values()))) < 2:
@@ -37,10 +42,23 @@ class Claim:
         against, unsettled = self._against(), self._open()
         if against:
             return f"The reverse holds for {_some(against)}."
+        if unsettled and (smaller := self._smaller()):
+            return f"The largest gain still possible is less than the paper's for {_some(smaller)}."
         return f"Not settled: {_some(unsettled)}." if unsettled else f"It holds for {_some(list(self.gaps))}."
 
     def _against(self) -> list[str]:
-        return [name for name, gap in self.gaps.items() if t_interval(gap, 1 - (1 - LEVEL) / len(self.gaps)).sign > 0]
+        return [name for name in self.gaps if self._widened(name).sign > 0]
+
+    def _smaller(self) -> list[str]:
+        largest = {name: -self._widened(name).low for name in self.published}
+        return [
+            f"{name} ({largest[name]:.2f} against {gain:.2f})"
+            for name, gain in self.published.items()
+            if largest[name] < gain
+        ]
+
+    def _widened(self, name: str) -> Interval:
+        return t_interval(self.gaps[name], 1 - (1 - LEVEL) / len(self.gaps))
 
     def _open(self) -> list[str]:
         return [name for name, gap in self.gaps.items() if t_interval(gap).sign >= 0]
@@ -55,7 +73,7 @@ def _below(values: pd.DataFrame, pairs: list[tuple[str, str]]) -> dict[str, pd.S
 
 
 def about_nll(nll: pd.DataFrame) -> list[Claim]:
-    """`nll` has a line for each seed and a column for each row, under the paper's name if it has one."""
+    """`nll` has a line for each seed and a column for each of the paper's rows that the study has."""
     twins = [("VAE", "LM"), *((name, f"{name}-DET") for name in ("SS-0.99", "RAML", "OURS"))]
     claims = {
         "Latent rows beat their deterministic twins": twins,
@@ -64,7 +82,12 @@ def about_nll(nll: pd.DataFrame) -> list[Claim]:
         "Mild scheduled sampling helps": [("SS-0.99", "VAE"), ("SS-0.99-DET", "LM")],
         "Scheduled sampling beats word dropout": [("SS-0.99", "WDROP-0.99"), ("SS-0.90", "WDROP-0.9")],
     }
-    return [Claim(text, _below(nll, pairs)) for text, pairs in claims.items()]
+    return [Claim(text, _below(nll, pairs), _published(nll, pairs)) for text, pairs in claims.items()]
+
+
+def _published(nll: pd.DataFrame, pairs: list[tuple[str, str]]) -> dict[str, float]:
+    known = [(a, b) for a, b in pairs if {a, b} <= set(nll) & set(TABLE_1)]
+    return {f"{a} below {b}": TABLE_1[b].test_nll - TABLE_1[a].test_nll for a, b in known}
 
 
 def about_training(gold_share: pd.DataFrame, kl: pd.DataFrame, kl_by_alpha: pd.DataFrame) -> list[Claim]:
@@ -85,14 +108,13 @@ def about_training(gold_share: pd.DataFrame, kl: pd.DataFrame, kl_by_alpha: pd.D
 
 def add_verdicts(document: Document, rows: list[ShownRow], results: pd.DataFrame, sweep: pd.DataFrame | None) -> None:
     """Only the claims that this study has the rows for. `sweep` is the table of Figure 4."""
-    papers = paper_names(rows)
     names: dict[str, str] = {}
-    for row in rows:
-        name = papers.get(row.key)
-        names[row.key] = name if name and name not in names.values() else f'"{row.label}"'
+    for key, name in paper_names(rows).items():
+        if name not in names.values():
+            names[key] = name
 
     def table(measure: str, latent_only: bool = False) -> pd.DataFrame:
-        keys = [row.key for row in rows if row.latent or not latent_only]
+        keys = [row.key for row in rows if row.key in names and (row.latent or not latent_only)]
         return results.pivot(index="seed", columns="row", values=measure)[keys].rename(columns=names)
 
     kl_by_alpha = pd.DataFrame() if sweep is None else sweep.pivot(index="seed", columns="alpha", values="kl")
@@ -102,5 +124,14 @@ def add_verdicts(document: Document, rows: list[ShownRow], results: pd.DataFrame
     lines += [[claim.text, claim.verdict(), claim.evidence(), ""] for claim in others if claim.gaps]
     if lines:
         document.heading("The paper's claims")
-        document.table(["Claim", "Verdict", "Evidence", "Verdict by importance weighting"], lines, words=4)
+        document.table(
+            "comparisons_claims",
+            f"The claims of Schmidt (2019), judged by this study. {METHOD}",
+            ["Claim", "Verdict", "Evidence", "Verdict by importance weighting"],
+            lines,
+            words=4,
+        )
         document.text(METHOD)
+        counts = Counter(line[1] for line in lines)
+        verdicts = listed(f"{count} {'is' if count == 1 else 'are'} {verdict}" for verdict, count in counts.items())
+        document.findings.append(f"Of the paper's claims that these rows can test, {verdicts}.")

@@ -3,11 +3,14 @@
 from collections import Counter
 from typing import Any
 
+import pandas as pd
+
 from exposure_bias.data.gold_share import GoldShare
 from exposure_bias.data.gold_share_advice import too_low
-from exposure_bias.reports.parts.document import Document
+from exposure_bias.reports.parts.document import Document, listed
 from exposure_bias.reports.parts.runs import ShownRow
 
+DISGUISE = 0.98  # a gold share
 NORMALIZATIONS = {"whiten": "whitened", "center": "centred", "unit": "scaled to length 1 only"}
 _LAYOUTS = {"lines": "a sentence a line", "paragraphs": "a paragraph a line", "prose": "hard-wrapped prose"}
 _REASONS = {
@@ -37,6 +40,23 @@ def reward_temperature(row: ShownRow, share: GoldShare) -> float | None:
     return settings["temperature"] if row.method == "raml" else settings["alpha"] + settings["beta"]
 
 
+def disguise_warning(rows: list[ShownRow], trainings: pd.DataFrame) -> str | None:
+    """For RAML and ERPO rows that drew little but gold words in training."""
+    shares = trainings.groupby("row")["gold_share"].mean()
+    named = [
+        f"{row.label} ({shares[row.key]:.1%})"
+        for row in rows
+        if row.method in ("raml", "erpo") and shares[row.key] > DISGUISE
+    ]
+    if not named:
+        return None
+    return (
+        f"More than {DISGUISE:.0%} of the words drawn for {listed(named)} were the gold word. That is likelihood in "
+        "disguise, and says little about the method. Give such a row `gold_share: 0.95` in place of its "
+        "temperature or beta."
+    )
+
+
 def add_vectors(document: Document, rows: list[ShownRow], vectors: dict[str, Any]) -> None:
     share = GoldShare(**vectors["gold_share"])
     rewarded = [(row, temperature) for row in rows if (temperature := reward_temperature(row, share))]
@@ -47,7 +67,12 @@ def add_vectors(document: Document, rows: list[ShownRow], vectors: dict[str, Any
     )
     if rewarded:
         lines = ([row.label, f"{temperature:.4f}", f"{share.at(temperature):.3f}"] for row, temperature in rewarded)
-        document.table(["Row", "Temperature (alpha + beta)", "Gold share from the reward alone"], lines)
+        document.table(
+            "table1_vectors",
+            "How often the reward alone draws the gold word.",
+            ["Row", "Temperature (alpha + beta)", "Gold share from the reward alone"],
+            lines,
+        )
     for row, temperature in rewarded:
         if warning := too_low(share, temperature, row.settings.get("alpha", 0)):
             document.warning(f"For {row.label}, {warning}")
@@ -60,6 +85,8 @@ def add_reading(document: Document, corpus: dict[str, Any]) -> None:
         how = (file["encoding"], file["format"], _LAYOUTS[file["layout"]], "by us" if file["tokenize"] else "already")
         groups.setdefault(how, []).append(file)
     document.table(
+        "table1_reading",
+        "How the corpus was read.",
         ["Files", "Encoding", "Format", "Layout", "Tokenised", "Sentences"],
         (
             [_some([file["file"] for file in files]), *how, f"{sum(file['sentences'] for file in files):,}"]

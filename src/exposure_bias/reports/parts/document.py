@@ -9,27 +9,18 @@ from typing import Any
 import pandas as pd
 
 from exposure_bias.files import write_json, write_text
+from exposure_bias.reports.parts.latex import latex_table
 
 Cell = str
-_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-    "±": r"$\pm$",
-}
 
 
 @dataclass
 class Document:
-    """Saved as Markdown, and as blocks for `report.html`."""
+    """Saved as Markdown, as blocks for `report.html`, and each table as LaTeX."""
 
     title: str
     blocks: list[dict[str, Any]] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)  # plain sentences for the top of `report.html`
 
     def heading(self, text: str) -> None:
         self.blocks.append({"kind": "heading", "text": text})
@@ -47,15 +38,26 @@ class Document:
     def items(self, items: Iterable[str]) -> None:
         self.blocks.append({"kind": "items", "entries": list(items)})
 
-    def table(self, header: Sequence[str], rows: Iterable[Sequence[Cell]], words: int = 1) -> None:
-        """The first `words` columns are aligned left, and the others, which hold numbers, right."""
-        self.blocks.append({"kind": "table", "header": list(header), "rows": list(map(list, rows)), "words": words})
+    def table(
+        self, name: str, caption: str, header: Sequence[str], rows: Iterable[Sequence[Cell]], words: int = 1
+    ) -> None:
+        """It is also saved as `name`.tex, with this caption.
+
+        The first `words` columns are aligned left, and the others, which hold numbers, right.
+        """
+        content = {"header": list(header), "rows": list(map(list, rows)), "words": words}
+        self.blocks.append({"kind": "table", "name": name, "caption": caption, **content})
 
     def figure(self, name: str, caption: str) -> None:
         self.blocks.append({"kind": "figure", "name": name, "text": caption})
 
     def save(self, folder: Path, name: str, markdown: bool = True) -> None:
-        write_json(folder / f"_{name}.json", {"format": 1, "title": self.title, "blocks": self.blocks})
+        content = {"title": self.title, "blocks": self.blocks, "findings": self.findings}
+        write_json(folder / f"_{name}.json", {"format": 1, **content})
+        for table in self.blocks:
+            if table["kind"] == "table":
+                text = latex_table(table["name"], table["caption"], table["header"], table["rows"], table["words"])
+                write_text(folder / f"{table['name']}.tex", text)
         if markdown:
             parts = [f"# {escape_markdown(self.title)}", *map(_markdown, self.blocks)]
             write_text(folder / f"{name}.md", "\n\n".join(parts) + "\n")
@@ -82,29 +84,6 @@ def escape_markdown(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def escape_latex(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in " ".join(text.split()))
-
-
-def latex_table(header: Sequence[str], rows: Iterable[Sequence[Cell]], caption: str) -> str:
-    top, *body = (" & ".join(map(escape_latex, row)) + r" \\" for row in (header, *rows))
-    lines = [
-        r"% Needs \usepackage{booktabs}",
-        r"\begin{table*}",
-        r"\centering\small",
-        rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
-        r"\toprule",
-        top,
-        r"\midrule",
-        *body,
-        r"\bottomrule",
-        r"\end{tabular}",
-        rf"\caption{{{escape_latex(caption)}}}",
-        r"\end{table*}",
-    ]
-    return "\n".join(lines) + "\n"
-
-
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
 
@@ -122,6 +101,11 @@ def spread(values: pd.Series, decimals: int = 2) -> Cell:
     """The mean and the sample standard deviation. One value has no deviation."""
     mean = number(values.mean(skipna=False), decimals)
     return f"{mean} ± {number(values.std(), decimals)}" if mean and len(values) > 1 else mean
+
+
+def listed(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def over_seeds(seeds: Sequence[int]) -> str:

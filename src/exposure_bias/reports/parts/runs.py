@@ -5,7 +5,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import Field
 
 from exposure_bias.files import read_json
@@ -21,6 +23,8 @@ class ShownRow(Section):
     method: str = ""
     latent: bool = False
     settings: dict[str, Any] = Field(default_factory=dict)  # the method's
+    differs: dict[str, Any] = Field(default_factory=dict)  # from the sections, by keys such as model.dropout
+    baseline: str | None = None  # a key
 
 
 class Listing(Section):
@@ -43,6 +47,12 @@ class Runs:
         """One line for each run."""
         lines = [names | read_json(folder / "result.json") for names, folder in self.each(kind)]
         return pd.DataFrame(lines).drop(columns="format")
+
+    def sentence_nlls(self) -> dict[tuple[str, int], NDArray[np.float64]]:
+        """By row and seed, the NLL of each test sentence."""
+        return {
+            (names["row"], names["seed"]): np.load(folder / "test_nll.npy") for names, folder in self.each("evaluate")
+        }
 
     def series(self, kind: str, key: str, file: str = "result.json") -> pd.DataFrame:
         """One line for each point in each run's list `key`."""

@@ -25,6 +25,7 @@ LEGEND_LINE = 0.18  # inches that a figure grows for each line of a long legend
 _COLOURS = [
     *("#000000", "#7f7f7f", "#e69f00", "#8c510a", "#56b4e9", "#0072b2", "#332288"),
     *("#17becf", "#6a8caf", "#009e73", "#7fa800", "#d7191c", "#cc79a7", "#882255"),
+    *("#ff7f0e", "#44aa99"),
 ]
 _SETTINGS: dict[Any, Any] = {
     "font.size": 8,
@@ -43,13 +44,16 @@ _SETTINGS: dict[Any, Any] = {
 }
 
 
-def panels(count: int, height: float = 3.6) -> tuple[Figure, list[Axes]]:
+def panels(count: int, height: float = 3.6, across: int | None = None) -> tuple[Figure, list[Axes]]:
+    """In lines of `across` panels, or in one. Each line is `height` inches tall."""
     import matplotlib
     from matplotlib.figure import Figure
 
     matplotlib.rcParams.update(_SETTINGS)
-    figure = Figure(figsize=(WIDTH, height), layout="constrained")
-    return figure, [figure.add_subplot(1, count, index + 1) for index in range(count)]
+    across = min(across or count, count)
+    lines = -(-count // across)
+    figure = Figure(figsize=(WIDTH, height * lines), layout="constrained")
+    return figure, [figure.add_subplot(lines, across, index + 1) for index in range(count)]
 
 
 def styles(rows: list[ShownRow]) -> dict[str, dict[str, Any]]:

@@ -1,0 +1,44 @@
+"""An exponential average of the weights, which is what gets evaluated and saved."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+
+class WeightAverage:
+    """After n steps it is sum_i decay^(n - i) w_i / sum_i decay^(n - i), so the untrained weights do not count.
+
+    With a decay of 0 that is the latest weights, and nothing is stored.
+    """
+
+    def __init__(self, model: nn.Module, decay: float):
+        self.decay = decay
+        self.weights: list[Tensor] = list(model.parameters()) if decay else []
+        self.values = [weight.detach().clone() for weight in self.weights]
+
+    @torch.no_grad()
+    def update(self, steps: int) -> None:
+        if self.values:
+            torch._foreach_lerp_(self.values, self.weights, (1 - self.decay) / (1 - self.decay**steps))
+
+    @torch.no_grad()
+    def restore(self, saved: list[Tensor]) -> None:
+        for value, other in zip(self.values, saved, strict=True):
+            value.copy_(other)
+
+    @contextmanager
+    def in_model(self) -> Iterator[None]:
+        self._swap()
+        try:
+            yield
+        finally:
+            self._swap()
+
+    @torch.no_grad()
+    def _swap(self) -> None:
+        for weight, value in zip(self.weights, self.values, strict=True):
+            held = weight.clone()
+            weight.copy_(value)  # in place, since cuDNN keeps a recurrent layer's weights in one block
+            value.copy_(held)

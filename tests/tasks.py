@@ -1,0 +1,43 @@
+"""Small training runs through the real loop."""
+
+from dataclasses import dataclass
+
+from reference import random_model, random_reward, random_sentences
+
+from exposure_bias.data.corpus import Sentences
+from exposure_bias.methods.base import Method
+from exposure_bias.search.reward import Reward
+from exposure_bias.training import loop
+from exposure_bias.training.sentence_task import SentenceTask
+from exposure_bias.training.settings import LoopSettings, TrainingSettings
+
+SCHEDULE = LoopSettings.from_identity({"batch_size": 8, "evaluations_per_epoch": 2, "patience": 3, "max_epochs": 4})
+
+
+def task_of(method, device="cpu", test_seed=2, shape=None, **training):
+    watched = {
+        name: Sentences.of(random_sentences(20, seed=seed)) for name, seed in (("valid", 1), ("test", test_seed))
+    }
+    reward = random_reward()
+    reward = Reward(reward.vectors.to(device), reward.share)
+    settings = TrainingSettings.from_identity({"learning_rate": 0.02, **training})
+    model = random_model(latent=True, **shape or {}).to(device)
+    return SentenceTask(model, method, reward, Sentences.of(random_sentences(50)), watched, settings, 1)
+
+
+def train(task, folder, schedule=SCHEDULE):
+    return loop.train(task, schedule, 1, loop.Saving(folder / "resume.pt", 1000), "ROW, seed 1")
+
+
+@dataclass
+class Meddling(Method):
+    """Another method, with something done to its loss at one step."""
+
+    method: Method
+    at: int
+    act: object
+
+    def loss(self, step):
+        self.at -= 1
+        loss = self.method.loss(step)
+        return self.act(loss) or loss if self.at == 0 else loss
