@@ -46,7 +46,7 @@ training:
   schedule: constant # plateau halves the rate whenever validation does not improve; or cosine
   warmup_steps: 0
   weight_decay: 0.3 # as in AdamW
-  average: 0.99 # the decay of an average of the weights, which is what gets evaluated; 0 for none
+  average: 0.995 # the decay of an average of the weights, which is what gets evaluated; 0 for none
   kl_warmup: 0 # epochs over which a latent row's KL term rises to its full weight
   free_bits: 0 # nats a sentence of that term that cost nothing
   batch_size: 128
