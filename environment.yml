@@ -24,6 +24,7 @@ dependencies:
   - ruamel.yaml>=0.18
   - sacrebleu>=2.4
   - scipy
+  - transformers>=5.17,<6
   - pip
   - pip:
       - snakemake>=9.27,<10

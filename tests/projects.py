@@ -130,7 +130,7 @@ class Project:
     def set(self, **sections):
         settings = yaml.safe_load((self / "params.yaml").read_text())
         for name, value in sections.items():
-            settings[name] = settings[name] | value if isinstance(value, dict) and name != "rows" else value
+            settings[name] = settings.get(name, {}) | value if isinstance(value, dict) and name != "rows" else value
         (self / "params.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
 
     def rows(self, **rows):

@@ -10,8 +10,8 @@ from exposure_bias.data.batches import Batch
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.gold_share import GoldShare
 from exposure_bias.data.vocabulary import END
-from exposure_bias.methods.step import Step
-from exposure_bias.models.sentence import SentenceModel
+from exposure_bias.methods.step import Step, Surroundings
+from exposure_bias.models.build import build_model
 from exposure_bias.models.settings import ModelSettings
 from exposure_bias.search.reward import Reward
 
@@ -20,7 +20,7 @@ CPU = torch.device("cpu")
 
 def random_model(symbols=7, latent=False, seed=0, code=3, scale=1.0, **settings):
     torch.manual_seed(seed)
-    model = SentenceModel(symbols, 4, ModelSettings.from_identity({"hidden": 5, "code": code, **settings}), latent)
+    model = build_model(symbols, 4, ModelSettings.from_identity({"hidden": 5, "code": code, **settings}), latent)
     with torch.no_grad():
         model.decoder.output.weight.mul_(scale)
     return model
@@ -41,15 +41,20 @@ def batch_of(sentences, device=CPU):
     return Batch.of(Sentences.of(sentences), np.arange(len(sentences)), device)
 
 
-def step_of(model, sentences, z=None, reward=None):
+def step_of(model, sentences, z=None, reward=None, **run):
     z = torch.zeros(model.z_size) if z is None else z
     batch = batch_of(sentences, model.device)
-    return batch, Step(batch, model.decoder, z.expand(len(sentences), -1), reward or random_reward())
+    return batch, Step(
+        batch, model.decoder, z.expand(len(sentences), -1), reward or random_reward(), _run=Surroundings(**run)
+    )
 
 
 def next_word(model, prefix, z):
-    """log p(. | prefix, z), by torch's own GRU."""
+    """log p(. | prefix, z), by torch's own GRU or one whole pass of the Transformer."""
     decoder = model.decoder
+    if hasattr(decoder, "body"):
+        states = decoder.body(input_ids=torch.tensor([[decoder.start, *prefix]])).last_hidden_state
+        return decoder.output(states[0, -1]).log_softmax(0)
     states, _ = decoder.gru(decoder.embedding(torch.tensor([END, *prefix])), decoder.start(z)[None])
     return decoder.output(decoder.projection(states[-1])).log_softmax(0)
 

@@ -5,24 +5,29 @@ from dataclasses import dataclass
 from reference import random_model, random_reward, random_sentences
 
 from exposure_bias.data.corpus import Sentences
+from exposure_bias.data.vocabulary import Vocabulary
 from exposure_bias.methods.base import Method
+from exposure_bias.methods.step import Surroundings
 from exposure_bias.search.reward import Reward
-from exposure_bias.training import loop
+from exposure_bias.training import loop, own_parameters
 from exposure_bias.training.sentence_task import SentenceTask
 from exposure_bias.training.settings import LoopSettings, TrainingSettings
 
 SCHEDULE = LoopSettings.from_identity({"batch_size": 8, "evaluations_per_epoch": 2, "patience": 3, "max_epochs": 4})
 
 
-def task_of(method, device="cpu", test_seed=2, shape=None, **training):
+def task_of(method, device="cpu", test_seed=2, shape=None, model=None, **training):
     watched = {
         name: Sentences.of(random_sentences(20, seed=seed)) for name, seed in (("valid", 1), ("test", test_seed))
     }
     reward = random_reward()
     reward = Reward(reward.vectors.to(device), reward.share)
     settings = TrainingSettings.from_identity({"learning_rate": 0.02, **training})
-    model = random_model(latent=True, **shape or {}).to(device)
-    return SentenceTask(model, method, reward, Sentences.of(random_sentences(50)), watched, settings, 1)
+    model = (model or random_model(latent=True, **shape or {})).to(device)
+    module = method.make_module(model.decoder.output.in_features, 7)
+    model.own = own_parameters.collect(method, module)
+    surroundings = Surroundings(Vocabulary(list("abcde")), 6, random_model(seed=9).decoder.eval(), module)
+    return SentenceTask(model, method, reward, Sentences.of(random_sentences(50)), watched, settings, 1, surroundings)
 
 
 def train(task, folder, schedule=SCHEDULE):
@@ -36,6 +41,9 @@ class Meddling(Method):
     method: Method
     at: int
     act: object
+
+    def make_module(self, hidden, symbols):
+        return self.method.make_module(hidden, symbols)
 
     def loss(self, step):
         self.at -= 1

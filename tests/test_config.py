@@ -3,13 +3,14 @@ import yaml
 from texts import ROOT, planned, tiny_settings
 
 from exposure_bias.errors import UserError
-from exposure_bias.methods.registry import BUILT_IN
+from exposure_bias.methods.registry import SCHMIDTS
 from exposure_bias.reports.parts.published import TABLE_1, paper_name
 from exposure_bias.study.params import load_settings
 from exposure_bias.study.study import Study
 
 SAMPLE, PAPER, TINY = ROOT / "params.yaml", ROOT / "workflow/presets/paper.yaml", ROOT / "workflow/presets/tiny.yaml"
 TEXT = TINY.read_text()
+TRANSFORMERS_ONLY = {"pretrained", "revision", "heads", "layers"}
 BOMB = "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
 
 
@@ -21,10 +22,15 @@ def load(tmp_path, content):
 @pytest.mark.parametrize("path", [SAMPLE, PAPER, TINY])
 def test_presets_are_complete_and_every_target_can_be_planned(path):
     settings, written = load_settings(path), yaml.safe_load(path.read_text())
-    for name, section in settings.model_dump(exclude={"format", "seeds", "tune"}).items():
-        assert set(section) == set(written[name])
-    assert {row.method for row in settings.rows.values()} == set(BUILT_IN)
+    for name, section in settings.model_dump(exclude={"format", "seeds", "tune", "continuations"}).items():
+        assert set(section) - TRANSFORMERS_ONLY == set(written[name]) - TRANSFORMERS_ONLY
+    assert {row.method for row in settings.rows.values()} == set(SCHMIDTS)
     assert planned(settings).plan.jobs
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("workflow/presets/*.yaml")), ids=lambda path: path.stem)
+def test_every_preset_can_be_planned_without_a_download(path):
+    assert "page" in planned(load_settings(path)).plan.reports
 
 
 def test_the_paper_preset_has_the_papers_rows():

@@ -6,12 +6,21 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from exposure_bias.api import Score, TextModel, load
     from exposure_bias.errors import UserError
-    from exposure_bias.methods.base import Loss, Method
+    from exposure_bias.measures.base import GeneratedText, Measure
+    from exposure_bias.methods.base import Loss, Method, Teacher
     from exposure_bias.methods.step import Step
 
-__all__ = ["Loss", "Method", "Score", "Step", "TextModel", "UserError", "load"]
+__all__ = ["GeneratedText", "Loss", "Measure", "Method", "Score", "Step", "Teacher", "TextModel", "UserError", "load"]
 
-_HOMES = {"Loss": "methods.base", "Method": "methods.base", "Step": "methods.step", "UserError": "errors"}
+_HOMES = {
+    "GeneratedText": "measures.base",
+    "Measure": "measures.base",
+    "Loss": "methods.base",
+    "Method": "methods.base",
+    "Teacher": "methods.base",
+    "Step": "methods.step",
+    "UserError": "errors",
+}
 
 
 def __getattr__(name: str) -> Any:

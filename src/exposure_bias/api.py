@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from exposure_bias.data.corpus import Sentences
+from exposure_bias.data.subwords import Subwords
 from exposure_bias.data.tokens import words_of
 from exposure_bias.data.vocabulary import UNKNOWN
 from exposure_bias.errors import UserError
@@ -40,18 +41,21 @@ class Score:
 
 class TextModel:
     """A trained row. Text goes in as it is, is tokenised as the corpus was, and comes out tokenised.
+    With a pretrained model it comes out as ordinary text.
 
     The same arguments give the same result: change `seed` for other draws.
     """
 
     def __init__(self, trained: Trained):
-        self._trained, self._model = trained, trained.model
+        self._trained, self._model, self._vocabulary = trained, trained.model, trained.vocabulary
 
     @property
     def latent(self) -> bool:
         return self._model.latent
 
     def tokenize(self, sentence: str) -> list[str]:
+        if isinstance(self._vocabulary, Subwords):
+            return self._vocabulary.split(sentence)
         return words_of(sentence, self._trained.text["tokenize"], self._trained.text["lowercase"])
 
     def sample(
@@ -69,12 +73,14 @@ class TextModel:
         _check_counts(1, count=count, max_tokens=max_tokens)
         sampler, start = sampling.Sampler(temperature, top_k, top_p), self.tokenize(prefix)
         unfinished = self.tokenize(f"{prefix} x")[:-1]  # so that the stop of a final "Mr." does not end a sentence
-        if UNKNOWN not in self._trained.vocabulary.encode(unfinished[-1:]):
+        if not self._has_subwords and UNKNOWN not in self._vocabulary.encode(unfinished[-1:]):
             start = unfinished
         with self._seeded(seed):
-            ids = self._trained.vocabulary.encode(start)
+            ids = self._vocabulary.encode(start)
             drawn = sampling.from_prior(self._model, count, max_tokens or self._longest, sampler, ids)
-        return [" ".join(start + self._trained.vocabulary.decode(words[len(start) :])) for words in drawn]
+        if self._has_subwords:
+            return list(map(self._vocabulary.text, drawn))
+        return [" ".join(start + self._vocabulary.decode(words[len(start) :])) for words in drawn]
 
     def score(self, sentences: str | Iterable[str], *, samples: int = 50, seed: int = 0) -> list[Score]:
         """Each sentence's NLL: exact for a deterministic model, importance-weighted for a latent one."""
@@ -85,7 +91,13 @@ class TextModel:
             return []
         nlls = latent.importance_nll(self._model, encoded, samples, seed, shared_noise=True).tolist()
         return [
-            Score(" ".join(text), len(ids) + 1, ids.count(UNKNOWN), nll, math.exp(nll / (len(ids) + 1)))
+            Score(
+                self._vocabulary.text(ids) if self._has_subwords else " ".join(text),
+                len(ids) + 1,
+                ids.count(UNKNOWN),
+                nll,
+                math.exp(nll / (len(ids) + 1)),
+            )
             for text, ids, nll in zip(words, encoded, nlls, strict=True)
         ]
 
@@ -103,12 +115,16 @@ class TextModel:
         return self._decode(torch.lerp(start, end, weights), temperature, seed)
 
     @property
+    def _has_subwords(self) -> bool:
+        return isinstance(self._vocabulary, Subwords)
+
+    @property
     def _longest(self) -> int:
         return 2 * self._trained.text["max_tokens"]
 
     def _read(self, sentences: str | Iterable[str]) -> tuple[list[list[str]], Sentences]:
         words = [self.tokenize(sentence) for sentence in ([sentences] if isinstance(sentences, str) else sentences)]
-        return words, Sentences.of(map(self._trained.vocabulary.encode, words))
+        return words, Sentences.of(map(self._vocabulary.encode, words))
 
     def _codes(self, sentences: str | Iterable[str]) -> Tensor:
         if not self.latent:
@@ -119,7 +135,7 @@ class TextModel:
     def _decode(self, z: Tensor, temperature: float, seed: int) -> list[str]:
         with self._seeded(seed):
             drawn = sampling.from_codes(self._model.decoder, z, self._longest, sampling.Sampler(temperature))
-        return [" ".join(self._trained.vocabulary.decode(ids)) for ids in drawn]
+        return [" ".join(self._vocabulary.decode(ids)) for ids in drawn]
 
     @contextmanager
     def _seeded(self, seed: int) -> Iterator[None]:

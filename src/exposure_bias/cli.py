@@ -67,7 +67,11 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     add("--preset", choices=list(PRESETS), default="sample")
 
     add = command("run", "run the workflow on all cores; other flags go to Snakemake", None)
-    add("target", nargs="?", help="all (default), table1, figure4, comparisons, generation, table2, oracle or tune")
+    add(
+        "target",
+        nargs="?",
+        help="all (default), table1, figure4, comparisons, generation, continuations, table2, oracle or tune",
+    )
 
     command("status", "say how far the workflow has come, and print Table 1 so far", lambda _: project.status())
 
@@ -115,6 +119,7 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     add("--threads", type=int, default=2)
     add("--rounds", type=int, default=12, help="steps timed for each entry (default: 12)")
     add("--train", type=int, metavar="STEPS", help="instead, train each method for this many steps and follow its NLL")
+    add("--pretrained", metavar="MODEL", help="instead, time a likelihood step on this model against a plain loop")
     add("--json", action="store_true")
 
     add = command("job", "run one job of the last workflow's plan, as the rules do", _job)
@@ -148,7 +153,9 @@ def _sentences(options: Options) -> list[str]:
 
 
 def _print(options: Options, texts: list[str], inputs: list[str] | None = None) -> None:
-    if options.json:
+    if not options.json:
+        texts = [" ".join(text.splitlines()) for text in texts]  # a pretrained model may write line breaks
+    else:
         records = [({"input": inputs[at]} if inputs else {}) | {"text": text} for at, text in enumerate(texts)]
         texts = [json.dumps(records, ensure_ascii=False, indent=2)]
     for text in texts:
@@ -208,7 +215,13 @@ def _bench(options: Options) -> None:
     if min(options.threads, options.rounds) < 1 or (options.train is not None and options.train < 1):
         raise UserError("--threads, --rounds and --train must be at least 1.")
     result = command.run(
-        options.corpus, options.device, options.precision, options.threads, options.rounds, options.train
+        options.corpus,
+        options.device,
+        options.precision,
+        options.threads,
+        options.rounds,
+        options.train,
+        options.pretrained,
     )
     print(json.dumps(result, indent=2) if options.json else command.table(result))
 

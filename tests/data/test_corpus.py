@@ -126,3 +126,15 @@ def test_a_failed_download_leaves_nothing(tmp_path, serve, monkeypatch):
         with pytest.raises(UserError, match=message):
             download(address, checksum, tmp_path / "file")
         assert not list(tmp_path.iterdir())
+
+
+def test_passages_are_consecutive_sentences_of_one_file(tmp_path):
+    for name, numbers in (("a", range(100)), ("b", range(100, 200))):
+        write(tmp_path / f"books/{name}.txt", [f"line {number} ." for number in numbers])
+    corpus = prepare(
+        tmp_path, source=f"{tmp_path}/books", unit="passage", max_tokens=10, vocabulary=999, test=2, valid=2
+    )
+    passages = [[int(word) for word in line.split()[1::3]] for line in text_of(corpus)["train"]]
+    assert corpus.facts["sentences"] == 2 * 34
+    assert all(numbers == list(range(numbers[0], numbers[0] + len(numbers))) for numbers in passages)
+    assert {(numbers[0] % 100 % 3, len(numbers)) for numbers in passages} == {(0, 3), (0, 1)}

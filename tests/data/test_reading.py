@@ -41,7 +41,7 @@ def curly(text):
 
 def read(tmp_path, content, **how):
     (tmp_path / "text").write_bytes(content)
-    return list(Reader(Reading(**how)).files({"text": tmp_path / "text"}))
+    return [sentence.words for sentence in Reader(Reading(**how)).files({"text": tmp_path / "text"})]
 
 
 GUTENBERG = "Title: A book\n\n*** START OF THE PROJECT GUTENBERG EBOOK X ***\n\n{}\n*** END OF THE PROJECT GUTENBERG EBOOK X ***\nA licence."  # noqa: E501
@@ -185,7 +185,7 @@ def test_the_r_package_of_the_sample(tmp_path):
 
     records = b"".join(record(prose(half).splitlines()) for half in (LINES[:60], LINES[60:]))
     (tmp_path / "package").write_bytes(tarred({"info/x": b"x", "lib/data/Rdata.rdb": records}, "w:bz2"))
-    assert list(known.austen(Reader(Reading()), tmp_path / "package")) == EXPECTED
+    assert [sentence.words for sentence in known.austen(Reader(Reading()), tmp_path / "package")] == EXPECTED
 
 
 def test_bookcorpus_members_are_picked_by_name(tmp_path):

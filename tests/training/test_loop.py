@@ -13,13 +13,17 @@ from exposure_bias.errors import UserError
 from exposure_bias.methods.base import Loss
 from exposure_bias.methods.erpo import ERPO
 from exposure_bias.methods.likelihood import Likelihood
+from exposure_bias.methods.mixce import MixCE
 from exposure_bias.methods.raml import RAML
 from exposure_bias.methods.scheduled_sampling import ScheduledSampling
+from exposure_bias.methods.tailr import TaiLr
+from exposure_bias.methods.unlikelihood import Unlikelihood
 from exposure_bias.methods.word_dropout import WordDropout
 from exposure_bias.models import checkpoints
 from exposure_bias.training import devices, loop
 
 METHODS = [Likelihood(), WordDropout(0.8), ScheduledSampling(0.8), RAML(0.3), ERPO(0.05, 0.3), ERPO(1, 0.3)]
+METHODS += [ScheduledSampling(0.5, decay=2), Unlikelihood(), MixCE(), TaiLr()]
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 
@@ -75,7 +79,7 @@ def test_no_tensor_is_made_without_a_device(method):
 def test_a_step_reads_nothing_back_from_the_device(method):
     """A meta tensor has no values, so any `item`, `nonzero` or copy to the CPU raises."""
     task = task_of(method, "meta")
-    task.reward._log_odds[0.3] = random_reward().log_odds(0.3)  # read back once, in a run's first step
+    task.reward._log_odds[0.3] = random_reward().log_odds(0.3, torch.arange(7))  # read back once, in a run's first step
     task.loss(np.arange(8), 0, 0).total.backward()
     assert all(value.grad.is_meta for value in task.model.parameters())
 

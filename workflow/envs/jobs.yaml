@@ -16,6 +16,7 @@ dependencies:
   - pydantic>=2.9,<3
   - sacrebleu>=2.4
   - scipy
+  - transformers>=5.17,<6
   - pip
   - pip:
       - sentencex>=1.0.32,<2

@@ -14,6 +14,7 @@ corpus:
   tokenize: auto # false if the text is tokenised already
   language: en # for finding the ends of sentences
   lowercase: true
+  unit: sentence # or passage, which joins consecutive sentences up to max_tokens
   min_tokens: 1
   max_tokens: 50 # longer sentences are dropped
   deduplicate: false
@@ -34,6 +35,7 @@ vectors:
   seed: 0
 
 model:
+  kind: gru # or transformer; see gpt2.yaml for a pretrained one
   hidden: 256 # units in the decoder and in the encoder
   code: 32 # dimensions of z
   dropout: 0 # on the decoder's inputs and outputs
@@ -67,10 +69,12 @@ evaluation:
   importance_samples: 500
   importance_sentences: 10000 # a fixed subset of the test split; null takes all
   effect: 0.1 # nats a sentence; the report says how many seeds would detect a gain of this size
+  measures: [] # your own measures of generated text, such as examples/stutter.py
 
 seeds: [1, 2, 3]
 
 # Methods: likelihood; word_dropout and scheduled_sampling (keep); raml (temperature); erpo (alpha, beta);
+# unlikelihood, mixce, tailr and distillation (see docs/methods.md);
 # or the path of your own .py file. gold_share may stand in for temperature or beta.
 # A row may override `model` and `training`, and name the row that is its `baseline`.
 rows:

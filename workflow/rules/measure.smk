@@ -75,6 +75,7 @@ rule reference:
         needs(corpus=rules.vocabulary.output),
     output:
         "measures/reference-{digest}/result.json",
+        "measures/reference-{digest}/samples.json",
     log:
         "logs/measures/reference-{digest}.log",
     priority: priority
@@ -118,6 +119,73 @@ rule decode:
         "measures/decode-{run}-{digest}/result.json",
     log:
         "logs/measures/decode-{run}-{digest}.log",
+    priority: priority
+    threads: THREADS
+    resources:
+        mem_mb=8000,
+    conda:
+        ENVIRONMENT
+    params:
+        title=title,
+    message:
+        "{rule}: {params.title}"
+    shell:
+        RUN
+
+
+rule prompts:
+    """Choose prompts from the test text, with their real continuations and the oracle's own."""
+    input:
+        needs(run=rules.train.output, corpus=rules.vocabulary.output),
+    output:
+        "measures/prompts-{run}-{digest}/result.json",
+    log:
+        "logs/measures/prompts-{run}-{digest}.log",
+    priority: priority
+    threads: THREADS
+    resources:
+        mem_mb=8000,
+    conda:
+        ENVIRONMENT
+    params:
+        title=title,
+    message:
+        "{rule}: {params.title}"
+    shell:
+        RUN
+
+
+rule continued:
+    """Continue the prompts under each decoder, and measure the text against the oracle."""
+    input:
+        needs(run=rules.train.output, oracle=rules.train.output, prompts=rules.prompts.output),
+    output:
+        "measures/continued-{run}-{digest}/result.json",
+        "measures/continued-{run}-{digest}/samples.json",
+    log:
+        "logs/measures/continued-{run}-{digest}.log",
+    priority: priority
+    threads: THREADS
+    resources:
+        mem_mb=8000,
+    conda:
+        ENVIRONMENT
+    params:
+        title=title,
+    message:
+        "{rule}: {params.title}"
+    shell:
+        RUN
+
+
+rule own:
+    """Apply a measure of the user's to the text of `generate`, `reference` or `continued`."""
+    input:
+        needs(samples=["samples.json"]),
+    output:
+        "measures/own-{run}-{digest}/result.json",
+    log:
+        "logs/measures/own-{run}-{digest}.log",
     priority: priority
     threads: THREADS
     resources:

@@ -83,37 +83,6 @@ rule figure4:
         WRITE
 
 
-rule comparisons:
-    """Paired differences, measures beyond the bound, and verdicts on the paper's claims."""
-    input:
-        report_needs(
-            "comparisons",
-            train=rules.train.output,
-            evaluate=rules.evaluate.output,
-            marginal=rules.marginal.output,
-            figure4=rules.figure4.output,
-        ),
-    output:
-        "results/comparisons.md",
-        "results/comparisons.csv",
-        "results/comparisons.pdf",
-        "results/marginal.csv",
-    log:
-        "logs/comparisons.log",
-    localrule: True
-    priority: REPORTS_FIRST
-    resources:
-        mem_mb=2000,
-    conda:
-        ENVIRONMENT
-    params:
-        name="comparisons",
-    message:
-        "{rule}"
-    shell:
-        WRITE
-
-
 rule generation:
     """Quality against coverage of generated text."""
     input:
@@ -122,6 +91,7 @@ rule generation:
             train=rules.train.output,
             generate=rules.generate.output,
             reference=rules.reference.output,
+            own=rules.own.output,
         ),
     output:
         "results/generation.md",
@@ -138,6 +108,71 @@ rule generation:
         ENVIRONMENT
     params:
         name="generation",
+    message:
+        "{rule}"
+    shell:
+        WRITE
+
+
+rule continuations:
+    """Exposure bias in continuations of real prompts, under each decoder."""
+    input:
+        report_needs(
+            "continuations",
+            train=rules.train.output,
+            prompts=rules.prompts.output,
+            continued=rules.continued.output,
+            own=rules.own.output,
+        ),
+    output:
+        "results/continuations.md",
+        "results/continuations.csv",
+        "results/continuations.pdf",
+        "results/continuations_positions.csv",
+        "results/continuations_samples.csv",
+    log:
+        "logs/continuations.log",
+    localrule: True
+    priority: REPORTS_FIRST
+    resources:
+        mem_mb=2000,
+    conda:
+        ENVIRONMENT
+    params:
+        name="continuations",
+    message:
+        "{rule}"
+    shell:
+        WRITE
+
+
+rule comparisons:
+    """Paired differences, measures beyond the bound, and verdicts on the paper's claims."""
+    input:
+        report_needs(
+            "comparisons",
+            train=rules.train.output,
+            evaluate=rules.evaluate.output,
+            marginal=rules.marginal.output,
+            figure4=rules.figure4.output,
+            generation=rules.generation.output,
+            continuations=rules.continuations.output,
+        ),
+    output:
+        "results/comparisons.md",
+        "results/comparisons.csv",
+        "results/comparisons.pdf",
+        "results/marginal.csv",
+    log:
+        "logs/comparisons.log",
+    localrule: True
+    priority: REPORTS_FIRST
+    resources:
+        mem_mb=2000,
+    conda:
+        ENVIRONMENT
+    params:
+        name="comparisons",
     message:
         "{rule}"
     shell:

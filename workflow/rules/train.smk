@@ -8,6 +8,8 @@ rule train:
             corpus=rules.vocabulary.output,
             vectors=rules.normalize.output,
             embeddings=rules.normalize.output,
+            pretrained=rules.pretrained.output,
+            teacher=["model.pt"],  # of another job of this rule
         ),
     output:
         "runs/{run}-{digest}/model.pt",

@@ -13,19 +13,29 @@ WARM_UP = 300  # training steps before anything is timed on real text
 
 
 def run(
-    source: str | None, device_name: str, precision: str, threads: int, rounds: int, steps: int | None
+    source: str | None,
+    device_name: str,
+    precision: str,
+    threads: int,
+    rounds: int,
+    steps: int | None,
+    pretrained: str | None = None,
 ) -> dict[str, Any]:
     start_logging()
     device = devices.set_up(device_name, threads)
-    corpus, vectors = workload.real(source) if source else workload.synthetic()
     setting = {
         "format": 1,
         "corpus": source or "synthetic",
-        "words": len(corpus.vocabulary.words),
         "device": devices.describe(device),
         "threads": threads,
         "precision": str(devices.precision_for(precision, device)).removeprefix("torch."),
     }
+    if pretrained:
+        from exposure_bias.bench.pretrained import against_plain
+
+        return setting | against_plain(pretrained, device, precision, rounds)
+    corpus, vectors = workload.real(source) if source else workload.synthetic()
+    setting["words"] = len(corpus.vocabulary.words)
     if steps:
         return setting | trial(corpus, vectors, device, precision, steps)
     logging.getLogger(__name__).info("timing, which takes a few minutes")
@@ -37,6 +47,10 @@ def table(result: dict[str, Any]) -> str:
         "{device}, threads: {threads}, {precision}; corpus: {corpus}, {words:,} words, "
         "{tokens_per_sentence:.1f} tokens a sentence\n"
     )
+    if "pretrained" in result:
+        rates = (f"{label:<16}{rate:>10,.0f} tokens/s" for label, rate in result["tokens_per_second"].items())
+        summary = "\nOn {pretrained}, LM is {speed_over_plain:.2f} times as fast as a plain transformers loop."
+        return "\n".join([heading.format(**result), *rates, summary.format(**result)])
     body = _runs(result["runs"]) if "runs" in result else _speeds(result)
     return "\n".join([heading.format(**result), *body, f"A latent run peaks at {result['peak_memory_mb']:,.0f} MB."])
 

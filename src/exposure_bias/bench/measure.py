@@ -86,9 +86,9 @@ def _time(
     for number in range(rounds):
         indices = batches[number % len(batches)]
         for label, entry in entries.items():
-            began = _now(device)
+            began = now(device)
             loss = entry(indices)
-            rates[label].append(int(text.lengths[indices].sum()) / (_now(device) - began))
+            rates[label].append(int(text.lengths[indices].sum()) / (now(device) - began))
             if label in shares:
                 same, read = loss.counters["gold_share"]
                 shares[label].append(float(same / read))
@@ -129,7 +129,7 @@ def _step(task: loop.Task, indices: Ids) -> Loss:
     return loop.update(task, indices, next(_steps), 0, SEED, TRAINING.clip)
 
 
-def _now(device: torch.device) -> float:
+def now(device: torch.device) -> float:
     if device.type == "cuda":
         torch.cuda.synchronize()
     return time.perf_counter()

@@ -47,7 +47,7 @@ def task_of(
         seed=SEED,
     )
     # No row here asks for a target share, so the table of shares stays empty.
-    return train.build_task(settings, corpus, vectors, GoldShare([], []), device)
+    return train.build_task(settings, train.Materials(corpus, vectors, GoldShare([], [])), device)
 
 
 def peak_megabytes(device: torch.device) -> float:

@@ -28,7 +28,9 @@ def synthetic(words: int = WORDS) -> tuple[Corpus, Vector]:
     ids = 2 + generator.choice(words, lengths.sum(), p=weights / weights.sum())
     text = Sentences.of(part.tolist() for part in np.split(ids, lengths.cumsum()[:-1]))
     vectors = generator.standard_normal((len(vocabulary), DIMENSIONS)) * np.linspace(0.5, 1.5, DIMENSIONS)
-    return Corpus(vocabulary, dict.fromkeys(SPLITS, text), {}), normalize(vectors, "unit").astype(np.float32)
+    return Corpus(vocabulary, dict.fromkeys(SPLITS, text), {"text": {"max_tokens": LONGEST}}), normalize(
+        vectors, "unit"
+    ).astype(np.float32)
 
 
 def real(source: str) -> tuple[Corpus, Vector]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from exposure_bias.data.subwords import Subwords
 from exposure_bias.data.vocabulary import END, Vocabulary
 from exposure_bias.files import read_json, write_json, write_text, writing
 
@@ -58,6 +59,8 @@ class Corpus:
             with writing(folder / f"{name}.npy") as file:
                 np.save(file, sentences.ids)
         write_text(folder / "vocabulary.txt", "".join(f"{word}\n" for word in self.vocabulary.words))
+        if isinstance(self.vocabulary, Subwords):
+            self.vocabulary.save(folder)
         write_json(folder / "corpus.json", {"format": FORMAT, **self.facts})
         # Of all the facts, a trained model takes only these. So a run depends on this file, and not on the other.
         write_json(folder / "text.json", {"format": FORMAT, **self.facts["text"]})
@@ -65,5 +68,6 @@ class Corpus:
     @classmethod
     def load(cls, folder: Path) -> "Corpus":
         facts = read_json(folder / "corpus.json", FORMAT)
-        vocabulary = Vocabulary((folder / "vocabulary.txt").read_text("utf-8").split())
+        words = folder / "vocabulary.txt"
+        vocabulary = Subwords(folder) if Subwords.is_in(folder) else Vocabulary(words.read_text("utf-8").split())
         return cls(vocabulary, {name: Sentences(np.load(folder / f"{name}.npy")) for name in SPLITS}, facts)

@@ -27,11 +27,13 @@ class GoldShare:
         temperatures = np.geomspace(0.005, 5, 400)
         weights = np.exp(-np.arange(2 * _BINS + 1)[:, None] / _BINS / temperatures)  # [bins, temperatures]
         total = np.zeros_like(temperatures)
-        for start in range(0, len(vectors), 256):
-            distances = 1 - vectors[start : start + 256] @ vectors.T
+        used = np.flatnonzero(counts)  # a small corpus has few of a pretrained model's tokens
+        for start in range(0, len(used), 256):
+            words = used[start : start + 256]
+            distances = 1 - vectors[words] @ vectors.T
             bins = np.rint(distances * _BINS).astype(np.intp).clip(0, 2 * _BINS)
             histograms = np.stack([np.bincount(row, minlength=2 * _BINS + 1) for row in bins])
-            total += counts[start : start + 256] @ (1 / (histograms @ weights))
+            total += counts[words] @ (1 / (histograms @ weights))
         return cls(temperatures.tolist(), (total / counts.sum()).tolist())
 
     def at(self, temperature: float) -> float:

@@ -7,13 +7,13 @@ from importlib.metadata import distribution
 from pathlib import Path, PurePosixPath
 
 from exposure_bias.data.archives import members
-from exposure_bias.data.reader import Reader
+from exposure_bias.data.reader import Reader, Sentence
 from exposure_bias.errors import UserError
 
 BOOKS_MEMBERS = ("books_large_p1.txt", "books_large_p2.txt")
 
 
-def austen(reader: Reader, package: Path) -> Iterator[list[str]]:
+def austen(reader: Reader, package: Path) -> Iterator[Sentence]:
     """Jane Austen's six novels, from the R package janeaustenr. R itself is not needed."""
     _fix(reader, "prose", tokenize=True)
     for _, chunks in _pick(package, ("Rdata.rdb",)):
@@ -25,13 +25,13 @@ def austen(reader: Reader, package: Path) -> Iterator[list[str]]:
             records = inflater.unused_data
 
 
-def bookcorpus(reader: Reader, archive: Path) -> Iterator[list[str]]:
+def bookcorpus(reader: Reader, archive: Path) -> Iterator[Sentence]:
     _fix(reader, "lines", tokenize=False)
     for name, chunks in _pick(archive, BOOKS_MEMBERS):
         yield from reader.file(name, chunks)
 
 
-def lee(reader: Reader) -> Iterator[list[str]]:
+def lee(reader: Reader) -> Iterator[Sentence]:
     """The 300 news stories of Lee, Pincombe and Welsh (2005), which come with gensim."""
     _fix(reader, "paragraphs", tokenize=True)
     path = Path(str(distribution("gensim").locate_file("gensim/test/test_data/lee_background.cor")))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from exposure_bias.data import gutenberg, json_lines, segments
 from exposure_bias.data import layout as layouts
@@ -14,6 +14,12 @@ from exposure_bias.data.settings import Reading
 from exposure_bias.data.tokens import words_of
 
 
+class Sentence(NamedTuple):
+    words: list[str]
+    written: str
+    file: str
+
+
 class Reader:
     """Streams sentences, and keeps `read` and `skipped` for the report."""
 
@@ -22,7 +28,7 @@ class Reader:
         self.read: list[dict[str, Any]] = []
         self.skipped: list[dict[str, str]] = []
 
-    def files(self, paths: dict[str, Path]) -> Iterator[list[str]]:
+    def files(self, paths: dict[str, Path]) -> Iterator[Sentence]:
         """Read files, given by the names to report them under. A binary file among others is skipped."""
         for shown, path in paths.items():
             for member, chunks in members(path):
@@ -40,7 +46,7 @@ class Reader:
     def skip(self, name: str, why: str) -> None:
         self.skipped.append({"file": name, "why": why})
 
-    def file(self, name: str, chunks: Iterable[bytes]) -> Iterator[list[str]]:
+    def file(self, name: str, chunks: Iterable[bytes]) -> Iterator[Sentence]:
         how = self.reading
         decoded = Lines(name, chunks, how.encoding)
         preview, lines = _peek(decoded)
@@ -59,7 +65,7 @@ class Reader:
         for sentence in segments.sentences_of(lines, layout, preview, how.language):
             if words := words_of(sentence, tokenize, how.lowercase):
                 count += 1
-                yield words
+                yield Sentence(words, sentence, name)
         self.read.append(
             {
                 "file": name,

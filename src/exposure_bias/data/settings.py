@@ -69,6 +69,7 @@ class Reading(Section):
 class Drawing(Section):
     """Which sentences are used, and how they are split."""
 
+    unit: Annotated[Literal["sentence", "passage"], Added("sentence")] = "sentence"
     min_tokens: Count = 1
     max_tokens: Count = 50
     deduplicate: bool = True
@@ -87,6 +88,7 @@ class Drawing(Section):
 class SubsetSettings(Section):
     reading: Reading
     drawing: Drawing
+    as_written: Annotated[bool, Added(False)] = False  # the same texts, but not tokenised or lower-cased
     source: dict[str, Origin]  # "all", or the ready-made splits
 
 

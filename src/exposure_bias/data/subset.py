@@ -6,13 +6,41 @@ import random
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from exposure_bias.data.reader import Sentence
 
-def within_length(sentences: Iterable[list[str]], shortest: int, longest: int, dropped: Counter[str]) -> Iterator[str]:
-    for words in sentences:
+
+class Written(str):
+    """A tokenised text that also knows how it was written."""
+
+    written: str
+
+
+def passages(sentences: Iterable[Sentence], longest: int) -> Iterator[Sentence]:
+    """Join consecutive sentences of a file for as long as they have at most `longest` words together."""
+    passage = None
+    for sentence in sentences:
+        if passage and passage.file == sentence.file and len(passage.words) + len(sentence.words) <= longest:
+            passage = Sentence(passage.words + sentence.words, f"{passage.written} {sentence.written}", passage.file)
+        else:
+            if passage:
+                yield passage
+            passage = sentence
+    if passage:
+        yield passage
+
+
+def within_length(
+    sentences: Iterable[Sentence], shortest: int, longest: int, dropped: Counter[str], as_written: bool = False
+) -> Iterator[str]:
+    for words, written, _ in sentences:
         if len(words) < shortest:
             dropped["too_short"] += 1
         elif len(words) > longest:
             dropped["too_long"] += 1
+        elif as_written:
+            text = Written(" ".join(words))
+            text.written = " ".join(written.split())
+            yield text
         else:
             yield " ".join(words)
 

@@ -34,3 +34,6 @@ class Vocabulary:
 
     def decode(self, ids: Iterable[int]) -> list[str]:
         return [self._names[index] for index in ids]
+
+    def text(self, ids: Iterable[int]) -> str:
+        return " ".join(self.decode(ids))

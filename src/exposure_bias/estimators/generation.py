@@ -17,6 +17,10 @@ class Judge:
         self.of_train = KneserNey(corpus.splits["train"], order, self.symbols)
         self.train = set(_as_bytes(corpus.splits["train"]))
 
+    def shown(self, text: Sentences) -> list[dict[str, object]]:
+        vocabulary = self.corpus.vocabulary
+        return [{"text": vocabulary.text(ids), "tokens": vocabulary.decode(ids)} for ids in text]
+
     def measure(self, text: Sentences) -> dict[str, object]:
         return {
             "sentences": len(text),
@@ -25,7 +29,7 @@ class Judge:
             **{f"distinct_{size}": distinct(text, size, self.symbols) for size in (1, 2, 3)},
             "copied": sum(sentence in self.train for sentence in _as_bytes(text)) / len(text),
             "length": float(text.lengths.mean() - 1),
-            "examples": [" ".join(self.corpus.vocabulary.decode(ids)) for ids in text.first(EXAMPLES)],
+            "examples": [self.corpus.vocabulary.text(ids) for ids in text.first(EXAMPLES)],
         }
 
 

@@ -4,7 +4,7 @@ e(t) is the mean KL(oracle || model) of the word at position t, summed exactly o
 compound, it is larger after the model's own prefixes than after the oracle's.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,8 @@ from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.vocabulary import UNKNOWN
 from exposure_bias.models.sentence import SentenceModel
 from exposure_bias.training import randomness
+
+LOGITS_AT_ONCE = 2**25
 
 Predictor = Callable[[Batch], Tensor]  # [N, V] the log-probabilities of each token, given the words before it
 
@@ -51,13 +53,31 @@ class Errors:
     model: Predictor
     length: int
     device: torch.device
+    symbols: int = 1
+
+    @classmethod
+    def between(
+        cls, oracle: SentenceModel, model: SentenceModel, particles: int, seed: int, length: int = 0
+    ) -> "Errors":
+        symbols = oracle.decoder.output.out_features
+        return cls(predictor(oracle, 1, seed), predictor(model, particles, seed), length, model.device, symbols)
+
+    def by_token(self, text: list[list[int]]) -> Iterator[tuple[Batch, Tensor, Tensor]]:
+        """Batch by batch: KL(oracle || model) at each token, and the oracle's -log p of that token."""
+        longest = 1 + max(map(len, text), default=0)
+        size = min(64, max(1, LOGITS_AT_ONCE // (self.symbols * longest)))
+        for _, batch in in_order(Sentences.of(text), size, self.device):
+            truth = self.oracle(batch)
+            yield (
+                batch,
+                (truth.exp() * (truth - self.model(batch))).sum(1),
+                -truth.gather(1, batch.words[:, None])[:, 0],
+            )
 
     def by_position(self, text: list[list[int]]) -> list[float | None]:
         """e(t), over the sentences that reach position t."""
         sums, counts = np.zeros(self.length), np.zeros(self.length)
-        for _, batch in in_order(Sentences.of(text), 64, self.device):
-            truth = self.oracle(batch)
-            kl = (truth.exp() * (truth - self.model(batch))).sum(1)
+        for batch, kl, _ in self.by_token(text):
             position = batch.position.cpu().numpy()
             sums += np.bincount(position, kl.cpu().numpy(), self.length)[: self.length]
             counts += np.bincount(position, minlength=self.length)[: self.length]

@@ -37,5 +37,5 @@ def run(work: Work, settings: Normalizing) -> None:
     write_json(work.folder / "vectors.json", facts)
     log.info("cover %.1f%% of the vocabulary", 100 * facts["word_coverage"])
     log.info("gold share %.3f at the paper's alpha and beta", share.at(PAPER_ALPHA + PAPER_BETA))
-    if warning := too_low(share, PAPER_ALPHA + PAPER_BETA, PAPER_ALPHA):
+    if not corpus.facts.get("subwords") and (warning := too_low(share, PAPER_ALPHA + PAPER_BETA, PAPER_ALPHA)):
         log.warning("warning: at the paper's alpha and beta, %s", warning)

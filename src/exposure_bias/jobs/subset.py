@@ -7,7 +7,7 @@ from pathlib import Path
 
 from exposure_bias.data import known, subset
 from exposure_bias.data.corpus import SPLITS
-from exposure_bias.data.reader import Reader
+from exposure_bias.data.reader import Reader, Sentence
 from exposure_bias.data.settings import Origin, SubsetSettings
 from exposure_bias.errors import UserError
 from exposure_bias.files import write_json, write_text
@@ -24,7 +24,9 @@ def run(work: Work, settings: SubsetSettings) -> None:
 
     def draw(part: str) -> list[str]:
         stream = _stream(settings.source[part], work.inputs.get(part), reader)
-        kept = subset.within_length(stream, drawing.min_tokens, drawing.max_tokens, dropped)
+        if drawing.unit == "passage":
+            stream = subset.passages(stream, drawing.max_tokens)
+        kept = subset.within_length(stream, drawing.min_tokens, drawing.max_tokens, dropped, settings.as_written)
         if part in ("all", "train"):
             return subset.draw(kept, drawing.sentences, drawing.deduplicate, drawing.seed, dropped)
         return subset.draw(kept, None, False, drawing.seed, dropped)  # ready-made held-out files are not thinned
@@ -37,15 +39,22 @@ def run(work: Work, settings: SubsetSettings) -> None:
     _refuse_too_small(text, reader, dropped)
 
     for name in SPLITS:
-        write_text(work.folder / f"{name}.txt", "".join(f"{line}\n" for line in text[name]))
+        lines = (line.written if isinstance(line, subset.Written) else line for line in text[name])
+        write_text(work.folder / f"{name}.txt", "".join(f"{line}\n" for line in lines))
     tokenized = sum(file["sentences"] * (1 if file["tokenize"] else -1) for file in reader.read) > 0
     how = {"tokenize": tokenized, "lowercase": settings.reading.lowercase, "max_tokens": drawing.max_tokens}
-    facts = {"text": how, "dropped": dict(dropped), "read": reader.read, "skipped": reader.skipped}
+    facts = {
+        "text": how,
+        "dropped": dict(dropped),
+        "read": reader.read,
+        "skipped": reader.skipped,
+        "unit": drawing.unit,
+    }
     write_json(work.folder / "subset.json", {"format": 1, **facts})
     log.info("%s sentences for training, validation and test", " / ".join(f"{len(text[name]):,}" for name in SPLITS))
 
 
-def _stream(origin: Origin, download: Path | None, reader: Reader) -> Iterator[list[str]]:
+def _stream(origin: Origin, download: Path | None, reader: Reader) -> Iterator[Sentence]:
     if origin.name == "lee":
         return known.lee(reader)
     if download is None:

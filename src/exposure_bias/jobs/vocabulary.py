@@ -20,12 +20,12 @@ def run(work: Work, settings: VocabularySize) -> None:
     vocabulary = Vocabulary.most_frequent(text["train"], settings.vocabulary)
     splits = {name: Sentences.of(vocabulary.encode(line.split()) for line in text[name]) for name in SPLITS}
     corpus = Corpus(vocabulary, splits, {})
-    corpus.facts.update(_sizes(corpus, text) | read_json(subset / "subset.json"))
+    corpus.facts.update(sizes(corpus, text) | read_json(subset / "subset.json"))
     corpus.save(work.folder)
     log.info("%(sentences)d sentences, %(tokens)d tokens, %(vocabulary)d words", corpus.facts)
 
 
-def _sizes(corpus: Corpus, text: dict[str, list[str]]) -> dict[str, Any]:
+def sizes(corpus: Corpus, text: dict[str, list[str]]) -> dict[str, Any]:
     splits = {
         name: {"sentences": len(sentences), "tokens": len(sentences.ids) - len(sentences)}
         for name, sentences in corpus.splits.items()

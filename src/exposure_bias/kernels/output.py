@@ -8,11 +8,24 @@ from torch import Tensor, nn
 
 from exposure_bias.kernels.products import TILE, in_tiles, linear, packed
 
+# A weight for each token, or a function from any tokens' probabilities to their weights.
+Weights = Tensor | Callable[[Tensor], Tensor]
+
 
 class Output(nn.Linear):
     """A linear layer and a full softmax. It works through the rows in blocks, and in place."""
 
     precision = torch.float32  # of the products in `loss` and `training_logits`
+    off_centre = False  # whether all logits share a large offset, as GPT-2's do, which bfloat16 would round coarsely
+
+    @classmethod
+    def sharing(cls, layer: nn.Linear) -> "Output":
+        """With the very weights of a pretrained layer. If that has no bias, this one's stays zero."""
+        output = cls(layer.in_features, layer.out_features, device="meta")
+        output.weight, output.bias, output.off_centre = layer.weight, layer.bias, True
+        if layer.bias is None:
+            output.bias = nn.Parameter(layer.weight.new_zeros(layer.out_features), requires_grad=False)
+        return output
 
     def forward(self, input: Tensor) -> Tensor:
         """[..., H] to logits [..., V], at full precision."""
@@ -21,16 +34,27 @@ class Output(nn.Linear):
         logits = linear(input.reshape(-1, self.in_features), self.weight, self.bias)
         return logits.view(*input.shape[:-1], self.out_features)
 
-    def loss(self, states: Tensor, targets: Tensor, repeats: Tensor | None = None) -> Tensor:
-        """The sum of -log p(target), for training. Each state predicts one target, or the next `repeats` of them."""
+    def loss(
+        self, states: Tensor, targets: Tensor, repeats: Tensor | None = None, weights: Weights | None = None
+    ) -> Tensor:
+        """The sum of -weight * log p(target), for training.
+
+        Each state predicts one target. Without `weights`, it may instead predict the next `repeats` of them.
+        """
         self.bias.detach().index_select(0, targets)  # refuses a negative id, which indexing would count from the end
         repeats = torch.ones(len(states), dtype=torch.long, device="cpu") if repeats is None else repeats
-        return _CrossEntropy.apply(states, self.weight, self.bias, targets, repeats, self.precision)
+        return _CrossEntropy.apply(states, self._centred(), self.bias, targets, repeats, self.precision, weights)
+
+    def _centred(self) -> Tensor:
+        """The softmax is the same with any one vector taken from every row."""
+        if self.precision == torch.float32 or not self.off_centre:
+            return self.weight
+        return self.weight - self.weight.detach().mean(0)
 
     @torch.no_grad()
     def training_logits(self) -> Callable[[Tensor], Tensor]:
         """A function from states to the logits that `loss` would see now, without a gradient."""
-        weight, bias = _reduced(self.precision, self.weight, self.bias)
+        weight, bias = _reduced(self.precision, self._centred(), self.bias)
         weight = packed(weight)
         return lambda states: linear(states.to(bias.dtype), weight, bias).to(states.dtype)
 
@@ -61,32 +85,45 @@ class _CrossEntropy(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, repeats: Tensor, precision: torch.dtype
+        ctx: Any,
+        states: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        targets: Tensor,
+        repeats: Tensor,
+        precision: torch.dtype,
+        weights: Weights | None,
     ) -> Tensor:
         exact, size = states.dtype, _block_rows(weight, len(states))
         states, weight, bias = _reduced(precision, states, weight, bias)
         d_weight, d_bias = torch.empty_like(weight), torch.zeros_like(bias, dtype=exact)
         d_states: list[Tensor] = []
-        likelihoods = []
+        losses: list[Tensor] = []
         # The rows that fill the last tile predict nothing: their count is 0.
         for block, counts in zip(in_tiles(states).split(size), in_tiles(repeats).split(size), strict=True):
             wanted, targets = targets.tensor_split([int(counts.sum())])
             error = linear(block, weight, bias)
-            likelihoods.append(_to_gradient(error, wanted, counts, exact))
+            # The floor keeps an underflow from passing for divergence. The gradients do not go through it.
+            likelihoods = _to_gradient(error, wanted, counts, exact).clamp_min(torch.finfo(exact).tiny)
+            losses.append(-likelihoods.log())
+            if weights is not None:
+                first = size * len(d_states)
+                factors = weights[first : first + len(wanted)] if isinstance(weights, Tensor) else weights(likelihoods)
+                error[: len(wanted)] *= factors[:, None]
+                losses[-1] *= factors
             d_weight.addmm_(error.T, block, beta=1 if d_states else 0)
             d_states.append(linear(error, weight.T))
             d_bias += error.unflatten(0, (-1, TILE)).sum(1).sum(0)  # one sum over so many wide rows thrashes the cache
             del error
         ctx.save_for_backward(torch.cat(d_states)[: len(states)], d_weight, d_bias)
-        # The floor keeps an underflow from passing for divergence. The gradients do not go through it.
-        return -torch.cat(likelihoods).clamp_min(torch.finfo(exact).tiny).log().sum()
+        return torch.cat(losses).sum()
 
     @staticmethod
     def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
         gradients = [gradient.to(outer.dtype) for gradient in ctx.saved_tensors]
         if not outer.is_cpu or outer != 1:
             gradients = [gradient * outer for gradient in gradients]
-        return *gradients, None, None, None
+        return *gradients, None, None, None, None
 
 
 def _to_gradient(logits: Tensor, targets: Tensor, counts: Tensor, exact: torch.dtype) -> Tensor:

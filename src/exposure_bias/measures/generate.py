@@ -28,6 +28,6 @@ def run(work: Work, settings: Settings) -> None:
         randomness.seed_torch(trained.seed, "generation", device=trained.model.device)
         text = from_prior(trained.model, len(judge.reference), 2 * trained.text["max_tokens"], Sampler(temperature))
         sweep.append({"temperature": temperature, **judge.measure(Sentences.of(text))})
-        samples += [{"temperature": temperature, "text": " ".join(corpus.vocabulary.decode(ids))} for ids in text]
+        samples += [{"temperature": temperature, **sample} for sample in judge.shown(Sentences.of(text))]
     write_json(work.folder / "samples.json", {"format": 1, "samples": samples})
     write_json(work.folder / "result.json", {"format": 1, "sweep": sweep})

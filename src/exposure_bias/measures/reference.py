@@ -10,3 +10,4 @@ from exposure_bias.store.work import Work
 def run(work: Work, settings: generate.Settings) -> None:
     judge = Judge(Corpus.load(work.inputs["corpus"]), settings.order, settings.samples)
     write_json(work.folder / "result.json", {"format": 1, **judge.measure(judge.reference)})
+    write_json(work.folder / "samples.json", {"format": 1, "samples": judge.shown(judge.reference)})

@@ -5,11 +5,16 @@ import importlib
 import sys
 from pathlib import Path
 from types import ModuleType
+from typing import TypeVar
 
 from exposure_bias.errors import UserError
 from exposure_bias.methods.base import Method
 
-BUILT_IN = ("likelihood", "word_dropout", "scheduled_sampling", "raml", "erpo")
+T = TypeVar("T")
+
+SCHMIDTS = ("likelihood", "word_dropout", "scheduled_sampling", "raml", "erpo")
+UNTRAINED = "none"
+BUILT_IN = (*SCHMIDTS, "unlikelihood", "mixce", "tailr", "distillation", UNTRAINED)
 # The systems of Table 2: each one's module and class.
 OBJECTIVES = {
     "seq2seq": ("exposure_bias.methods.pair_likelihood", "PairLikelihood"),
@@ -23,25 +28,30 @@ def method_class(name: str) -> type[Method]:
     if name in BUILT_IN:
         module = importlib.import_module(f"exposure_bias.methods.{name}")
     elif name.endswith(".py"):
-        module = _import_file(Path(name))
+        module = import_file(Path(name))
     else:
         raise UserError(f"'{name}' is not a method. Allowed: {', '.join(BUILT_IN)}, or the path of a .py file.")
+    found = only_subclass(module, Method, name)  # type: ignore[type-abstract]
+    if not dataclasses.is_dataclass(found) or found.__abstractmethods__:
+        raise UserError(f"{name}: {found.__name__} needs @dataclass(frozen=True) and a method loss(self, step).")
+    return found
+
+
+def only_subclass(module: ModuleType, base: type[T], name: str) -> type[T]:
     found = [
         value
         for value in vars(module).values()
-        if isinstance(value, type) and issubclass(value, Method) and value.__module__ == module.__name__
+        if isinstance(value, type) and issubclass(value, base) and value.__module__ == module.__name__
     ]
     if len(found) != 1:
-        raise UserError(f"{name} must define exactly one subclass of exposure_bias.Method, not {len(found)}.")
-    if not dataclasses.is_dataclass(found[0]) or found[0].__abstractmethods__:
-        raise UserError(f"{name}: {found[0].__name__} needs @dataclass(frozen=True) and a method loss(self, step).")
+        raise UserError(f"{name} must define exactly one subclass of exposure_bias.{base.__name__}, not {len(found)}.")
     return found[0]
 
 
-def _import_file(path: Path) -> ModuleType:
+def import_file(path: Path) -> ModuleType:
     """Its folder becomes a package, so that it can import the files beside it, with or without a leading dot."""
     if not path.is_file():
-        raise UserError(f"The method file {path} does not exist.")
+        raise UserError(f"The file {path} does not exist.")
     sys.dont_write_bytecode = True  # cached bytecode goes by file times, and can be stale
     _enter(path.resolve().parent)
     module = sys.modules[f"{_PACKAGE}.{path.stem}"] = ModuleType(f"{_PACKAGE}.{path.stem}")

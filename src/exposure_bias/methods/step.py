@@ -1,21 +1,37 @@
 """One training step, as a method sees it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from exposure_bias.data.batches import Batch
+from exposure_bias.data.vocabulary import END, Vocabulary
 from exposure_bias.methods.base import Loss
 from exposure_bias.models.decoder import Decoder, training_loss
-from exposure_bias.search import rollouts
+from exposure_bias.search import rollouts, sampling
 from exposure_bias.search.guided import GuidedSampler
 from exposure_bias.search.reward import Reward
 
 
 @dataclass(frozen=True)
+class Surroundings:
+    """What stays the same over a run."""
+
+    vocabulary: Vocabulary | None = None
+    max_tokens: int = 50  # of a text in the corpus
+    teacher: Decoder | None = None
+    module: nn.Module | None = None
+
+
+@dataclass(frozen=True)
 class Step:
-    """A batch of N tokens, without padding. Every tensor of words has one entry for each token, like `gold`.
+    """A batch of B sentences with N tokens in all, without padding.
+
+    Every tensor of tokens has N entries, like `gold`. They are ordered by position: first every sentence's first
+    token, then every second token, and so on. Use `sentence`, `position` and `padded` to find your way.
 
     Torch's default generator is seeded for each step, so a method may draw from it and stay reproducible.
     """
@@ -24,6 +40,12 @@ class Step:
     _decoder: Decoder
     _z: Tensor
     _reward: Reward
+    _kl: Tensor | None = None
+    _run: Surroundings = Surroundings()
+    number: int = 0  # the steps taken before this one
+    epoch: float = 0.0  # the same, in passes over the training split
+
+    # The batch
 
     @property
     def gold(self) -> Tensor:
@@ -31,33 +53,110 @@ class Step:
         return self._batch.words
 
     @property
-    def vectors(self) -> Tensor:
-        """[V, D] the frozen unit vectors of the reward, by id."""
-        return self._reward.vectors
+    def sentence(self) -> Tensor:
+        """[N] the sentence that each token belongs to, from 0."""
+        return self._batch.sentence
 
-    def coins(self, probability: float) -> Tensor:
-        """[N] booleans, each true with this probability."""
-        return torch.rand(self.gold.shape, device=self.gold.device) < probability
+    @property
+    def position(self) -> Tensor:
+        """[N] where each token stands in its sentence, from 0."""
+        return self._batch.position
 
-    def loss(self, context: Tensor, targets: Tensor) -> Loss:
-        """The sum of -log p(target | the context's earlier words, z)."""
-        for name, words in (("context", context), ("targets", targets)):
-            if words.shape != self.gold.shape:
-                raise ValueError(f"{name} must have the shape of gold, {[*self.gold.shape]}, not {[*words.shape]}.")
-        return Loss(training_loss(self._decoder, self._batch, context, targets, self._z), self.counters(context))
+    def padded(self, values: Tensor) -> Tensor:
+        """[N, ...] to [B, T, ...]: a line for each sentence, with zeros after its end."""
+        return self._batch.padded(values)
+
+    def by_sentence(self, values: Tensor) -> Tensor:
+        """[N, ...] to [B, ...]: the sum over each sentence. `result[step.sentence]` spreads it back."""
+        return self.padded(values).sum(1)
+
+    def words(self, tokens: Tensor) -> list[list[str]]:
+        """[N] ids to the words of each sentence, without the end symbol."""
+        assert self._run.vocabulary is not None
+        return [
+            self._run.vocabulary.decode(word for word in line if word != END) for line in self.padded(tokens).tolist()
+        ]
+
+    # The model
+
+    def loss(
+        self, context: Tensor, targets: Tensor, weights: Tensor | Callable[[Tensor], Tensor] | None = None
+    ) -> Loss:
+        """The sum of -weight * log p(target | the context's earlier words, z), by the fast path.
+
+        `weights` is [N], or a function that gives each token's weight from its own p(target), with no gradient.
+        """
+        self._check(context=context, targets=targets)
+        if isinstance(weights, Tensor):
+            self._check(weights=weights)
+            if weights.requires_grad:
+                return Loss(-(weights * self.log_probs(context, targets)).sum(), self.counters(context))
+        total = training_loss(self._decoder, self._batch, context, targets, self._z, weights)
+        return Loss(total, self.counters(context))
+
+    def states(self, context: Tensor) -> Tensor:
+        """[N, H] the hidden state from which each token is predicted, given the context's earlier words."""
+        self._check(context=context)
+        return self._decoder.states(self._batch, context, self._z)
 
     def logits(self, context: Tensor) -> Tensor:
         """[N, V] the logits at each token, given the context's earlier words. For a loss of your own."""
-        return self._decoder.output(self._decoder.states(self._batch, context, self._z))
+        return self._decoder.output(self.states(context))
+
+    def log_probs(self, context: Tensor, targets: Tensor) -> Tensor:
+        """[N] each log p(target | the context's earlier words, z)."""
+        self._check(targets=targets)
+        return self.logits(context).log_softmax(1).gather(1, targets[:, None])[:, 0]
+
+    @torch.no_grad()
+    def teacher_logits(self, context: Tensor) -> Tensor:
+        """[N, V] the same as `logits`, of the row that the method's `Teacher` field names."""
+        if (teacher := self._run.teacher) is None:
+            raise ValueError("To have a teacher, a method needs a field of the type exposure_bias.Teacher.")
+        self._check(context=context)
+        return teacher.output(teacher.states(self._batch, context, self._z.new_zeros(len(self._z), teacher.z_size)))
+
+    @property
+    def kl(self) -> Tensor:
+        """[B] the KL term that the loop adds to the method's loss. It is zero for a deterministic row."""
+        return self._z.new_zeros(len(self._z)) if self._kl is None else self._kl
+
+    @property
+    def module(self) -> nn.Module:
+        """What the method's `make_module` returned, as trained so far."""
+        if self._run.module is None:
+            raise ValueError("To have a module, a method needs `make_module`.")
+        return self._run.module
 
     def counters(self, context: Tensor) -> dict[str, tuple[Tensor | float, Tensor | float]]:
         """The gold share: how many of the words that the decoder reads are the gold ones."""
         read = self._batch.previous
         return {"gold_share": ((context == self.gold)[read].sum(), len(read))}
 
-    def temperature_for(self, gold_share: float) -> float:
-        """The temperature at which the reward alone draws this share of gold words."""
-        return self._reward.share.temperature_for(gold_share)
+    # Random draws, none of which has a gradient or uses dropout
+
+    def coin(self, probability: float) -> bool:
+        """One toss for the whole batch."""
+        return bool(torch.rand((), device="cpu") < probability)
+
+    def coins(self, probability: float) -> Tensor:
+        """[N] booleans, each true with this probability."""
+        return torch.rand(self.gold.shape, device=self.gold.device) < probability
+
+    def sample(self, temperature: float = 1.0, max_tokens: int | None = None) -> "Step":
+        """A step whose `gold` is the model's own text: for each sentence here a free-running sample, with the same z.
+
+        A sample that has not ended after `max_tokens` tokens is cut off there, and has no end symbol. By default that
+        is the corpus's limit plus one. Temperature 0 is greedy.
+        """
+        limit = self._run.max_tokens + 1 if max_tokens is None else max_tokens
+        if limit < 1:
+            raise ValueError(f"max_tokens must be at least 1, not {limit}.")
+        drawn = sampling.from_codes(self._decoder, self._z.detach(), limit, sampling.Sampler(temperature))
+        texts = [[*words, END][:limit] for words in drawn]
+        lengths = np.array(list(map(len, texts)))
+        batch = Batch.of_spans(np.concatenate(texts), lengths.cumsum() - lengths, lengths, self.gold.device)
+        return replace(self, _batch=batch)
 
     def draw_from_model(self, where: float | Tensor) -> Tensor:
         """The gold words, with some drawn from the model, left to right.
@@ -76,3 +175,17 @@ class Step:
             return self._reward.draw(self._batch, temperature)
         sampler = GuidedSampler(self._reward, self._decoder.output, self._batch, temperature, model_weight)
         return rollouts.word_by_word(self._decoder, self._batch, self._z, sampler.choose)
+
+    @property
+    def vectors(self) -> Tensor:
+        """[V, D] the frozen unit vectors of the reward, by id."""
+        return self._reward.vectors
+
+    def temperature_for(self, gold_share: float) -> float:
+        """The temperature at which the reward alone draws this share of gold words."""
+        return self._reward.share.temperature_for(gold_share)
+
+    def _check(self, **tensors: Tensor) -> None:
+        for name, tensor in tensors.items():
+            if tensor.shape != self.gold.shape:
+                raise ValueError(f"{name} must have the shape of gold, {[*self.gold.shape]}, not {[*tensor.shape]}.")

@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor
 
 from exposure_bias.errors import UserError
 from exposure_bias.files import check_format, damaged, writing
 
-FORMAT = 2  # 1 held an optimiser's state as lists
-MODEL_FORMAT = 1
+FORMAT = 2  # 1 held an optimiser's state as lists, and knew only the GRU
 
 _KINDS = {
     "sentence": "a row of Table 1, and `decode` takes a system of Table 2.",
@@ -40,10 +39,10 @@ def load(path: Path) -> dict[str, Any]:
     return check_format(path, content, FORMAT)
 
 
-def save_model(folder: Path, kind: str, model: nn.Module, content: dict[str, Any]) -> None:
+def save_model(folder: Path, kind: str, weights: dict[str, Tensor], content: dict[str, Any]) -> None:
     """`model.pt`: the weights, with all that is needed to use them elsewhere."""
-    weights = {name: value.cpu() for name, value in model.state_dict().items()}
-    save(folder / "model.pt", {"format": MODEL_FORMAT, "kind": kind, **content, "weights": weights})
+    weights = {name: value.cpu() for name, value in weights.items()}
+    save(folder / "model.pt", {"kind": kind, **content, "weights": weights})
 
 
 def load_model(folder: Path, kind: str) -> dict[str, Any]:

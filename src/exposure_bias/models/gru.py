@@ -12,8 +12,12 @@ from exposure_bias.models.settings import ModelSettings
 
 
 class GRUDecoder(nn.Module):
+    max_length: int | None = None
+    sentences_at_once = 512
+
     def __init__(self, symbols: int, embedding: int, settings: ModelSettings):
         super().__init__()
+        self.z_size = settings.code
         self.embedding = nn.Embedding(symbols, embedding)
         self.start = nn.Linear(settings.code, settings.hidden)
         self.gru = GRU(embedding, settings.hidden)

@@ -1,4 +1,4 @@
-"""The sentence model: a GRU decoder started from a code z, and for latent rows an encoder that infers z."""
+"""The sentence model: a decoder started from a code z, and for latent rows an encoder that infers z."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from exposure_bias.data.batches import Batch
 from exposure_bias.kernels.recurrence import GRU
+from exposure_bias.models.decoder import Decoder
 from exposure_bias.models.gru import GRUDecoder
 from exposure_bias.models.settings import ModelSettings
 
@@ -43,12 +44,13 @@ class Encoder(nn.Module):
 class SentenceModel(nn.Module):
     """With `latent` a sentence VAE; without, the same decoder with z = 0, which is a language model."""
 
-    def __init__(self, symbols: int, embedding: int, settings: ModelSettings, latent: bool):
+    def __init__(self, decoder: Decoder, embedding: int, settings: ModelSettings, latent: bool):
+        """The decoder is made first, so that a seed gives all rows the same one. Only a GRU can be latent."""
         super().__init__()
-        self.symbols, self.embedding_size, self.settings = symbols, embedding, settings
-        self.z_size, self.latent = settings.code, latent
-        self.decoder = GRUDecoder(symbols, embedding, settings)  # first, so that a seed gives all rows the same one
+        self.embedding_size, self.settings, self.latent, self.z_size = embedding, settings, latent, decoder.z_size
+        self.decoder = decoder
         self.encoder = Encoder(embedding, settings.hidden, self.z_size) if latent else None
+        self.own: nn.Module | None = None  # the method's parameters, which are trained and saved with the rest
 
     @property
     def device(self) -> torch.device:
@@ -57,14 +59,15 @@ class SentenceModel(nn.Module):
     @torch.no_grad()
     def start_from(self, vectors: Tensor, counts: Tensor) -> None:
         """Start the embeddings from unit vectors, or from their own noise, and the output from word frequencies."""
-        weight = self.decoder.embedding.weight
-        if self.settings.embeddings != "random":
-            weight.copy_(vectors * vectors.shape[1] ** 0.5)  # which has unit variance
-        weight *= self.settings.embedding_scale
+        if isinstance(self.decoder, GRUDecoder):  # a Transformer's embeddings have its own size and scale
+            weight = self.decoder.embedding.weight
+            if self.settings.embeddings != "random":
+                weight.copy_(vectors * vectors.shape[1] ** 0.5)  # which has unit variance
+            weight *= self.settings.embedding_scale
         self.decoder.output.bias.copy_(((counts + 1) / (counts + 1).sum()).log())
 
     def posterior(self, batch: Batch) -> Gaussian:
-        if self.encoder is None:
+        if self.encoder is None or not isinstance(self.decoder, GRUDecoder):
             raise ValueError("A deterministic model has no posterior.")
         return self.encoder(batch, self.decoder.embedding)
 

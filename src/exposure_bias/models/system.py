@@ -23,7 +23,7 @@ class System:
     def save(self, folder: Path) -> None:
         content = {"shape": self.model.shape, "task": self.task, "raw": self.raw, "text": self.text}
         words = {"source_words": self.source_vocabulary.words, "target_words": self.target_vocabulary.words}
-        checkpoints.save_model(folder, "system", self.model, content | words)
+        checkpoints.save_model(folder, "system", self.model.state_dict(), content | words)
 
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> "System":

@@ -34,7 +34,10 @@ _OLD_RULES = (
 # What a file that the user has edited needs, as a text to find and the text to put in its place.
 _PATCHES = {
     "Snakefile": ('include: "workflow/Snakefile"', 'include: "workflow/Snakefile"\n\nworkflow.default_target = "all"'),
-    "workflow/envs/jobs.yaml": ("\ndependencies:\n", "\ndependencies:\n  - filelock\n  - pydantic>=2.9,<3\n"),
+    "workflow/envs/jobs.yaml": (
+        "\ndependencies:\n",
+        "\ndependencies:\n  - filelock\n  - pydantic>=2.9,<3\n  - transformers>=5.17,<6\n",
+    ),
 }
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from exposure_bias.measures import marginal
-from exposure_bias.reports.parts import claims, differences, style
+from exposure_bias.reports.parts import claims, differences, scores, style, text_differences
 from exposure_bias.reports.parts.differences import MEASURES, READINGS, interval_of
 from exposure_bias.reports.parts.document import Document, listed, number, over_seeds, spread, write_csv
 from exposure_bias.reports.parts.power import MOST_SEEDS, POWER
@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from exposure_bias.study.study import Study
 
 
+SOURCES = {"generation": "in unprompted samples", "continuations": "in continuations"}  # of generated text
+
+
 class Settings(Section):
     listing: Listing
     weighting: marginal.Settings
@@ -31,8 +34,7 @@ class Settings(Section):
 def plan(study: Study) -> Job:
     rows, weighting = study.settings.rows, study.settings.evaluation.part(marginal.Settings)
     inputs = study.runs(rows, evaluate=study.evaluate, marginal=lambda run: study.measure(marginal, run, weighting))
-    if study.settings.figure4:
-        inputs["figure4"] = study.report("figure4")
+    inputs |= {name: study.report(name) for name in ("figure4", *SOURCES) if study.settings.asks_for(name)}
     return study.add_report(
         "comparisons",
         Settings(listing=study.listing(rows), weighting=weighting, effect=study.settings.evaluation.effect),
@@ -45,13 +47,22 @@ def run(work: Work, settings: Settings) -> None:
     weighted = runs.measures("marginal")
     results = runs.evaluated().merge(weighted, validate="1:1")
     gaps = differences.nll_differences(runs, results, settings.effect)
-    write_csv(work.folder / "comparisons.csv", gaps)
+    texts = {
+        name: text_differences.paired(runs, scores.load(work.inputs[name]), name)
+        for name in SOURCES
+        if name in work.inputs
+    }
+    texts = {name: lines for name, lines in texts.items() if not lines.empty}
+    write_csv(work.folder / "comparisons.csv", pd.concat([gaps, *texts.values()]))
     write_csv(work.folder / "marginal.csv", weighted)
     titles = {name: (title, "Difference from baseline (nats per sentence)") for name, title in MEASURES.items()}
-    style.save(differences.forest(gaps, titles), work.folder, "comparisons")
+    pages = {f"comparisons_{name}": text_differences.forest(lines) for name, lines in texts.items()}
+    style.save(differences.forest(gaps, titles), work.folder, "comparisons", **pages)
 
     document = Document("Do the rows differ?")
     document.warning(runs.kept_notice())
+    document.warning(runs.tokenizer_notice())
+    document.warning(_distillation_notice(runs))
     if gaps.empty:
         document.text("Nothing to compare: a row needs a `baseline`, or a likelihood row with the same latent flag.")
     else:
@@ -59,10 +70,27 @@ def run(work: Work, settings: Settings) -> None:
         _add_differences(document, runs, bounds)
         _add_outlook(document, bounds, weighted_gaps, settings.effect)
         document.findings += _findings(bounds, len(runs.seeds), settings.effect)
+    for name, lines in texts.items():
+        document.heading(f"Generated text, {SOURCES[name]}")
+        text_differences.add_tables(document, f"comparisons_{name}", lines)
+        caption = f"The differences {SOURCES[name]}. A filled mark's interval excludes zero."
+        document.figure(f"comparisons_{name}", caption, pdf="comparisons")
+        document.findings += text_differences.findings(lines, SOURCES[name])
     sweep = pd.read_csv(work.inputs["figure4"] / "figure4.csv") if "figure4" in work.inputs else None
     claims.add_verdicts(document, runs.rows, results, sweep)
     _add_marginal(document, runs, results, settings.weighting.importance_samples)
     document.save(work.folder, "comparisons")
+
+
+def _distillation_notice(runs: Runs) -> str | None:
+    students = [row for row in runs.rows if row.method == "distillation"]
+    off_policy = [row.settings for row in students if row.settings["on_policy"] == 0]
+    if alone := [row.label for row in students if row.settings | {"on_policy": 0} not in off_policy]:
+        return (
+            f"{listed(alone)} may gain from the teacher's soft labels alone. To see the effect of its own prefixes, "
+            "add the same row with `on_policy: 0` as its `baseline`."
+        )
+    return None
 
 
 def _add_differences(document: Document, runs: Runs, bounds: list[dict[str, Any]]) -> None:

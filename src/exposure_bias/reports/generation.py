@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import statistics
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from exposure_bias.files import read_json
 from exposure_bias.measures import generate
-from exposure_bias.reports.parts import style
+from exposure_bias.reports.parts import scores, style
 from exposure_bias.reports.parts.document import Document, number, over_seeds, spread, write_csv
 from exposure_bias.reports.parts.runs import Listing, Runs
+from exposure_bias.reports.parts.scores import Score
 from exposure_bias.settings import Section
 from exposure_bias.store.plan import Job
 from exposure_bias.store.work import Work
@@ -30,19 +32,25 @@ COLUMNS = {
     "copied": ("Copied from train", 3),
     "length": ("Length", 1),
 }
+# Quality rewards repetition, so a lower one is not simply better.
+BETTER = {"quality": None, "coverage": "lower", "copied": "lower", "length": None} | {
+    f"distinct_{size}": "higher" for size in (1, 2, 3)
+}
 
 
 class Settings(Section):
     listing: Listing
     sampling: generate.Settings
+    own_measures: list[str]
 
 
 def plan(study: Study) -> Job:
     sampling, rows = study.section("generation"), study.settings.rows
-    real = {"corpus": study.corpus}
-    reference = study.namer.add("measures.reference", "measures/reference", "reference text", sampling, real)
-    inputs = study.runs(rows, generate=lambda run: study.measure(generate, run, sampling)) | {"reference": reference}
-    return study.add_report("generation", Settings(listing=study.listing(rows), sampling=sampling), inputs)
+    inputs = study.runs(rows, generate=lambda run: study.measure(generate, run, sampling))
+    real = {"corpus": study.input_of(next(iter(inputs.values())), "corpus")}  # in the tokens of the first row
+    inputs["reference"] = study.namer.add("measures.reference", "measures/reference", "reference text", sampling, real)
+    settings = Settings(listing=study.listing(rows), sampling=sampling, own_measures=study.own_measure_names)
+    return study.add_report("generation", settings, inputs | study.own_measures(inputs, "generate", "reference"))
 
 
 def run(work: Work, settings: Settings) -> None:
@@ -50,13 +58,26 @@ def run(work: Work, settings: Settings) -> None:
     sweep, real = runs.series("generate", "sweep"), read_json(work.inputs["reference"] / "result.json")
     temperatures = sorted(settings.sampling.temperatures)
     shown = min(temperatures, key=lambda temperature: abs(temperature - 1))
+    own = list(scores.own_scores(runs, settings.own_measures))
+    for name in settings.own_measures:  # in the order of the sweep's lines
+        sweep[name] = [score.value for score in own if score.measure == name]
+        real[name] = statistics.mean(scores.own_values(work.inputs[f"own/{name}"])[1][None])
+    columns = COLUMNS | {name: (name, 3) for name in settings.own_measures}
+    group = f"temperature {shown:g}"
+    built_in = (
+        Score(line["row"], line["seed"], group, name, better, line[name])
+        for line in sweep[sweep["temperature"] == shown].to_dict("records")
+        for name, better in BETTER.items()
+    )
+    scores.save(work.folder, [*built_in, *(score for score in own if score.group == group)])
     lines = pd.DataFrame([*sweep.to_dict("records"), real | {"label": REAL}]).astype({"seed": "Int64"})
     write_csv(work.folder / "generation.csv", lines.drop(columns=["examples", "format"]))
-    write_csv(work.folder / "samples.csv", runs.series("generate", "samples", "samples.json"))
+    write_csv(work.folder / "samples.csv", runs.series("generate", "samples", "samples.json").drop(columns="tokens"))
     style.save(_figure(runs, sweep, real, shown), work.folder, "generation")
 
     document = Document("Generated text")
     document.warning(runs.kept_notice())
+    document.warning(runs.tokenizer_notice())
     document.text(
         f"Quality is the perplexity of {real['sentences']:,} samples under a Kneser-Ney {settings.sampling.order}-gram "
         "model of the training text. Coverage is the test text's perplexity under such a model of the samples. Lower "
@@ -70,10 +91,10 @@ def run(work: Work, settings: Settings) -> None:
     document.table(
         "generation",
         f"Text sampled at temperature {shown:g}. Lower quality and coverage are better. {over_seeds(runs.seeds)}",
-        ["Row", *(title for title, _ in COLUMNS.values())],
+        ["Row", *(title for title, _ in columns.values())],
         [
-            [REAL, *(number(real[name], decimals) for name, (_, decimals) in COLUMNS.items())],
-            *([row.label, *(spread(seeds[n], d) for n, (_, d) in COLUMNS.items())] for row, seeds in rows),
+            [REAL, *(number(real[name], decimals) for name, (_, decimals) in columns.items())],
+            *([row.label, *(spread(seeds[n], d) for n, (_, d) in columns.items())] for row, seeds in rows),
         ],
     )
     document.heading(f"The first samples of seed {runs.seeds[0]}")

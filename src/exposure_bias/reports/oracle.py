@@ -8,9 +8,10 @@ import pandas as pd
 
 from exposure_bias.errors import UserError
 from exposure_bias.measures import exposure
-from exposure_bias.reports.parts import style
+from exposure_bias.reports.parts import style, text_differences
 from exposure_bias.reports.parts.document import Document, over_seeds, spread, write_csv
 from exposure_bias.reports.parts.runs import Listing, Runs
+from exposure_bias.reports.parts.scores import Score
 from exposure_bias.reports.parts.statistics import LEVEL, t_interval
 from exposure_bias.settings import Section, Several, Text
 from exposure_bias.store.plan import Job
@@ -47,9 +48,17 @@ def plan(study: Study) -> Job:
     if oracle.corrupt_at >= study.settings.corpus.max_tokens:
         raise UserError("`oracle.corrupt_at` must be below `corpus.max_tokens`.")
     rows = {key: study.row("oracle.rows", key) for key in oracle.rows or known}
+    study.require_same_kind_of_tokens("oracle.teacher", teacher, rows)
     truth, measuring = study.train(teacher, study.settings.seeds[0]), oracle.part(exposure.Settings)
-    sampled_from = {"run": truth, "corpus": study.corpus}
-    corpus = study.namer.add("jobs.oracle_corpus", "data/oracle", "oracle corpus", Section(), sampled_from)
+    sampled_from = {"run": truth, "corpus": study.input_of(truth, "corpus")}
+    corpus = study.namer.add(
+        "jobs.oracle_corpus",
+        "data/oracle",
+        "oracle corpus",
+        Section(),
+        sampled_from,
+        more_code=study.decoder_code(truth),
+    )
     inputs = study.runs(rows, corpus, exposure=lambda run: study.measure(exposure, run, measuring, oracle=truth))
     settings = Settings(listing=study.listing(rows), measuring=measuring, teacher=teacher.label)
     return study.add_report("oracle", settings, inputs)
@@ -88,6 +97,9 @@ def run(work: Work, settings: Settings) -> None:
         ["Row", "Error on oracle prefixes", "On own prefixes", "Excess, %", "Reading", "Half-life"],
         lines,
     )
+    excesses = [Score(line.row, line.seed, "ancestral", "excess", "lower", line.excess) for line in totals.itertuples()]
+    if not (gaps := text_differences.paired(runs, excesses, "oracle")).empty:
+        text_differences.add_tables(document, "oracle", gaps)
     document.figure("oracle", "The error by position, its ratio, and the recovery from a corrupted word.")
     document.save(work.folder, "oracle")
 

@@ -18,6 +18,7 @@ from exposure_bias.settings import Section
 from exposure_bias.store import records
 from exposure_bias.store.plan import Job
 from exposure_bias.store.work import Work
+from exposure_bias.study.rows import Row
 from exposure_bias.training.settings import TrainingSettings
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ class Settings(Section):
     listing: Listing
     model: ModelSettings
     training: TrainingSettings
+    model_name: str  # if it is pretrained
     corpus: str
     vectors: str
     normalization: str
@@ -39,31 +41,42 @@ class Settings(Section):
 
 def plan(study: Study) -> Job:
     given = study.settings
+    inputs = study.runs(given.rows, evaluate=study.evaluate)
+    # The heading describes the sections `model` and `training`, and so the data of a row that overrides neither.
+    plain = Row(label="plain", method="likelihood")
+    usual = [key for key, row in given.rows.items() if given.model_of(row).pretrained == given.model.pretrained]
+    described = plain if usual else next(iter(given.rows.values()))
+    materials = study.materials(described)
+    trained = any(given.rows[key].is_trained for key in usual)
+    inputs |= {"corpus": materials["corpus"]} | ({"vectors": materials["vectors"]} if trained else {})
     settings = Settings(
         listing=study.listing(given.rows),
-        model=given.model,
-        training=given.training.part(TrainingSettings),
+        model=given.model_of(described),
+        training=given.training_of(
+            described.model_copy(update={"latent": any(row.latent for row in given.rows.values())})
+        ),
+        model_name=short_name(given.model_of(described).pretrained or ""),
         corpus=study.corpus_name,
         vectors=short_name(given.vectors.source),
         normalization=given.vectors.normalization,
     )
-    inputs = {"average": study.report("average"), "corpus": study.corpus, "vectors": study.vectors}
-    return study.add_report("table1", settings, inputs | study.runs(given.rows, evaluate=study.evaluate))
+    return study.add_report("table1", settings, {"average": study.report("average"), **inputs})
 
 
 def run(work: Work, settings: Settings) -> None:
     folder, runs = work.folder, Runs(settings.listing, work.inputs)
     trainings, curves = runs.trainings(), runs.series("train", "curve", "training.json")
     corpus = read_json(work.inputs["corpus"] / "corpus.json")
-    vectors = read_json(work.inputs["vectors"] / "vectors.json")
+    vectors = read_json(work.inputs["vectors"] / "vectors.json") if "vectors" in work.inputs else {}
     summary = pd.read_csv(work.inputs["average"] / "table1.csv", float_precision="round_trip")
 
     (header, *cells), heading = _table(runs, summary), _heading(settings, corpus, vectors, trainings)
+    unit = corpus.get("unit", "sentence")
     notes = (
-        f"NLL and KL are in nats per sentence. For a latent row NLL is the negative ELBO, and KL its part on test. "
+        f"NLL and KL are in nats per {unit}. For a latent row NLL is the negative ELBO, and KL its part on test. "
         f"{over_seeds(runs.seeds)} A unigram model's test NLL is {corpus['unigram_test_nll']:.2f}."
     )
-    if PAPERS_COLUMNS["paper_test_nll"] in header:
+    if PAPERS_COLUMNS["paper_test_nll"] in header and vectors:
         heading.append(
             departures.departures_line(settings.model, settings.training, corpus, vectors, settings.normalization)
         )
@@ -73,16 +86,21 @@ def run(work: Work, settings: Settings) -> None:
         )
     document = Document(f"Table 1: training and test NLL on {settings.corpus}")
     document.items(heading)
-    document.table("table1", " ".join([*heading, notes, runs.kept_notice() or ""]), header, cells)
+    document.table(
+        "table1", " ".join([*heading, notes, runs.kept_notice() or "", runs.tokenizer_notice() or ""]), header, cells
+    )
     document.text(notes)
     document.warning(runs.kept_notice())
+    document.warning(runs.tokenizer_notice())
     document.warning(data_facts.disguise_warning(runs.rows, trainings))
     if unfinished := ", ".join(trainings.loc[~trainings["converged"], "label"].unique()):
         document.warning(f"training.max_epochs, not validation, stopped runs of: {unfinished}.")
     best = summary["test_nll"].idxmin()
+    lowest = f"{runs.rows[best].label}: {summary['test_nll'][best]:.2f}"
     document.findings.append(
-        f"On {settings.corpus}, the lowest test NLL is that of {runs.rows[best].label}: "
-        f"{summary['test_nll'][best]:.2f} nats a sentence, where a unigram model has {corpus['unigram_test_nll']:.2f}."
+        runs.tokenizer_notice()
+        or f"On {settings.corpus}, the lowest test NLL is that of {lowest} "
+        f"nats a {unit}, where a unigram model has {corpus['unigram_test_nll']:.2f}."
     )
     averaging = "Seeds are averaged up to the first one's stop, and the spread is one standard deviation."
     document.figure(
@@ -91,7 +109,8 @@ def run(work: Work, settings: Settings) -> None:
         f"differ from the table's. Crosses mark deterministic rows. {averaging}",
     )
     document.figure("figure3", f"The share of decoder inputs that are the gold word. {averaging}")
-    data_facts.add_vectors(document, runs.rows, vectors)
+    if vectors:
+        data_facts.add_vectors(document, [row for row in runs.rows if "model.pretrained" not in row.differs], vectors)
     data_facts.add_reading(document, corpus)
     document.save(folder, "table1")
     for block in document.blocks:
@@ -126,7 +145,7 @@ def _table(runs: Runs, summary: pd.DataFrame) -> list[list[str]]:
 
 def _sentences(runs: Runs, corpus: Corpus) -> pd.DataFrame:
     """Each test sentence as the models saw it, and its NLL under every run."""
-    texts = [" ".join(corpus.vocabulary.decode(ids)) for ids in corpus.splits["test"]]
+    texts = [corpus.vocabulary.text(ids) for ids in corpus.splits["test"]]
     nlls = {f"{row}_seed{seed}": values.round(6) for (row, seed), values in runs.sentence_nlls().items()}
     return pd.DataFrame({"text": texts, **nlls})
 
@@ -137,10 +156,16 @@ def _mean_and_deviation(line: dict[str, Any], name: str) -> str:
 
 def _heading(settings: Settings, corpus: dict[str, Any], vectors: dict[str, Any], trainings: pd.DataFrame) -> list[str]:
     hardware, model = "; ".join((trainings["device"] + " in " + trainings["precision"]).unique()), settings.model
-    return [
-        data_facts.corpus_line(settings.corpus, corpus),
-        f"Model: a GRU of {model.hidden} units, with z of {model.code} dimensions. Trained on {hardware}.",
-        departures.training_line(model, settings.training),
-        f"Vectors: {settings.vectors}, {vectors['dimensions']} dimensions, "
-        f"{data_facts.NORMALIZATIONS[settings.normalization]}.",
-    ]
+    if settings.model_name:
+        network = f"the pretrained {settings.model_name}, with its own tokeniser"
+    elif model.kind == "transformer":
+        network = f"a Transformer of {model.depth} layers, {model.hidden} units and {model.head_count} heads"
+    else:
+        network = f"a GRU of {model.hidden} units, with z of {model.code} dimensions"
+    lines = [data_facts.corpus_line(settings.corpus, corpus), f"Model: {network}. Trained on {hardware}."]
+    if vectors:
+        source = "the model's embeddings" if settings.model_name else settings.vectors
+        how = data_facts.NORMALIZATIONS[settings.normalization]
+        lines.append(departures.training_line(model, settings.training))
+        lines.append(f"Vectors: {source}, {vectors['dimensions']} dimensions, {how}.")
+    return lines

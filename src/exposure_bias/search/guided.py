@@ -34,7 +34,7 @@ class GuidedSampler:
             self.tables = list(map(packed, self.tables))
             return
         trials = 8 if len(reward.vectors) < 8192 else 32  # a wide row is worth more trials to avoid
-        self.log_odds = reward.log_odds(temperature)[gold]
+        self.log_odds = reward.log_odds(temperature, gold)
         # [N, 1 + trials]: the gold word, then the rival of each trial
         self.candidates = torch.cat([gold[:, None], reward.rivals(batch.host_words, temperature, trials)], 1)
         self.biases = output.bias[self.candidates] - output.bias.max()

@@ -13,25 +13,34 @@ from exposure_bias.kernels.products import linear
 class Reward:
     """The cosine between frozen word vectors. A word's *rivals* are all others, bar the end symbol."""
 
-    def __init__(self, vectors: Tensor, share: GoldShare):
+    def __init__(self, vectors: Tensor, share: GoldShare, expected: Tensor | None = None):
+        """`expected` are the ids that occur in the corpus, on the CPU. By default all do."""
+        self.expected = torch.arange(len(vectors), device="cpu") if expected is None else expected
         self.vectors, self.share = vectors, share
         self._log_odds: dict[float, Tensor] = {}
 
     def draw(self, batch: Batch, temperature: float) -> Tensor:
         """Draw from softmax(cosine / temperature): a coin decides for the gold word, or else a rival is drawn."""
         gold = batch.host_words
-        lost = (torch.rand(gold.shape, device="cpu") < self.log_odds(temperature)[gold].sigmoid()).nonzero()[:, 0]
+        lost = (torch.rand(gold.shape, device="cpu") < self.log_odds(temperature, gold).sigmoid()).nonzero()[:, 0]
         return batch.words.index_put((self._send(lost),), self.rivals(gold[lost], temperature, 1)[:, 0])
 
-    def log_odds(self, temperature: float) -> Tensor:
-        """[V] on the CPU: for each word, the log of its rivals' total weight over its own. Computed once."""
+    def log_odds(self, temperature: float, gold: Tensor) -> Tensor:
+        """For words on the CPU, the log of their rivals' total weight over their own. It is cached."""
         if temperature not in self._log_odds:
-            odds = torch.empty_like(self.vectors[:, 0])
-            for words in torch.arange(len(odds), device=odds.device).split(256):
-                odds[words] = self._rival_scores(words, temperature).logsumexp(1) - 1 / temperature
+            self._log_odds[temperature] = odds = torch.full((len(self.vectors),), torch.nan, device="cpu")
+            odds[self.expected] = self._computed_odds(self.expected, temperature)
             odds[END] = -torch.inf
-            self._log_odds[temperature] = odds.cpu()
-        return self._log_odds[temperature]
+        odds = self._log_odds[temperature][gold]
+        if (others := odds.isnan()).any():  # words that the model has sampled
+            odds[others] = self._computed_odds(gold[others], temperature)
+        return odds
+
+    def _computed_odds(self, words: Tensor, temperature: float) -> Tensor:
+        blocks = self._send(words).split(256)
+        return torch.cat(
+            [self._rival_scores(block, temperature).logsumexp(1) - 1 / temperature for block in blocks]
+        ).cpu()
 
     def rivals(self, gold: Tensor, temperature: float, count: int) -> Tensor:
         """[N, count] independent draws from softmax(cosine / temperature) over the rivals of words on the CPU."""

@@ -12,7 +12,6 @@ from exposure_bias.kernels import categorical
 from exposure_bias.models.decoder import Decoder
 from exposure_bias.models.sentence import SentenceModel
 
-BLOCK = 512  # sentences decoded at once
 COLDEST = 1e-20  # dividing by less can overflow, and a draw at this temperature is greedy already
 
 
@@ -57,18 +56,20 @@ def from_codes(
 ) -> list[list[int]]:
     """One sentence for each code: the prefix and at most `max_tokens` more words, without the end symbol."""
     sentences = [list(prefix) for _ in range(len(z))]
-    for start in range(0, len(z), BLOCK):
-        memory = decoder.begin(z[start : start + BLOCK])
-        rows = torch.arange(start, min(start + BLOCK, len(z)), device=z.device)
+    if decoder.max_length is not None:
+        max_tokens = min(max_tokens, decoder.max_length - 1 - len(prefix))
+    for rows in torch.arange(len(z), device=z.device).split(decoder.sentences_at_once) if len(z) else ():
+        memory = decoder.begin(z[rows])
         for word in (END, *prefix):
             states, memory = decoder.step(torch.full_like(rows, word), memory)
         for _ in range(max_tokens):
             words = sampler.choose(decoder.output(states))
             going_on = (words != END).nonzero()[:, 0]
-            rows, words = rows[going_on], words[going_on]
-            if not len(rows):
+            if not len(going_on):
                 break
+            if len(going_on) < len(rows):
+                rows, words, memory = rows[going_on], words[going_on], decoder.select(memory, going_on)
             for row, word in zip(rows.tolist(), words.tolist(), strict=True):
                 sentences[row].append(word)
-            states, memory = decoder.step(words, decoder.select(memory, going_on))
+            states, memory = decoder.step(words, memory)
     return sentences

@@ -118,8 +118,10 @@ def inputs_changed(job: Job, record: Record, places: dict[str, Path] | None = No
             continue
         if job.if_changed.get(role) == "refuse":
             raise UserError(
-                f"{job.inputs[role]} is not the text that {job.folder} was made from: its source or a library has "
-                "changed. Restore it with `dvc checkout --force`, or change `corpus.seed` to train everything anew."
+                f"{job.inputs[role]} is not the {'model' if role == 'pretrained' else 'text'} that "
+                f"{job.folder} was made "
+                "from: its source or a library has changed. Restore it with `dvc checkout --force`, or change "
+                "`corpus.seed` to train everything anew."
             )
         changed = True
     return changed

@@ -23,7 +23,19 @@ from exposure_bias.store.records import RECORD, Record
 from exposure_bias.store.work import RESUME, Work
 
 FAILURES = STATE / "failed"  # holds the error of each job whose last attempt failed
-LIBRARIES = ("torch", "numpy", "gensim", "nltk", "sentencex", "scipy", "pandas", "matplotlib", "sacrebleu")
+LIBRARIES = (
+    "torch",
+    "transformers",
+    "tokenizers",
+    "numpy",
+    "gensim",
+    "nltk",
+    "sentencex",
+    "scipy",
+    "pandas",
+    "matplotlib",
+    "sacrebleu",
+)
 
 log = logging.getLogger(__name__)
 

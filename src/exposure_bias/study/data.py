@@ -26,6 +26,11 @@ _GENSIM_DATA = re.compile(r"(glove|word2vec|fasttext|conceptnet)(-[a-z0-9]+)+")
 
 
 def corpus_job(namer: Namer, corpus: CorpusSettings) -> Job:
+    inputs = {"subset": subset_job(namer, corpus)}
+    return namer.add("jobs.vocabulary", "data/corpus", "vocabulary", corpus.part(VocabularySize), inputs)
+
+
+def subset_job(namer: Namer, corpus: CorpusSettings, as_written: bool = False) -> Job:
     origins, downloads = {}, {}
     for part, source in corpus.source.items():
         if source in locations.KNOWN_CORPORA:
@@ -38,10 +43,12 @@ def corpus_job(namer: Namer, corpus: CorpusSettings) -> Job:
         else:
             origins[part] = local_files("corpus.source", source)
     settings = SubsetSettings(
-        reading=corpus.part(Reading), drawing=corpus.part(Drawing), source=dict(sorted(origins.items()))
+        reading=corpus.part(Reading),
+        drawing=corpus.part(Drawing),
+        as_written=as_written,
+        source=dict(sorted(origins.items())),
     )
-    subset = namer.add("jobs.subset", "data/subset", "subset", settings, downloads, sources=checksums_of(origins))
-    return namer.add("jobs.vocabulary", "data/corpus", "vocabulary", corpus.part(VocabularySize), {"subset": subset})
+    return namer.add("jobs.subset", "data/subset", "subset", settings, downloads, sources=checksums_of(origins))
 
 
 def vectors_job(namer: Namer, vectors: VectorSettings, corpus: Job) -> Job:

@@ -14,6 +14,7 @@ from exposure_bias.study import released
 _INPUTS_OF_A_RUN: dict[str, Literal["refuse", "tolerate"]] = {
     "corpus": "refuse",
     "pairs": "refuse",
+    "pretrained": "refuse",
     "vectors": "tolerate",
     "embeddings": "tolerate",
 }

@@ -88,7 +88,8 @@ class Pipeline:
         if job.is_report or job.plain_data or not seeds:
             return 4 * len(seeds)
         run = job if job.is_run else self.plan.jobs.get(job.inputs.get("run", ""), job)
-        seeds_after = seeds[::-1].index(run.settings.get("seed", seeds[0]))
+        seed = run.settings.get("seed")
+        seeds_after = seeds[::-1].index(seed if seed in seeds else seeds[0])
         return 2 * len(seeds) * (job.folder in self._table1) + 2 * seeds_after + (not job.is_run)
 
     @cached_property

@@ -8,7 +8,8 @@ from typing import Any, Self
 from pydantic import ConfigDict, TypeAdapter, model_validator
 
 from exposure_bias.errors import UserError
-from exposure_bias.methods.registry import method_class
+from exposure_bias.methods.base import Teacher
+from exposure_bias.methods.registry import UNTRAINED, method_class
 from exposure_bias.settings import Section, Text, refuse_unknown
 
 SECTIONS = ("model", "training")  # that a row may override
@@ -25,7 +26,7 @@ class Row(Section):
 
     @model_validator(mode="after")
     def _method(self) -> Self:
-        self.method_settings  # noqa: B018
+        self.method_settings, self.teacher_key  # noqa: B018
         for section in SECTIONS:
             self.overrides(section)
         return self
@@ -37,10 +38,14 @@ class Row(Section):
         except UserError as error:
             raise ValueError(f"method: {error}") from error
 
+    @property
+    def _fields(self) -> list[dataclasses.Field[Any]]:
+        return [field for field in dataclasses.fields(self._method_class) if field.init]
+
     @cached_property
     def _own(self) -> dict[str, Any]:
         """The keys `model`, `training` and `baseline`. A method that has a field of such a name gets it instead."""
-        fields = [field.name for field in dataclasses.fields(self._method_class)]
+        fields = [field.name for field in self._fields]
         given = self.model_extra or {}
         refuse_unknown(given, list(dict.fromkeys([*type(self).model_fields, *fields, *_OWN_KEYS])))
         return {key: given[key] for key in _OWN_KEYS if key not in fields and given.get(key) is not None}
@@ -49,12 +54,34 @@ class Row(Section):
     def method_settings(self) -> dict[str, Any]:
         """The method's fields, checked and with their defaults."""
         given = {key: value for key, value in (self.model_extra or {}).items() if key not in self._own}
-        adapter = TypeAdapter(self._method_class)
-        settings = adapter.dump_python(adapter.validate_python(given))
-        for name, value in settings.items():
+        method = self._method_class
+        if not hasattr(method, "__pydantic_config__"):  # for a field that it sets itself, such as a parameter
+            method.__pydantic_config__ = ConfigDict(arbitrary_types_allowed=True)
+        adapter = TypeAdapter(method)
+        checked = adapter.validate_python(given)
+        for name in (field.name for field in self._fields):
+            value = getattr(checked, name)
             if isinstance(value, float) and (isinstance(given.get(name), bool) or not math.isfinite(value)):
                 raise ValueError(f"{name} must be a finite number, not {given.get(name)}")
-        return adapter.dump_python(self._method_class(**settings), mode="json")
+        # A field that a built-in method gained later names no run while it has its default.
+        unused = {f.name for f in self._fields if f.metadata.get("added") and getattr(checked, f.name) == f.default}
+        return adapter.dump_python(checked, mode="json", include={field.name for field in self._fields} - unused)
+
+    @cached_property
+    def teacher_field(self) -> str | None:
+        """The annotation may be text, under `from __future__ import annotations`."""
+        names = [f.name for f in self._fields if f.type is Teacher or f.type in ("Teacher", "exposure_bias.Teacher")]
+        if len(names) > 1:
+            raise ValueError(f"a method can have one Teacher, and this has {len(names)}")
+        return names[0] if names else None
+
+    @property
+    def teacher_key(self) -> str | None:
+        return self.method_settings[self.teacher_field] if self.teacher_field else None
+
+    @property
+    def is_trained(self) -> bool:
+        return self.method != UNTRAINED
 
     @property
     def baseline_key(self) -> str | None:

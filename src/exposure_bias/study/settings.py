@@ -1,29 +1,60 @@
 """The sections of `params.yaml`, and the reports that they ask for."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from exposure_bias.data.settings import CorpusSettings, VectorSettings
-from exposure_bias.measures import evaluate, generate, marginal
+from exposure_bias.errors import UserError
+from exposure_bias.measures import evaluate, generate, marginal, own
 from exposure_bias.models.settings import ModelSettings
-from exposure_bias.reports import average, comparisons, figure4, generation, oracle, page, table1, table2, tune
+from exposure_bias.reports import (
+    average,
+    comparisons,
+    continuations,
+    figure4,
+    generation,
+    oracle,
+    page,
+    table1,
+    table2,
+    tune,
+)
+from exposure_bias.reports.continuations import Continuations
 from exposure_bias.reports.figure4 import Sweep
 from exposure_bias.reports.oracle import Oracle
+from exposure_bias.reports.parts.text_differences import TITLES
 from exposure_bias.reports.tune import Tuning
-from exposure_bias.settings import Positive, Section, Seed, Several, distinct, explain, subsection
+from exposure_bias.settings import Positive, Section, Seed, Several, Text, distinct, explain, subsection
 from exposure_bias.study.rows import Row
 from exposure_bias.training.settings import Table2Settings, TrainingSection, TrainingSettings
 
 FORMAT = 2
+_COLUMNS = ("row", "label", "seed", "decoder", "temperature", "sentences", "examples", "test_nll", "importance_nll")
+FINE_TUNING = {"learning_rate": 5e-5, "batch_size": 8, "average": 0.0, "weight_decay": 0.0}
 
 # In the order of `report.html`. A report that has a section of its name is made only if the file has that section.
-IN_ALL = (table1, figure4, comparisons, generation, table2)
+IN_ALL = (table1, figure4, comparisons, generation, continuations, table2)
 REPORTS = {module.__name__.rpartition(".")[2]: module for module in (average, *IN_ALL, oracle, tune, page)}
 
 
 class Evaluation(marginal.Settings, evaluate.Settings):
     effect: Positive = 0.1  # nats a sentence: the gain that the advised number of seeds would detect
+    measures: list[Text] = []  # the user's files that measure generated text
+
+    @field_validator("measures")
+    @classmethod
+    def _importable(cls, files: list[str]) -> list[str]:
+        for name in distinct([Path(file).stem for file in files]):
+            if name in (*TITLES, *_COLUMNS) or not (name.isidentifier() and name.isascii()):
+                raise ValueError(f"'{name}' cannot name a measure. Give its file a new name of letters, digits and _")
+        try:
+            for file in files:
+                own.measure_class(file)
+        except UserError as error:
+            raise ValueError(str(error)) from error
+        return files
 
 
 class Settings(Section):
@@ -38,6 +69,7 @@ class Settings(Section):
     figure4: Sweep | None = None
     table2: Table2Settings | None = None
     generation: generate.Settings | None = None
+    continuations: Continuations | None = None
     oracle: Oracle | None = None
     tune: Annotated[list[Tuning], Field(min_length=1)] | None = None
 
@@ -45,11 +77,27 @@ class Settings(Section):
         return report not in type(self).model_fields or getattr(self, report) is not None
 
     def model_of(self, row: Row) -> ModelSettings:
-        return self.model.overridden(row.overrides("model"))
+        """Settings that its kind of model does not use go back to their defaults, so that they name no run."""
+        changes = row.overrides("model")
+        if changes.get("pretrained"):
+            changes = {"kind": "transformer", "revision": None} | changes
+        if changes.get("kind") == "gru":
+            changes = dict.fromkeys(("pretrained", "layers", "heads")) | changes
+        model = self.model.overridden(changes)
+        if model.kind == "gru":
+            return model
+        used = {"pretrained", "revision"} if model.pretrained else {"hidden", "layers", "heads", "tied"}
+        return ModelSettings(**model.model_dump(include={"kind", "dropout", *used}))
 
     def training_of(self, row: Row) -> TrainingSettings:
-        """A deterministic row has no KL term, so the settings of that term do not name its runs."""
-        training = self.training.part(TrainingSettings).overridden(row.overrides("training"))
+        """Likewise. A pretrained model has defaults of its own, since the usual ones would wreck it."""
+        training = self.training.part(TrainingSettings)
+        if not row.is_trained:
+            return TrainingSettings(curve_sentences=training.curve_sentences, precision="float32")
+        if self.model_of(row).pretrained:
+            given = self.training.model_fields_set
+            training = training.overridden({name: value for name, value in FINE_TUNING.items() if name not in given})
+        training = training.overridden(row.overrides("training"))
         return training if row.latent else training.overridden({"kl_warmup": 0, "free_bits": 0})
 
     def differences(self, row: Row) -> dict[str, Any]:
@@ -57,17 +105,22 @@ class Settings(Section):
         plain = Row(label=row.label, method="likelihood", latent=row.latent)
         found: dict[str, Any] = {}
         for section, of in (("model", self.model_of), ("training", self.training_of)):
-            usual = of(plain).model_dump()
-            found |= {f"{section}.{name}": value for name, value in of(row) if value != usual[name]}
+            usual, given = of(plain).model_dump(), row.overrides(section)
+            found |= {f"{section}.{name}": value for name, value in of(row) if name in given and value != usual[name]}
         return found
 
     def baseline_of(self, key: str) -> str | None:
-        """The row that this one is compared with. By default it is a likelihood row with the same latent flag: the
-        first with the same overrides, or else the first of all. The first latent one is compared with the LM."""
+        """The row that this one is compared with. By default it is a likelihood row with the same latent flag and
+        the same pretrained model, if any: the first with the same overrides, or else the first of all.
+        The first latent one is compared with the LM."""
         row = self.rows[key]
         if row.baseline_key is not None:
             return row.baseline_key
-        plain = [name for name, other in self.rows.items() if other.method == "likelihood"]
+        plain = [
+            name
+            for name, other in self.rows.items()
+            if other.method == "likelihood" and self.model_of(other).pretrained == self.model_of(row).pretrained
+        ]
         alike = [name for name in plain if self.rows[name].latent == row.latent]
         if key in alike[:1]:
             return next((name for name in plain if row.latent and not self.rows[name].latent), None)
@@ -76,6 +129,8 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _rows_fit(self) -> Self:
+        if self.evaluation.measures and not (self.generation or self.continuations):
+            raise ValueError("evaluation.measures needs generated text. Add a section `generation` or `continuations`")
         for key, row in self.rows.items():
             if row.baseline_key is not None and (row.baseline_key == key or row.baseline_key not in self.rows):
                 others = ", ".join(name for name in self.rows if name != key)
@@ -89,6 +144,29 @@ class Settings(Section):
                 of(row)
             except ValidationError as error:
                 raise ValueError(explain(error, within=("rows", key, section)).strip()) from None
+        model = self.model_of(row)
+        if row.latent and model.kind != "gru":
+            raise ValueError(
+                f"rows.{key}: a Transformer cannot be latent. Set `latent: false`, or `model: {{kind: gru}}`"
+            )
+        if not row.is_trained and not model.pretrained:
+            raise ValueError(f"rows.{key}: `method: none` trains nothing, so it needs `model.pretrained`")
+        self._check_teachers(key, row)
+
+    def _check_teachers(self, key: str, row: Row) -> None:
+        chain = [key]
+        while (teacher := row.teacher_key) is not None:
+            where = f"rows.{chain[-1]}.{row.teacher_field}"
+            if teacher not in self.rows:
+                raise ValueError(f"{where}: there is no row '{teacher}'. Allowed: {', '.join(self.rows)}")
+            if teacher in chain:
+                raise ValueError(f"{where}: these rows teach each other in a circle: {', '.join(chain)}")
+            if self.rows[teacher].latent:
+                raise ValueError(f"{where}: {teacher} is latent, and a teacher must be deterministic")
+            if bool(self.model_of(self.rows[teacher]).pretrained) != bool(self.model_of(row).pretrained):
+                raise ValueError(f"{where}: {teacher} has another vocabulary, since only one of the two is pretrained")
+            chain.append(teacher)
+            row = self.rows[teacher]
 
     @field_validator("tune", mode="before")
     @classmethod

@@ -8,14 +8,17 @@ from types import ModuleType
 from typing import Any
 
 from exposure_bias.data.locations import short_name
+from exposure_bias.data.settings import Normalizing
 from exposure_bias.errors import UserError
-from exposure_bias.measures import evaluate
+from exposure_bias.measures import evaluate, own
 from exposure_bias.methods.registry import BUILT_IN
+from exposure_bias.models.settings import TRANSFORMER
 from exposure_bias.reports.parts.runs import Listing, ShownRow
 from exposure_bias.settings import Section
 from exposure_bias.store.plan import BUILT, Hardware, Job
 from exposure_bias.study import data
 from exposure_bias.study.naming import Namer
+from exposure_bias.study.pretrained import PretrainedJobs, pretrained_jobs
 from exposure_bias.study.rows import Row
 from exposure_bias.study.settings import IN_ALL, REPORTS, Settings
 from exposure_bias.study.systems import Systems
@@ -27,6 +30,7 @@ class Study:
         self.settings = settings
         self.namer = Namer(settings.training.part(Hardware))
         self.plan = self.namer.plan
+        self._pretrained_jobs: dict[tuple[str, str | None], PretrainedJobs] = {}
 
     # Data
 
@@ -49,36 +53,67 @@ class Study:
     # Runs and their measures
 
     def train(self, row: Row, seed: int, corpus: Job | None = None) -> Job:
-        """A run is named by what it does, so rows and sweeps with equal settings share it."""
+        """A run is named by what it does, so rows and sweeps with equal settings share it.
+
+        `corpus` is the oracle's. An untrained row is one run, whatever the seed.
+        """
         settings = RunSettings(
             model=self.settings.model_of(row),
             training=self.settings.training_of(row),
             method_name=row.method,
-            method=row.method_settings,
+            method=row.method_settings | ({row.teacher_field: "teacher"} if row.teacher_field else {}),
             latent=row.latent,
-            seed=seed,
+            seed=seed if row.is_trained else 0,
         )
-        inputs, start = {"corpus": corpus or self.corpus, "vectors": self.vectors}, settings.model.embeddings
-        if start not in ("reward", "random", self.settings.vectors.normalization):
-            vectors = self.settings.vectors.overridden({"normalization": start})
-            inputs["embeddings"] = data.vectors_job(self.namer, vectors, self.corpus)
+        inputs = self.materials(row) | ({"corpus": corpus} if corpus else {})
+        if row.teacher_key is not None:
+            inputs["teacher"] = self.train(self.settings.rows[row.teacher_key], seed, corpus)
         numbers = [f"{k}{value}" for k, value in sorted(settings.method.items()) if isinstance(value, int | float)]
         name = "-".join([Path(row.method).stem, *numbers])[:120]
+        method = f"exposure_bias.methods.{row.method}" if row.method in BUILT_IN else row.method
         return self.namer.add(
             "jobs.train",
-            f"runs/{'oracle-' if corpus else ''}{name}-{'latent' if row.latent else 'det'}-seed{seed}",
-            f"{row.label}, seed {seed}{', oracle' if corpus else ''}",
+            f"runs/{'oracle-' if corpus else ''}{name}-{'latent' if row.latent else 'det'}-seed{settings.seed}",
+            ", ".join([row.label, *[f"seed {seed}"] * row.is_trained, *["oracle"] * bool(corpus)]),
             settings,
             inputs,
-            more_code=[f"exposure_bias.methods.{row.method}" if row.method in BUILT_IN else row.method],
+            more_code=[method, *[TRANSFORMER] * (settings.model.kind == "transformer")],
         )
 
+    def materials(self, row: Row) -> dict[str, Job]:
+        """The data that a row is trained from, by role."""
+        model = self.settings.model_of(row)
+        if model.pretrained:
+            jobs = self._pretrained(model.pretrained, model.revision)
+            return {"corpus": jobs.corpus, "pretrained": jobs.model} | (
+                {"vectors": jobs.vectors} if row.is_trained else {}
+            )
+        inputs = {"corpus": self.corpus, "vectors": self.vectors}
+        if model.kind == "gru" and model.embeddings not in ("reward", "random", self.settings.vectors.normalization):
+            vectors = self.settings.vectors.overridden({"normalization": model.embeddings})
+            inputs["embeddings"] = data.vectors_job(self.namer, vectors, self.corpus)
+        return inputs
+
+    def _pretrained(self, name: str, revision: str | None) -> PretrainedJobs:
+        if (name, revision) not in self._pretrained_jobs:
+            corpus, normalizing = self.settings.corpus, self.settings.vectors.part(Normalizing)
+            self._pretrained_jobs[name, revision] = pretrained_jobs(self.namer, name, revision, corpus, normalizing)
+        return self._pretrained_jobs[name, revision]
+
+    def input_of(self, job: Job, role: str) -> Job:
+        return self.plan.jobs[job.inputs[role]]
+
+    def decoder_code(self, *runs: Job) -> list[str]:
+        """The module that a job which loads these runs imports by name."""
+        return [TRANSFORMER] * any(TRANSFORMER in run.roots for run in runs)
+
     def measure(self, module: ModuleType, run: Job, settings: Section, **inputs: Job) -> Job:
-        """`module` is one of `exposure_bias.measures`. Unless other inputs are given, it gets the corpus."""
+        """`module` is one of `exposure_bias.measures`. Unless other inputs are given, it gets the run's corpus."""
         name = module.__name__.rpartition(".")[2]
         stem = f"measures/{name}-{Path(run.folder).name.rpartition('-')[0]}"
-        inputs = {"run": run, **(inputs or {"corpus": self.corpus})}
-        return self.namer.add(f"measures.{name}", stem, f"{name} {run.title}", settings, inputs)
+        inputs = {"run": run, **(inputs or {"corpus": self.input_of(run, "corpus")})}
+        decoders = self.decoder_code(*inputs.values())
+        return self.namer.add(f"measures.{name}", stem, f"{name} {run.title}", settings, inputs, more_code=decoders)
 
     def evaluate(self, run: Job) -> Job:
         return self.measure(evaluate, run, self.settings.evaluation.part(evaluate.Settings))
@@ -93,6 +128,41 @@ class Study:
             inputs |= {f"{kind}/{key}/{seed}": measure(run) for kind, measure in measures.items()}
         return inputs
 
+    @property
+    def own_measure_names(self) -> list[str]:
+        return [Path(file).stem for file in self.settings.evaluation.measures]
+
+    def own_measures(self, inputs: Mapping[str, Job], *kinds: str) -> dict[str, Job]:
+        """For each input `KIND/...` of these kinds, which holds generated text, an input `own/NAME/...`."""
+        jobs = {}
+        for (role, source), file in product(inputs.items(), self.settings.evaluation.measures):
+            kind, *run = role.split("/")
+            if kind in kinds:
+                name, of = Path(file).stem, Path(source.folder).name.rpartition("-")[0]
+                jobs["/".join(["own", name, *run])] = self.namer.add(
+                    "measures.own",
+                    f"measures/own-{name}-{of}"[:200],
+                    f"{name} of {source.title}",
+                    own.Settings(file=file),
+                    {"samples": source},
+                    more_code=[file],
+                )
+        return jobs
+
+    def require_same_kind_of_tokens(self, setting: str, oracle: Row, rows: Mapping[str, Row]) -> None:
+        """Whether two pretrained models share a tokeniser shows only once they have been fetched."""
+        is_pretrained = bool(self.settings.model_of(oracle).pretrained)
+        if others := [
+            key for key, row in rows.items() if bool(self.settings.model_of(row).pretrained) != is_pretrained
+        ]:
+            hint = f" '{oracle.label}' is no row's key, so it was taken for one." * (
+                oracle not in self.settings.rows.values()
+            )
+            raise UserError(
+                f"`{setting}` needs the vocabulary of the rows {', '.join(others)}, but only one side is a pretrained "
+                f"model.{hint}"
+            )
+
     def listing(self, rows: Mapping[str, Row]) -> Listing:
         shown = [
             ShownRow(
@@ -100,9 +170,10 @@ class Study:
                 label=row.label,
                 method=row.method,
                 latent=row.latent,
+                is_gru=self.settings.model_of(row).kind == "gru",
                 settings=row.method_settings,
                 differs=self.settings.differences(row),
-                baseline=self.settings.baseline_of(key) if rows is self.settings.rows else None,
+                baseline=self.settings.baseline_of(key) if self.settings.rows.get(key) is row else None,
             )
             for key, row in rows.items()
         ]

@@ -76,7 +76,12 @@ def update(task: Task, indices: Ids, step: int, epoch: float, seed: int, clip: f
     loss = task.loss(indices, step, epoch)
     loss.total.backward()
     norm = optimizers.clipped_step(task.optimizer, len(indices) if task.averages_gradient else 1, clip)
-    return Loss(loss.total.detach() + 0 * norm, loss.counters)  # a NaN in the gradient shows in the loss
+    counters = {name: (_detached(above), _detached(below)) for name, (above, below) in loss.counters.items()}
+    return Loss(loss.total.detach() + 0 * norm, counters)  # a NaN in the gradient shows in the loss
+
+
+def _detached(value: Tensor | float) -> Tensor | float:
+    return value.detach() if isinstance(value, Tensor) else value
 
 
 def train(task: Task, settings: LoopSettings, seed: int, saving: Saving, title: str) -> History:
@@ -130,7 +135,14 @@ def train(task: Task, settings: LoopSettings, seed: int, saving: Saving, title: 
                 if signals:
                     log.info("saved at step %d; the same command resumes from there", history.step)
                     raise SystemExit(128 + signals[0])
-    task.model.load_state_dict(best)
+    _load(task.model, best)
+    return history
+
+
+def untrained(task: Task, title: str) -> History:
+    """The history of a model that is only evaluated."""
+    history = History()
+    _evaluate(task, history, 1, title)
     return history
 
 
@@ -144,11 +156,16 @@ def _restore(task: Task, average: WeightAverage, resume: Path) -> tuple[History,
     if not resume.exists():
         return History(), {}
     state = checkpoints.load(resume)
-    task.model.load_state_dict(state["model"])
+    _load(task.model, state["model"])
     optimizers.restore(task.optimizer, state["optimizer"])
     average.restore(state.get("average", []))
     log.info("resuming from step %d", state["history"]["step"])
     return History(**state["history"]), state["best"]
+
+
+def _load(model: nn.Module, weights: dict[str, Tensor]) -> None:
+    """A checkpoint of format 1 lacks a method's own parameters, which then keep their values."""
+    model.load_state_dict(model.state_dict() | weights)
 
 
 def _read(unread: list[tuple[Loss, int]], history: History, title: str) -> None:

@@ -3,10 +3,10 @@
 from exposure_bias.data.batches import Batch
 from exposure_bias.data.corpus import Ids, Sentences
 from exposure_bias.methods.base import Loss, Method
-from exposure_bias.methods.step import Step
+from exposure_bias.methods.step import Step, Surroundings
 from exposure_bias.models.sentence import SentenceModel
 from exposure_bias.search.reward import Reward
-from exposure_bias.training import randomness
+from exposure_bias.training import own_parameters, randomness
 from exposure_bias.training.bound import bound
 from exposure_bias.training.optimizers import adam
 from exposure_bias.training.settings import TrainingSettings
@@ -25,10 +25,11 @@ class SentenceTask:
         watched: dict[str, Sentences],
         settings: TrainingSettings,
         seed: int,
+        surroundings: Surroundings,
     ):
         self.model, self.method, self.reward, self.seed = model, method, reward, seed
         self.train, self.watched, self.lengths = train, watched, train.lengths
-        self.settings = settings
+        self.settings, self.surroundings = settings, surroundings
         self.optimizer = adam(model.parameters(), settings.learning_rate, settings.weight_decay)
 
     def loss(self, indices: Ids, step: int, epoch: float) -> Loss:
@@ -39,7 +40,9 @@ class SentenceTask:
         if epoch < self.settings.kl_warmup:
             kl = kl * (epoch / self.settings.kl_warmup)
         self.model.decoder.seed_dropout(randomness.number(self.seed, "dropout", step))
-        loss = self.method.loss(Step(batch, self.model.decoder, z, self.reward))
+        loss = self.method.loss(Step(batch, self.model.decoder, z, self.reward, kl, self.surroundings, step, epoch))
+        if step == 0:
+            own_parameters.warn_of_untrained(loss.total, self.model)
         return Loss(loss.total + kl.sum(), loss.counters)
 
     def evaluate(self) -> dict[str, float]:

@@ -22,11 +22,12 @@ _REASONS = {
 
 
 def corpus_line(name: str, corpus: dict[str, Any]) -> str:
+    unit, symbols = corpus.get("unit", "sentence"), "subwords" if corpus.get("subwords") else "words"
     sizes = " / ".join(f"{split['sentences']:,}" for split in corpus["splits"].values())
     return (
-        f"Corpus: {name}. {corpus['sentences']:,} sentences of up to {corpus['text']['max_tokens']} tokens "
-        f"({sizes} train / validation / test), {corpus['tokens']:,} tokens, {corpus['vocabulary']:,} words. "
-        f"{corpus['test_in_train']:.1%} of the test sentences are also in train."
+        f"Corpus: {name}. {corpus['sentences']:,} {unit}s of up to {corpus['text']['max_tokens']} tokens "
+        f"({sizes} train / validation / test), {corpus['tokens']:,} tokens, {corpus['vocabulary']:,} {symbols}. "
+        f"{corpus['test_in_train']:.1%} of the test {unit}s are also in train."
     )
 
 

@@ -10,12 +10,12 @@ _STARTS = {"reward": "the reward's vectors", "random": "noise"}
 
 
 def training_line(model: ModelSettings, training: TrainingSettings) -> str:
+    additions = "".join(f", {addition}" for addition in _additions(model, training))
+    line = f"Training: Adam at {training.learning_rate:g} on batches of {training.batch_size}{additions}."
+    if model.kind != "gru":
+        return line
     start = _STARTS.get(model.embeddings) or f"the word vectors, {NORMALIZATIONS[model.embeddings]},"
-    return (
-        f"Training: Adam at {training.learning_rate:g} on batches of {training.batch_size}"
-        f"{''.join(f', {addition}' for addition in _additions(model, training))}. "
-        f"The embeddings start from {start} at a scale of {model.embedding_scale:g}."
-    )
+    return f"{line} The embeddings start from {start} at a scale of {model.embedding_scale:g}."
 
 
 def _additions(model: ModelSettings, training: TrainingSettings) -> list[str]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from exposure_bias.data.locations import short_name
 from exposure_bias.reports.parts import power, style
 from exposure_bias.reports.parts.runs import Runs, ShownRow
 from exposure_bias.reports.parts.statistics import Interval, t_interval
@@ -17,12 +19,25 @@ if TYPE_CHECKING:
 
 MEASURES = {"test_nll": "Test NLL (the bound, for latent rows)", "importance_nll": "Importance-weighted test NLL"}
 READINGS = {-1: "better", 0: "cannot tell", 1: "worse"}
-_LATER_COLUMNS = ["sentences_low", "sentences_high", "largest_gain", "seeds_needed", "seeds_advised", "differs"]
+_LATER_COLUMNS = [
+    "sentences_low",
+    "sentences_high",
+    "largest_gain",
+    "seeds_needed",
+    "seeds_advised",
+    "differs",
+    "source",
+    "decoder",
+    "interval_over",
+    "reading",
+]
 
 
 def pairs(runs: Runs) -> list[tuple[ShownRow, ShownRow]]:
+    """Each row with its baseline, unless their tokenisers differ."""
     by_key = {row.key: row for row in runs.rows}
-    return [(row, by_key[row.baseline]) for row in runs.rows if row.baseline is not None]
+    named = [(row, by_key[row.baseline]) for row in runs.rows if row.baseline in by_key]
+    return [(row, baseline) for row, baseline in named if runs.tokenizers[row.key] == runs.tokenizers[baseline.key]]
 
 
 def nll_differences(runs: Runs, results: pd.DataFrame, effect: float) -> pd.DataFrame:
@@ -36,6 +51,8 @@ def nll_differences(runs: Runs, results: pd.DataFrame, effect: float) -> pd.Data
             line = names_of(row, baseline) | {"measure": measure, **interval._asdict(), "sd": gaps.std()}
             line |= {f"seed_{seed}": gap for seed, gap in gaps.items()}
             line |= {
+                "interval_over": "seeds",
+                "reading": READINGS[interval.sign],
                 "largest_gain": math.nan if math.isnan(interval.low) else max(0, -interval.low),
                 "seeds_needed": power.seeds_needed(effect, gaps.std()),
                 "seeds_advised": power.seeds_advised(effect, gaps.std(), len(gaps)),
@@ -56,10 +73,13 @@ def names_of(row: ShownRow, baseline: ShownRow) -> dict[str, Any]:
 
 
 def describe(settings: dict[str, Any]) -> str:
-    return ", ".join(
-        f"{name.partition('.')[2]} {f'{value:g}' if type(value) is float else str(value).lower()}"
-        for name, value in settings.items()
-    )
+    return ", ".join(f"{name.partition('.')[2]} {_plain(value)}" for name, value in settings.items())
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, str):
+        return short_name(value)
+    return f"{value:g}" if isinstance(value, float) else json.dumps(value)
 
 
 def interval_of(line: dict[str, Any]) -> Interval:

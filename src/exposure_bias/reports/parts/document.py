@@ -48,8 +48,9 @@ class Document:
         content = {"header": list(header), "rows": list(map(list, rows)), "words": words}
         self.blocks.append({"kind": "table", "name": name, "caption": caption, **content})
 
-    def figure(self, name: str, caption: str) -> None:
-        self.blocks.append({"kind": "figure", "name": name, "text": caption})
+    def figure(self, name: str, caption: str, pdf: str | None = None) -> None:
+        """`pdf` names the file that holds it, if that has several pages."""
+        self.blocks.append({"kind": "figure", "name": name, "text": caption, "pdf": pdf or name})
 
     def save(self, folder: Path, name: str, markdown: bool = True) -> None:
         content = {"title": self.title, "blocks": self.blocks, "findings": self.findings}
@@ -74,7 +75,7 @@ def _markdown(block: dict[str, Any]) -> str:
         rule = ["---" if column < block["words"] else "---:" for column in range(len(header))]
         return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
     if block["kind"] == "figure":
-        return f"[{block['name']}.pdf]({block['name']}.pdf): {text}"
+        return f"[{block['pdf']}.pdf]({block['pdf']}.pdf): {text}"
     return {"heading": "## ", "warning": "**Warning:** ", "text": ""}[block["kind"]] + text
 
 

@@ -35,7 +35,13 @@ def paper_name(row: ShownRow) -> str | None:
     """The paper's name for the row with these settings, whatever the user has labelled it."""
     for name, entry in TABLE_1.items():
         same_kind = (entry.method, entry.latent) == (row.method, row.latent)
-        if same_kind and not row.differs and entry.settings.items() <= row.settings.items():
+        if (
+            same_kind
+            and row.is_gru
+            and not row.differs
+            and "decay" not in row.settings
+            and entry.settings.items() <= row.settings.items()
+        ):
             return name
     return None
 

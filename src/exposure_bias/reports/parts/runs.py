@@ -1,6 +1,8 @@
 """The result files behind a report, gathered from the plan and never by looking around on disk."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -22,9 +24,14 @@ class ShownRow(Section):
     label: str
     method: str = ""
     latent: bool = False
+    is_gru: bool = True
     settings: dict[str, Any] = Field(default_factory=dict)  # the method's
     differs: dict[str, Any] = Field(default_factory=dict)  # from the sections, by keys such as model.dropout
     baseline: str | None = None  # a key
+
+    @property
+    def is_trained(self) -> bool:
+        return self.method != "none"
 
 
 class Listing(Section):
@@ -86,6 +93,24 @@ class Runs:
     def evaluated(self) -> pd.DataFrame:
         """The lines of `runs.csv`."""
         return self.measures("evaluate").merge(self.trainings().drop(columns="best_valid_nll"), validate="1:1")
+
+    @cached_property
+    def tokenizers(self) -> dict[str, str | None]:
+        """By row, the checksum of the vocabulary that it was trained with."""
+        made = ((names["row"], records.read(folder)) for names, folder in self.each("train"))
+        return {row: record.checksums.get("corpus", {}).get("vocabulary.txt") for row, record in made}
+
+    def tokenizer_notice(self) -> str | None:
+        groups = defaultdict(list)
+        for row in self.rows:
+            groups[self.tokenizers[row.key]].append(row.label)
+        if len(groups) == 1:
+            return None
+        listed = "; ".join(f"({number}) {', '.join(labels)}" for number, labels in enumerate(groups.values(), 1))
+        return (
+            "These groups of rows use different tokenisers, so the numbers of one group cannot be compared with those "
+            f"of another: {listed}."
+        )
 
     def kept_notice(self) -> str | None:
         kept = [names["label"] for names, folder in self.each("train") if records.read(folder).kept]

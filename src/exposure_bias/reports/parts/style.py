@@ -27,6 +27,7 @@ _COLOURS = [
     *("#17becf", "#6a8caf", "#009e73", "#7fa800", "#d7191c", "#cc79a7", "#882255"),
     *("#ff7f0e", "#44aa99"),
 ]
+_FEW_COLOURS = [_COLOURS[index] for index in (0, 5, 11, 9, 2, 12, 4)]
 _SETTINGS: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8,
@@ -56,10 +57,14 @@ def panels(count: int, height: float = 3.6, across: int | None = None) -> tuple[
     return figure, [figure.add_subplot(lines, across, index + 1) for index in range(count)]
 
 
+def colour(index: int) -> str:
+    return _FEW_COLOURS[index % len(_FEW_COLOURS)]
+
+
 def styles(rows: list[ShownRow]) -> dict[str, dict[str, Any]]:
     """By row key. Deterministic rows have crosses, as in the paper, and broken lines."""
     markers, dashes = cycle("osD^v<>ph*"), cycle(["--", ":", "-.", (0, (6, 1, 1, 1, 1, 1))])
-    colours = _COLOURS if len(rows) > 7 else [_COLOURS[index] for index in (0, 5, 11, 9, 2, 12, 4)]
+    colours = _COLOURS if len(rows) > 7 else _FEW_COLOURS
     return {
         row.key: {"color": colour, "markerfacecolor": "none"}
         | (
@@ -117,9 +122,13 @@ def logarithmic(axes: Axes, which: str, ticks: tuple[float, ...] = (1,)) -> None
     axis.set_minor_formatter(NullFormatter())
 
 
-def save(figure: Figure, folder: Path, name: str) -> None:
-    """As a PDF, and as an SVG for `report.html`. Neither has a date, so equal figures are equal files."""
-    with writing(folder / f"{name}.pdf") as file:
-        figure.savefig(file, format="pdf", metadata={"CreationDate": None})
-    with writing(folder / f"_{name}.svg") as file:
-        figure.savefig(file, format="svg", metadata={"Date": None})
+def save(figure: Figure, folder: Path, name: str, **more_pages: Figure) -> None:
+    """As a PDF, and each page as an SVG for `report.html`. None has a date, so equal figures are equal files."""
+    from matplotlib.backends.backend_pdf import PdfPages
+
+    with writing(folder / f"{name}.pdf") as file, PdfPages(file, metadata={"CreationDate": None}) as pages:
+        for page in (figure, *more_pages.values()):
+            pages.savefig(page)
+    for page_name, page in {name: figure, **more_pages}.items():
+        with writing(folder / f"_{page_name}.svg") as file:
+            page.savefig(file, format="svg", metadata={"Date": None})

@@ -1,0 +1,35 @@
+"""TaiLr (Ji et al. 2023), which minimises a bound on the total variation distance.
+
+    loss_t = -sg(max(floor, p / (gamma + (1 - gamma) * p))) * log p
+
+p is the probability of the gold word, and sg stops the gradient.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from exposure_bias.methods.base import Loss, Method
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from exposure_bias.methods.step import Step
+
+
+@dataclass(frozen=True)
+class TaiLr(Method):
+    gamma: float = 0.1
+    floor: float = 0.1
+
+    def __post_init__(self) -> None:
+        for name, value in (("gamma", self.gamma), ("floor", self.floor)):
+            if not 0 <= value <= 1:
+                raise ValueError(f"{name} must be between 0 and 1, not {value}")
+
+    def loss(self, step: Step) -> Loss:
+        def weight(p: Tensor) -> Tensor:
+            return (p / (self.gamma + (1 - self.gamma) * p)).clamp_min(self.floor)
+
+        return step.loss(context=step.gold, targets=step.gold, weights=weight)

@@ -1,0 +1,71 @@
+"""Measures of generated text in one form, in which `comparisons` pairs every row with its baseline."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from exposure_bias.files import read_json, write_json
+from exposure_bias.reports.parts.runs import Runs
+
+
+@dataclass(frozen=True)
+class Score:
+    """One run's value of one measure, for the text of one decoder or temperature."""
+
+    row: str
+    seed: int
+    group: str
+    measure: str
+    better: str | None  # lower or higher; None where neither is simply better
+    value: float | None
+    by_prompt: list[float] | None = None  # their mean is the value, and their spread gives its error
+
+
+def save(folder: Path, scores: list[Score]) -> None:
+    write_json(folder / "_scores.json", {"format": 1, "scores": list(map(asdict, scores))})
+
+
+def load(folder: Path) -> list[Score]:
+    return [Score(**score) for score in read_json(folder / "_scores.json")["scores"]]
+
+
+def own_values(folder: Path) -> tuple[str | None, dict[Any, list[float]]]:
+    """What a user's measure gave: which direction is better, and each text's value by decoder or temperature."""
+    result, values = read_json(folder / "result.json"), defaultdict(list)
+    for entry in result["values"]:
+        values[entry["group"]].append(entry["value"])
+    return result["better"], values
+
+
+def own_scores(runs: Runs, names: list[str]) -> Iterator[Score]:
+    for name in names:
+        for run, folder in runs.each(f"own/{name}"):
+            better, groups = own_values(folder)
+            for group, values in groups.items():
+                prompted = isinstance(group, str)
+                shown = group if prompted else f"temperature {group:g}"
+                yield Score(
+                    run["row"], run["seed"], shown, name, better, float(np.mean(values)), values if prompted else None
+                )
+
+
+def excess_by_prompt(own: list[float], real: list[float]) -> list[float] | None:
+    """100 * (mean(own) / mean(real) - 1), spread over the prompts by the delta method.
+
+    None if the model is the oracle.
+    """
+    if (scale := float(np.mean(real))) <= 0:
+        return None
+    ratio = float(np.mean(own)) / scale
+    return [100 * (ratio - 1 + (above - ratio * below) / scale) for above, below in zip(own, real, strict=True)]
+
+
+def perplexity_by_prompt(nlls: list[float]) -> list[float]:
+    """exp(mean(nlls)), spread over the prompts in the same way."""
+    mean = float(np.mean(nlls))
+    return [math.exp(mean) * (1 + nll - mean) for nll in nlls]

@@ -1,0 +1,122 @@
+import math
+from collections import Counter
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from reference import CPU, fit, next_word, random_model
+
+from exposure_bias.data.vocabulary import END
+from exposure_bias.estimators.continuations import continued, judged
+from exposure_bias.estimators.oracle import Errors
+from exposure_bias.estimators.repetition import distinct_shares, repetition
+from exposure_bias.kernels.output import Output
+from exposure_bias.reports.parts import text_differences
+from exposure_bias.reports.parts.runs import ShownRow
+from exposure_bias.reports.parts.scores import Score, excess_by_prompt, perplexity_by_prompt
+from exposure_bias.reports.parts.statistics import t_interval
+from exposure_bias.search.settings import Strategy
+
+
+class Chain:
+    """A Markov chain as a decoder. Its state is the last word, and `rows` give the next one, from word 1 up."""
+
+    z_size, max_length, sentences_at_once = 0, None, 512
+
+    def __init__(self, rows):
+        rows = torch.tensor([[1 / len(rows)] * len(rows), *rows])
+        self.output = Output(len(rows), len(rows)).requires_grad_(False)
+        self.output.weight.copy_(torch.nn.functional.pad(rows, (1, 0)).clamp_min(1e-30).log().T)
+        self.output.bias.zero_()
+
+    def states(self, batch, context, z):
+        return self.step(torch.cat([context.new_full((len(batch),), END), context[batch.previous]]), None)[0]
+
+    def begin(self, z):
+        return None
+
+    def step(self, words, memory):
+        return torch.eye(self.output.in_features)[words], None
+
+    def select(self, memory, rows):
+        return None
+
+
+def model_of(rows):
+    return SimpleNamespace(decoder=Chain(rows), latent=False, z_size=0, device=CPU)
+
+
+@pytest.mark.parametrize(("decoder", "expected"), [("ancestral", 24.21), ("greedy", 94.57)])
+def test_the_two_symbol_control(decoder, expected):
+    torch.manual_seed(0)
+    oracle, model = model_of([[0.5, 0.5], [0.5, 0.5]]), model_of([[0.49, 0.51], [0.3, 0.7]])
+    prompts, errors = [[1], [2]] * 3000, Errors.between(oracle, model, 1, 0)
+    real = judged(errors, prompts, continued(oracle, prompts, 20, Strategy()))
+    own = judged(errors, prompts, continued(model, prompts, 20, Strategy.model_validate(decoder)))
+    excess = t_interval(excess_by_prompt(own["by_prompt"]["error"], real["by_prompt"]["error"]), level=0.999)
+    assert excess.low < expected < excess.high < excess.low + 4
+    assert np.mean(perplexity_by_prompt(own["by_prompt"]["oracle_nll"])) == pytest.approx(2)
+    assert np.mean(own["by_position"]) == pytest.approx(np.mean(own["by_prompt"]["error"]))
+
+
+def test_a_planted_loop():
+    """1 2 3 1 2 3 ... for 12 tokens has nine 4-grams, of which three are distinct."""
+    loop = model_of([[0, 1.0, 0], [0, 0, 1.0], [1.0, 0, 0]])
+    texts = continued(loop, [[3], [1]], 12, Strategy(beam=2))
+    assert texts[0] == [1, 2, 3] * 4
+    result = judged(Errors.between(loop, loop, 1, 0), [[3], [1]], texts)["by_prompt"]
+    assert result["repetition"] == pytest.approx([1 - 3 / 9] * 2)
+    assert np.mean(result["distinct_2"]) == pytest.approx(3 / 22)
+    assert excess_by_prompt(result["error"], result["error"]) is None
+    assert repetition(range(50)) == 0
+    assert distinct_shares([[1, 2], [2, 3]], 1) == [0.75, 0.75]
+
+
+@torch.no_grad()
+def test_a_latent_row_draws_its_z_given_the_prompt():
+    model = random_model(4, latent=True, code=1, scale=9)
+    model.decoder.start.weight.mul_(4)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(60)
+    given, prior = torch.zeros(3), torch.zeros(3)
+    for node, weight in zip(nodes, weights, strict=True):
+        z = torch.tensor([node]).float()
+        following = next_word(model, [2], z)[1:].softmax(0)
+        given, prior = given + weight * next_word(model, [], z)[2].exp() * following, prior + weight * following
+    drawn = Counter(text[0] for text in continued(model, [[2]] * 1500, 1, Strategy(), particles=64))
+    assert fit(drawn, dict(enumerate(given.tolist(), 1))) > 1e-3 > fit(drawn, dict(enumerate(prior.tolist(), 1)))
+
+
+def test_the_interval_of_an_excess_over_prompts_covers_95_times_in_100():
+    generator, covered = np.random.default_rng(0), []
+    for _ in range(1500):
+        difficulty = generator.gamma(4, size=100)
+        real, own = difficulty * generator.gamma(8, size=100), 1.5 * difficulty * generator.gamma(8, size=100)
+        _, low, high = t_interval(excess_by_prompt(own.tolist(), real.tolist()))
+        covered.append(low < 50 < high)
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("seeds", "method", "over"),
+    [([1, 2, 3], "erpo", "seeds"), ([1], "erpo", "prompts"), ([1, 2, 3], "none", "prompts")],
+)
+@pytest.mark.parametrize(("better", "reading"), [("lower", "better"), ("higher", "worse"), (None, "lower")])
+def test_a_text_measure_is_paired_with_its_baseline(seeds, method, over, better, reading):
+    rows = [ShownRow(key="lm", label="LM"), ShownRow(key="new", label="NEW", method=method, baseline="lm")]
+    runs = SimpleNamespace(rows=rows, tokenizers={"lm": "a", "new": "a"})
+    values = np.random.default_rng(0).normal(size=(2, len(seeds), 30)) - np.array([0, 3])[:, None, None]
+    scores = [
+        Score(row.key, seed, "greedy", "own", better, each.mean(), each.tolist())
+        for row, of_row in zip(rows, values, strict=True)
+        for seed, each in zip(seeds, of_row, strict=True)
+    ]
+    [line] = text_differences.paired(runs, scores, "continuations").to_dict("records")
+    gaps = pd.Series((values[1] - values[0]).mean(1 if over == "seeds" else 0))
+    half = {3: 4.3027, 30: 2.0452}[len(gaps)] * gaps.std() / math.sqrt(len(gaps))
+    assert (line["low"], line["high"]) == pytest.approx((gaps.mean() - half, gaps.mean() + half), rel=1e-4)
+    assert (line["interval_over"], line["reading"]) == (over, reading)
+
+    runs.tokenizers["new"] = "b"
+    assert text_differences.paired(runs, scores, "continuations").empty

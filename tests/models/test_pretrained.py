@@ -1,0 +1,123 @@
+"""A pretrained model through our jobs, against the transformers library itself."""
+
+import json
+
+import pytest
+import torch
+import transformers
+from pretrained_models import fetched, save_model
+from pydantic import ValidationError
+from texts import paragraphs, run_jobs, sentences
+
+import exposure_bias
+from exposure_bias.bench.pretrained import against_plain
+from exposure_bias.data.corpus import Corpus
+from exposure_bias.errors import UserError
+from exposure_bias.kernels.output import Output
+from exposure_bias.study.params import settings_from
+from exposure_bias.study.study import Study
+
+TEXTS = [*paragraphs(sentences(240))[:39], "A \u201ccurly\u201d <|endoftext|> Text."]
+ROWS = {"stock": {"method": "none"}, "lm": {"method": "likelihood"}, "drop": {"method": "word_dropout", "keep": 0.5}}
+
+
+def study_of(folder, model, revision=None, **sections):
+    (folder / "text.txt").write_text("\n".join(TEXTS), "utf-8")
+    corpus = {"source": str(folder / "text.txt"), "layout": "lines", "max_tokens": 200, "valid": 2, "test": 2}
+    settings = {
+        "corpus": corpus,
+        "model": {"pretrained": str(model), "revision": revision},
+        "training": {"max_epochs": 1, "learning_rate": 0.01},
+    }
+    return Study(settings_from(settings | {"seeds": [1, 2], "rows": ROWS} | sections))
+
+
+def trained(folder, study, key):
+    return run_jobs(folder, study, study.train(study.settings.rows[key], 1))
+
+
+@pytest.mark.parametrize(
+    ("family", "config"), [("gpt2", {}), ("llama", {}), ("granite", {"logits_scaling": 4.0})], ids=str
+)
+@pytest.mark.parametrize("key", ["stock", "drop"])
+def test_scores_and_greedy_text_equal_those_of_transformers(tmp_path, family, config, key):
+    source = save_model(tmp_path / "model", family, max_position_embeddings=400, **config)
+    run = trained(tmp_path, study_of(tmp_path, source), key)
+    ours = exposure_bias.load(run)
+    opened = source if key == "stock" else run
+    theirs = transformers.AutoModelForCausalLM.from_pretrained(opened).eval()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(opened)
+    start, end = theirs.config.bos_token_id, theirs.config.eos_token_id
+
+    for text, score in zip(TEXTS[:3], ours.score(TEXTS[:3]), strict=True):
+        ids = torch.tensor([[start, *tokenizer(text, add_special_tokens=False).input_ids, end]])
+        assert (score.text, score.tokens, score.unknown) == (text, ids.shape[1] - 1, 0)
+        assert score.nll == pytest.approx(theirs(input_ids=ids, labels=ids).loss.item() * score.tokens, rel=1e-5)
+
+    prompt = torch.tensor([[start, *tokenizer("The pilot", add_special_tokens=False).input_ids]])
+    ids = theirs.generate(prompt, max_new_tokens=20, do_sample=False, pad_token_id=end)[0, 1:]
+    assert ours.sample(1, temperature=0, prefix="The pilot", max_tokens=20) == [tokenizer.decode(ids[ids != end])]
+    original = transformers.AutoModelForCausalLM.from_pretrained(source).get_input_embeddings().weight
+    assert theirs.get_input_embeddings().weight.equal(original) == (key == "stock")
+
+
+def test_the_text_is_tokenised_as_written_and_split_as_for_any_other_row(tmp_path):
+    study = study_of(tmp_path, save_model(tmp_path / "model", max_position_embeddings=400))
+    materials = study.materials(study.settings.rows["lm"])
+    tokens, words = (Corpus.load(run_jobs(tmp_path, study, job)) for job in (materials["corpus"], study.corpus))
+    written = {name: list(map(tokens.vocabulary.text, split)) for name, split in tokens.splits.items()}
+    assert sorted(text for texts in written.values() for text in texts) == sorted(TEXTS)
+    letters = (
+        ["".join(filter(str.isalpha, text.lower())) for text in texts]
+        for texts in (written["train"], map(words.vocabulary.text, words.splits["train"]))
+    )
+    assert next(letters) == next(letters)
+    assert (
+        json.loads((run_jobs(tmp_path, study, materials["vectors"]) / "vectors.json").read_text())["dimensions"] == 16
+    )
+
+
+def test_a_models_content_names_its_runs_and_an_untrained_row_is_one_run(tmp_path):
+    def folders(model):
+        study = study_of(tmp_path, model)
+        return [study.train(study.settings.rows[key], seed).folder for key in ("stock", "lm") for seed in (1, 2)]
+
+    first = folders(save_model(tmp_path / "a"))
+    assert len(set(first)) == 3
+    assert folders((tmp_path / "a").rename(tmp_path / "b")) == first
+    assert not set(folders(save_model(tmp_path / "b", seed=1))) & set(first)
+    hub = [study_of(tmp_path, "some/name"), study_of(tmp_path, "some/name", revision="v2")]
+    assert len({study.train(study.settings.rows["lm"], 1).folder for study in hub}) == 2
+
+
+def test_what_cannot_work_is_refused(tmp_path, monkeypatch):
+    source = save_model(tmp_path / "short", max_position_embeddings=30)
+    with pytest.raises(UserError, match=r"reads at most 30\. Lower `corpus\.max_tokens`"):
+        trained(tmp_path, study_of(tmp_path, source), "stock")
+    with pytest.raises(ValidationError, match="a Transformer cannot be latent"):
+        study_of(tmp_path, source, rows={"vae": {"method": "likelihood", "latent": True}})
+    with pytest.raises(ValidationError, match=r"needs `model\.pretrained`"):
+        study_of(tmp_path, source, rows={"stock": {"method": "none", "model": {"kind": "gru"}}})
+    with pytest.raises(UserError, match="not a linear function"):
+        fetched(save_model(tmp_path / "capped", "gemma2", final_logit_softcapping=1.0, head_dim=8), tmp_path / "out")
+    with pytest.raises(UserError, match="is not causal"):
+        fetched(save_model(tmp_path / "masked", "bert"), tmp_path / "out")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(UserError, match=r"could not load 'nobody/nothing' .*Check the name and the network"):
+        trained(tmp_path, study_of(tmp_path, "nobody/nothing"), "stock")
+
+
+def test_bfloat16_copes_with_logits_that_share_a_large_offset():
+    torch.manual_seed(0)
+    layer, states, targets = torch.nn.Linear(16, 50, bias=False), torch.randn(40, 16) + 2, torch.randint(50, (40,))
+    layer.weight.data -= 5
+    output = Output.sharing(layer)
+    output.precision = torch.bfloat16
+    losses = output.loss(states, targets), torch.nn.functional.cross_entropy(layer(states), targets, reduction="sum")
+    got, wanted = (torch.autograd.grad(loss, layer.weight)[0] for loss in losses)
+    assert (got - wanted).norm() < 0.01 * wanted.norm()
+
+
+def test_the_benchmark_times_both_loops(tmp_path):
+    result = against_plain(str(save_model(tmp_path)), torch.device("cpu"), "bfloat16", rounds=1)
+    assert result["speed_over_plain"] == result["tokens_per_second"]["LM"] / result["tokens_per_second"]["plain"]

@@ -1,0 +1,86 @@
+"""Transformers, teachers, continuations and a user's measure, through the real workflow."""
+
+import shutil
+
+import pandas as pd
+import pytest
+from pretrained_models import save_model
+from projects import LM, Project
+from texts import ROOT, prose, sentences
+
+pytestmark = pytest.mark.workflow
+
+
+def project_with(tmp_path, settings):
+    project = Project.tiny(tmp_path / "project")
+    (project / "book.txt").write_text(prose(sentences(300)))
+    corpus = {"source": "book.txt", "unit": "passage", "max_tokens": 40, "min_tokens": 20}
+    (project / "params.yaml").write_text("{}")
+    project.set(corpus=corpus, seeds=[1], training={"max_epochs": 1}, **settings)
+    return project
+
+
+def test_a_pretrained_model_beside_a_gru(tmp_path):
+    gru = LM | {"label": "GRU", "model": {"kind": "gru", "hidden": 8}, "baseline": "lm"}
+    rows = {"stock": {"label": "STOCK", "method": "none"}, "lm": LM, "gru": gru}
+    section = {"oracle": "large", "rows": ["stock", "lm"], "prompts": 4, "prompt_tokens": 4, "tokens": 8}
+    project = project_with(tmp_path, {"model": {"pretrained": "small"}, "rows": rows, "continuations": section})
+    save_model(project / "small")
+    save_model(project / "large", seed=1)
+    project.run("snakemake --cores 2")
+
+    table = pd.read_csv(project / "results/continuations.csv")
+    assert table["decoder"].unique().tolist() == ["real", "oracle", "greedy", "ancestral", "top_p 0.9"]
+    assert (table["excess"] != 0).tolist() == [False, *[True] * 4] * 2
+    comparisons = pd.read_csv(project / "results/comparisons.csv")
+    assert set(comparisons["label"]) == {"STOCK"}  # the GRU's NLL is of other tokens
+    assert set(comparisons.query("measure == 'repetition'")["interval_over"]) == {"prompts"}
+    assert "different tokenisers, so the numbers of one group cannot be compared" in project.read("table1.md")
+    assert len(project.run("exposure-bias sample STOCK -n 3 --prefix The").splitlines()) == 3
+
+
+def test_a_teacher_and_a_measure_of_ones_own(tmp_path):
+    student = {
+        "label": "STUDENT",
+        "method": "distillation",
+        "teacher": "big",
+        "model": {"kind": "transformer", "hidden": 32},
+    }
+    settings = {
+        "model": {"hidden": 8},
+        "rows": {"student": student, "big": LM},
+        "evaluation": {"measures": ["stutter.py"]},
+        "generation": {"temperatures": [1], "samples": 5},
+        "continuations": {"oracle": "big", "prompts": 3, "prompt_tokens": 4, "tokens": 12, "decoders": ["greedy"]},
+    }
+    project = project_with(tmp_path, settings)
+    shutil.copy(ROOT / "examples/stutter.py", project.folder)
+    assert len((project / "stutter.py").read_text().splitlines()) < 25
+    output = project.run("snakemake --cores 2")
+    assert output.rindex("[LM, seed 1] epoch") < output.index("[STUDENT, seed 1] epoch")
+    assert "on_policy: 0" in project.read("report.html")
+
+    def compared():
+        return (
+            pd.read_csv(project / "results/comparisons.csv").query("measure == 'stutter'").set_index("source")["mean"]
+        )
+
+    texts = pd.read_csv(project / "results/continuations_samples.csv").query("row == 'big' and decoder == 'real'")[
+        "text"
+    ]
+    repeats = [word in words[max(0, n - 8) : n] for words in texts.str.split() for n, word in enumerate(words)]
+    real = pd.read_csv(project / "results/continuations.csv").query("decoder == 'real'")["stutter"]
+    assert real.tolist() == pytest.approx([sum(repeats) / len(repeats)] * 2)
+    first = compared()
+    assert first.index.tolist() == ["generation", "continuations"]
+
+    project.replace("stutter.py", "return sum(repeats)", "return 2 * sum(repeats)")
+    project.rows(student=student | {"teacher": "renamed"}, renamed=LM)
+    project.set(continuations={"oracle": "renamed"})
+    output = project.run("snakemake --cores 2 comparisons")
+    assert not [rule for rule in ("train", "continued", "generate") if f"Rule: {rule})" in output]
+    assert compared().tolist() == pytest.approx((2 * first).tolist())
+    assert "runs/" not in project.run("exposure-bias prune")
+
+    project.rows(student=student | {"teacher": "renamed"}, renamed=LM | {"training": {"clip": 1}})
+    assert "train: STUDENT, seed 1" in project.run("snakemake -n table1")

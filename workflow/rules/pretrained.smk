@@ -1,0 +1,68 @@
+# What a row with `model.pretrained` needs in place of the vocabulary and word2vec.
+
+
+rule pretrained:
+    """Fetch a model from the hub or a folder."""
+    input:
+        needs(),
+    output:
+        "data/pretrained-{digest}/config.json",
+        "data/pretrained-{digest}/model.safetensors",
+        "data/pretrained-{digest}/tokenizer.json",
+        "data/pretrained-{digest}/symbols.json",
+    log:
+        "logs/data/pretrained-{digest}.log",
+    localrule: True
+    priority: priority
+    resources:
+        mem_mb=8000,
+    conda:
+        ENVIRONMENT
+    message:
+        "{rule}"
+    shell:
+        RUN
+
+
+rule tokenize:
+    """Turn the text, as it was written, into the ids of the model's tokeniser."""
+    input:
+        needs(subset=rules.subset.output, pretrained=rules.pretrained.output),
+    output:
+        "data/tokens-{digest}/train.npy",
+        "data/tokens-{digest}/valid.npy",
+        "data/tokens-{digest}/test.npy",
+        "data/tokens-{digest}/vocabulary.txt",
+        "data/tokens-{digest}/text.json",
+        "data/tokens-{digest}/corpus.json",
+    log:
+        "logs/data/tokens-{digest}.log",
+    priority: priority
+    resources:
+        mem_mb=4000,
+    conda:
+        ENVIRONMENT
+    message:
+        "{rule}"
+    shell:
+        RUN
+
+
+rule embeddings:
+    """Take the model's input embeddings as the word vectors, for the rule `normalize`."""
+    input:
+        needs(pretrained=rules.pretrained.output),
+    output:
+        "data/embeddings-{digest}/ids.npy",
+        "data/embeddings-{digest}/raw.npy",
+    log:
+        "logs/data/embeddings-{digest}.log",
+    priority: priority
+    resources:
+        mem_mb=8000,
+    conda:
+        ENVIRONMENT
+    message:
+        "{rule}"
+    shell:
+        RUN
