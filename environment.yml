@@ -10,18 +10,23 @@ dependencies:
   - dvc>=3.67,<4
   - pygtrie=2.5.0 # with 2.6, `dvc pull`, `checkout` and `exp run` crash
   - packaging<26
-  - smart_open<8
+  - smart_open>=7.5,<8
   - pytorch>=2.10,<3 # a range, so that a GPU machine finds a CUDA build
+  - backports.zstd
   - filelock>=3.15
   - gensim>=4.4,<5
+  - ijson>=3.4
   - jinja2
+  - langcodes>=3.4
   - matplotlib-base
   - nltk>=3.9
   - pandas>=2.2
   - pooch
   - py-rattler
+  - pyarrow-core>=17
   - pydantic>=2.9,<3
   - ruamel.yaml>=0.18
+  - regex
   - sacrebleu>=2.4
   - scipy
   - transformers>=5.17,<6
@@ -29,5 +34,6 @@ dependencies:
   - pip:
       - snakemake>=9.27,<10
       - snakemake-executor-plugin-slurm>=2.8,<3
+      - chardet>=7.8,<8
       - sentencex>=1.0.32,<2
       - --editable .

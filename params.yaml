@@ -8,12 +8,13 @@ corpus:
   address: null # a mirror or a local copy of a download
   sha256: null # a download's checksum; austen and bookcorpus know their own
   encoding: auto # or a codec, such as utf-8 or cp1252
-  format: auto # text or jsonl
-  field: text # of a JSON line
+  format: auto # text, table (CSV or TSV), jsonl or json; Parquet is always recognised
+  field: text # the column that holds the text: its name, or its number from 1
   layout: auto # lines (a sentence on each), paragraphs (one on each line) or prose (hard-wrapped)
   tokenize: auto # false if the text is tokenised already
-  language: en # for finding the ends of sentences
+  language: en # a code such as de or zh; it decides sentence ends, punctuation and lower-casing
   lowercase: true
+  markup: drop # HTML tags, headings and end-of-text markers; or keep
   unit: sentence # or passage, which joins consecutive sentences up to max_tokens
   min_tokens: 1
   max_tokens: 20 # longer sentences are dropped
@@ -22,6 +23,7 @@ corpus:
   test: 0.1 # a share of the subset, or a number of sentences
   valid: 0.1 # likewise, cut from what is left for training
   vocabulary: 3000
+  subwords: false # true learns that many subwords in place of whole words
   seed: 0
 
 vectors:

@@ -33,6 +33,11 @@ def test_every_preset_can_be_planned_without_a_download(path):
     assert "page" in planned(load_settings(path)).plan.reports
 
 
+def test_values_mean_what_they_do_in_yaml_1_2(tmp_path):
+    settings = load(tmp_path, TEXT.replace("language: en", "language: no").replace("hidden: 32", "hidden: 064"))
+    assert (settings.corpus.language, settings.model.hidden) == ("no", 64)
+
+
 def test_the_paper_preset_has_the_papers_rows():
     study = Study(load_settings(PAPER))
     rows = study.listing(study.settings.rows).rows

@@ -62,6 +62,10 @@ def test_scoring_tokenises_as_training_did(run, tmp_path):
     assert score["nll"] == pytest.approx(sentence_nll(random_model(scale=6), [2, 3, 4, 5, 1, 6], torch.zeros(3)).item())
 
 
+def test_a_stray_carriage_return_adds_no_result(run):
+    assert len(run("score det --json", b"the\rcafe\nis open\n")) == 2
+
+
 def test_a_score_does_not_depend_on_its_neighbours(run):
     model = exposure_bias.load("latent")
     assert model.score("the café")[0].nll == pytest.approx(model.score(["is", "the café"])[1].nll)

@@ -7,7 +7,11 @@ import tarfile
 import textwrap
 from pathlib import Path
 
+from nltk.tokenize import NLTKWordTokenizer
+
 from exposure_bias.data.corpus import Corpus
+from exposure_bias.data.reader import Reader
+from exposure_bias.data.settings import Reading
 from exposure_bias.store import runner
 from exposure_bias.store.work import Work
 from exposure_bias.study.params import load_settings, settings_from
@@ -67,6 +71,21 @@ def text_of(prepared):
     return {
         name: [" ".join(prepared.vocabulary.decode(ids)) for ids in split] for name, split in prepared.splits.items()
     }
+
+
+def read(folder, content, name="text", **how):
+    """The words of each sentence in a file with this content."""
+    return read_with_facts(folder, content, name, **how)[0]
+
+
+def read_with_facts(folder, content, name="text", **how):
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    reader = Reader(Reading(**how))
+    return [sentence.words for sentence in reader.files({name: folder / name})], reader.read[0]
+
+
+def tokenised(lines):
+    return [[word.lower() for word in NLTKWordTokenizer().tokenize(line)] for line in lines]
 
 
 def tarred(files, mode="w"):

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.subwords import Subwords
-from exposure_bias.data.tokens import words_of
+from exposure_bias.data.tokens import words_as_in
 from exposure_bias.data.vocabulary import UNKNOWN
 from exposure_bias.errors import UserError
 from exposure_bias.estimators import latent
@@ -41,7 +41,7 @@ class Score:
 
 class TextModel:
     """A trained row. Text goes in as it is, is tokenised as the corpus was, and comes out tokenised.
-    With a pretrained model it comes out as ordinary text.
+    With subwords it comes out as ordinary text.
 
     The same arguments give the same result: change `seed` for other draws.
     """
@@ -56,7 +56,7 @@ class TextModel:
     def tokenize(self, sentence: str) -> list[str]:
         if isinstance(self._vocabulary, Subwords):
             return self._vocabulary.split(sentence)
-        return words_of(sentence, self._trained.text["tokenize"], self._trained.text["lowercase"])
+        return words_as_in(self._trained.text, sentence)
 
     def sample(
         self,

@@ -73,6 +73,15 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
         help="all (default), table1, figure4, comparisons, generation, continuations, table2, oracle or tune",
     )
 
+    add = command(
+        "preview",
+        "show how the corpus would be read",
+        lambda options: project.preview(options.source, options.count, options.all),
+    )
+    add("source", nargs="?", help="a file, folder or glob to read in place of `corpus.source`")
+    add("-n", "--count", type=int, default=10, help="sentences to show (default: 10)")
+    add("--all", action="store_true", help="read the whole corpus, and not only its start")
+
     command("status", "say how far the workflow has come, and print Table 1 so far", lambda _: project.status())
 
     add = command(
@@ -136,13 +145,13 @@ def _model(options: Options) -> "TextModel":
 
 
 def _lines(options: Options) -> list[str]:
-    from exposure_bias.data.encoding import Lines
+    from exposure_bias.data.encoding import Text
     from exposure_bias.data.lines import read_lines
 
     lines: list[str] = []
     for name in options.files:
         if name == "-":
-            lines += Lines("standard input", [sys.stdin.buffer.read()], "auto", advice="Send it as UTF-8.")
+            lines += Text.of_bytes("standard input", sys.stdin.buffer.read(), advice="Send it as UTF-8.")
         else:
             lines += read_lines(Path(name))
     return lines
@@ -194,7 +203,7 @@ def _interpolate(options: Options) -> None:
 
 
 def _decode(options: Options) -> None:
-    from exposure_bias.data.tokens import words_of
+    from exposure_bias.data.tokens import words_as_in
     from exposure_bias.models.system import System
     from exposure_bias.search.decoding import decode_words
     from exposure_bias.settings import MAX_BEAM
@@ -205,7 +214,7 @@ def _decode(options: Options) -> None:
         raise UserError(f"--beam must be at least 1 and at most {MAX_BEAM:,}, not {options.beam}.")
     system = System.load(find_run(options.model, options.run_seed, system=True), devices.choose(options.device))
     lines = _lines(options)
-    words = [words_of(line, system.text["tokenize"], system.text["lowercase"]) for line in lines]
+    words = [words_as_in(system.text, line) for line in lines]
     _print(options, decode_words(system, words, options.beam), lines)
 
 

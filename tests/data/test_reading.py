@@ -9,20 +9,20 @@ import zipfile
 import zlib
 
 import pytest
+from backports import zstd
 from hypothesis import given
 from hypothesis import strategies as st
 from nltk.tokenize import NLTKWordTokenizer
-from texts import paragraphs, prose, sentences, tarred
+from texts import paragraphs, prose, read, sentences, tarred, tokenised
 
 from exposure_bias.data import archives, encoding, known
-from exposure_bias.data.encoding import Lines
 from exposure_bias.data.reader import Reader
 from exposure_bias.data.settings import Reading
 from exposure_bias.data.tokens import words_of
 from exposure_bias.errors import UserError
 
 LINES = sentences(120)
-EXPECTED = [[word.lower() for word in NLTKWordTokenizer().tokenize(line)] for line in LINES]
+EXPECTED = tokenised(LINES)
 HEADLINES = [f"{'u.s.' if n % 10 == 0 else 'the'} exports rise by {n} percent" for n in range(120)]
 PLAIN, PROSE = "\n".join(LINES) + "\n", prose(LINES)
 
@@ -37,11 +37,6 @@ def zipped(files):
 
 def curly(text):
     return text.replace(',"', ",\u201d").replace('"', "\u201c").replace("'", "\u2019")
-
-
-def read(tmp_path, content, **how):
-    (tmp_path / "text").write_bytes(content)
-    return [sentence.words for sentence in Reader(Reading(**how)).files({"text": tmp_path / "text"})]
 
 
 GUTENBERG = "Title: A book\n\n*** START OF THE PROJECT GUTENBERG EBOOK X ***\n\n{}\n*** END OF THE PROJECT GUTENBERG EBOOK X ***\nA licence."  # noqa: E501
@@ -63,6 +58,7 @@ SAVED = {
     "gutenberg": lambda text: GUTENBERG.format(text).encode(),
     "gz": lambda text: gzip.compress(text.encode()),
     "bz2": lambda text: bz2.compress(text.encode()),
+    "zstd": lambda text: zstd.compress(text.encode()),
     "xz": lambda text: lzma.compress(text.encode()),
     "zip": lambda text: zipped(STRAYS | {"a/b.txt": text.encode()}),
     "tar": lambda text: tarred(STRAYS | {"./a/b.txt.gz": gzip.compress(text.encode())}),
@@ -105,13 +101,6 @@ def test_remembering_pieces_gives_nltks_tokens(pieces):
     assert words_of(" ".join(pieces), True, False) == NLTKWordTokenizer().tokenize(" ".join(pieces))
 
 
-@given(st.text("ab é\r\n"), st.integers(1, 5), st.sampled_from(["utf-8", "utf-16"]))
-def test_lines_do_not_depend_on_where_chunks_end(text, size, codec):
-    content = text.encode(codec)
-    chunks = [content[start : start + size] for start in range(0, len(content), size)]
-    assert list(Lines("f", chunks, codec)) == list(Lines("f", [content], codec))
-
-
 @pytest.mark.parametrize("size", [200_000, 3_000_000])
 def test_a_late_latin_1_byte(tmp_path, size):
     content = b"the same old line again .\n" * (size // 26) + "un café .\n".encode("latin-1")
@@ -121,29 +110,32 @@ def test_a_late_latin_1_byte(tmp_path, size):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("café .\nok .\n".encode() + "café .\n".encode("latin-1"), "line 3.*corpus.encoding"),
-        ("café .\n".encode("latin-1") + "café .\n".encode(), "line 2.*corpus.encoding"),
-        ("Привет, как дела?".encode("cp1251"), "corpus.encoding"),
         (bytes(range(256)) * 20, "binary"),
         (("\n".join([*LINES[:50], *map(" ".join, EXPECTED[:50])])).encode(), "corpus.tokenize"),
         (("\n".join([*LINES[:72], *(f"{line} So it goes." for line in LINES[:28])])).encode(), "corpus.layout"),
         (b'{"body": "Hello."}', "line 1.*it has body.*corpus.field"),
         (b'{"text": "Hello."}\n{"text": ', "line 2 is not one JSON record"),
-        (b'[\n  {"text": "Hello."}\n]', "line 1 is not one JSON record"),
         (gzip.compress(PLAIN.encode())[:-40], "cut off"),
         ("\n".join(HEADLINES).encode(), "corpus.layout"),
         (zipped({"[Content_Types].xml": b"<a/>", "word/document.xml": b"<b/>"}), "binary"),
         (tarred({"a": PROSE.encode()}, "w:gz")[:-6], "cut off"),
     ],
-    ids=range(13),
+    ids=range(9),
 )
 def test_what_cannot_be_read_is_refused_with_the_cause(tmp_path, content, message):
     with pytest.raises(UserError, match=message):
         read(tmp_path, content)
 
 
+def test_a_tiny_compressed_file(tmp_path):
+    assert read(tmp_path, gzip.compress("un café .\n".encode())) == [["un", "café", "."]]
+
+
 def test_a_setting_decides_what_is_ambiguous(tmp_path):
     assert read(tmp_path, "Привет мир".encode("cp1251"), encoding="cp1251") == [["привет", "мир"]]
+    assert read(tmp_path, b"\x1b[31mred\x1b[0m .", encoding="utf-8") == [["red", "."]]
+    with pytest.raises(UserError, match=r"not all utf-8, as at b'caf.xe9"):
+        read(tmp_path, "café .".encode("latin-1"), encoding="utf-8")
     assert read(tmp_path, b'{"body": "Hello, you."}', field="body") == [["hello", ",", "you", "."]]
 
 

@@ -24,7 +24,7 @@ EXPECTED = {2: [1, 2], 3: [3, -4], 4: [0.5, 0]}
 
 
 def read(path):
-    return {index: vector.tolist() for index, vector in read_vectors(path, VOCABULARY).items()}
+    return {index: vector.tolist() for index, vector in read_vectors(path, VOCABULARY).vectors.items()}
 
 
 @pytest.mark.parametrize(
@@ -38,10 +38,11 @@ def read(path):
         GLOVE.decode().encode("latin-1"),
         GLOVE + b"  9.0 9.0\n\xc2\xa0 9.0 9.0\nnew york 9.0 9.0\n",
         b"  9.0 9.0\n" + GLOVE,
+        GLOVE + b"caf\xc3 9.0 9.0\n",
         GLOVE + b"the 9.0 9.0\nabsent 0 0\n",
         b"The 9.0 9.0\n" + GLOVE.replace(b"caf", b"Caf"),
     ],
-    ids=["glove", "word2vec", "gz", "crlf", "tabs", "latin-1", "spaces", "space first", "repeated", "cased"],
+    ids=["glove", "word2vec", "gz", "crlf", "tabs", "latin-1", "spaces", "space first", "cut", "repeated", "cased"],
 )
 def test_text_files(tmp_path, content):
     (tmp_path / "v").write_bytes(content)
@@ -69,10 +70,10 @@ def test_a_gensim_data_name(tmp_path, monkeypatch):
         (GLOVE + b"a 1.0\n", "line 4"),
         (GLOVE + b"a 1.0 2.0 3.0\n", "line 4"),
         (GLOVE + b"a 1,0 2,0\n", "line 4"),
-        (GLOVE + b"\xff\xfe 1.0 2.0\n", "line 4"),
         (GLOVE + b"absent nan 1\n", "'absent' is not finite"),
         (b"9 2\n" + GLOVE, "cut off"),
         (b"2 2\nthe \0\0\0\0\0\0\x80?caf \0\0", "cut off"),
+        (b"\xba\x16\x4f\x2f\x0c\0\0\0", "Use the .vec file"),
         (b"other 1 2\n", "fewer than two words"),
     ],
 )

@@ -25,7 +25,7 @@ def study_of(folder, model, revision=None, **sections):
     (folder / "text.txt").write_text("\n".join(TEXTS), "utf-8")
     corpus = {"source": str(folder / "text.txt"), "layout": "lines", "max_tokens": 200, "valid": 2, "test": 2}
     settings = {
-        "corpus": corpus,
+        "corpus": corpus | {"markup": "keep"},
         "model": {"pretrained": str(model), "revision": revision},
         "training": {"max_epochs": 1, "learning_rate": 0.01},
     }

@@ -12,7 +12,7 @@ from exposure_bias.errors import UserError
 from exposure_bias.store import digests, gpus
 from exposure_bias.study.study import Study
 
-ONLY_ANNOTATIONS = {"data.vectors", "data.corpus"}
+ONLY_ANNOTATIONS = {"data.languages", "data.vectors", "data.corpus"}
 
 
 def runs(**sections):

@@ -8,6 +8,7 @@ import subprocess
 
 import pandas as pd
 import pytest
+import yaml
 from projects import FILES, HELD_ROW, LM, Project, trained
 from texts import ROOT
 
@@ -19,6 +20,11 @@ RELEASE = "3600c2a"
 OURS = {"label": "OURS", "method": "erpo", "latent": True, "alpha": 0.006, "beta": 0.067}
 SMOOTH = {"label": "SMOOTH", "method": "smoothing.py", "smoothing": 0.1}
 TWIN = {"label": "TWIN", "method": "word_dropout", "keep": HELD_ROW["keep"]}  # the held row, never interrupted
+
+
+def packages(environment):
+    *from_conda, from_pip = yaml.safe_load(environment.read_text())["dependencies"]
+    return {*from_conda, *from_pip["pip"]}
 
 
 @pytest.fixture(scope="session")
@@ -84,7 +90,7 @@ def test_a_project_made_by_init(made_by_the_release, tmp_path):
     assert all(path.read_bytes() == content for path, content in old_runs.items())
     edited[1] += ".before-upgrade"
     assert all("# mine" in (project / name).read_text() for name in edited)
-    assert "pydantic" in (project / "workflow/envs/jobs.yaml").read_text()
+    assert packages(project / "workflow/envs/jobs.yaml") == packages(ROOT / "workflow/envs/jobs.yaml")
     assert "rule all" in project.run("snakemake -n")
     assert project.run("exposure-bias upgrade") == "The project is up to date. Kept 0 runs of the earlier version.\n"
 

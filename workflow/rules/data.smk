@@ -44,7 +44,7 @@ rule subset:
 
 
 rule vocabulary:
-    """Keep the most frequent words of the training split, and turn the text into ids."""
+    """Keep the most frequent words of the training split, or learn subwords, and turn the text into ids."""
     input:
         needs(subset=rules.subset.output),
     output:

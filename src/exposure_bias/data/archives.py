@@ -1,104 +1,108 @@
-"""Plain, compressed and archived files as streams of bytes.
+"""The files within a plain, compressed or archived file, as streams. Nothing is unpacked to disk."""
 
-Formats are told by content, not by name. Nothing is unpacked to disk, so no member can land outside a folder.
-"""
-
-import bz2
-import gzip
-import lzma
-import re
+import io
 import tarfile
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
+
+import chardet
+from smart_open.compression import compression_wrapper
 
 from exposure_bias.errors import UserError
 
-CHUNK = 1 << 20
+HEAD = 32 << 20  # the bytes of each file from which its kind and its encoding are told
 MAX_UNPACKED = 100 * 10**9
 # Text packs to about a fifth. Past FREE_UNPACKED bytes, a far higher ratio marks a decompression bomb.
-MAX_RATIO = 200
-FREE_UNPACKED = 200 * 10**6
+MAX_RATIO, FREE_UNPACKED = 200, 200 * 10**6
 
-_COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
-    rb"\xfd7zXZ\x00": lzma.open,
-}
+_COMPRESSIONS = {b"\x1f\x8b": ".gz", b"BZh": ".bz2", b"\xfd7zXZ": ".xz", b"\x28\xb5\x2f\xfd": ".zst"}
 
-Member = tuple[str, Iterator[bytes]]
+Read = Callable[[IO[bytes], int], bytes]
+
+
+class Member(NamedTuple):
+    name: str  # within its archive, or empty
+    stream: "io.BufferedReader[io.RawIOBase]"
+    kind: str  # a MIME type
+    encoding: str | None  # None if it is no text
+    confidence: float  # in that encoding, from 0 to 1
 
 
 def members(path: Path) -> Iterator[Member]:
-    """Yield each file within `path` as its name and its chunks. A file that is no archive has the name ''."""
+    """A member can be read only until the next is asked for."""
     limit = min(MAX_UNPACKED, max(FREE_UNPACKED, MAX_RATIO * path.stat().st_size))
-    unpacked = 0
+    outer, inner = _budget(path, limit), _budget(path, limit)
+    with path.open("rb") as file:
+        whole = _unpacked("", file, outer)
+        try:
+            if whole.kind == "application/zip":
+                with zipfile.ZipFile(path) as zipped:
+                    for name in sorted(entry.filename for entry in zipped.infolist() if not entry.is_dir()):
+                        yield _unpacked(name, zipped.open(name), inner)
+            elif whole.kind == "application/x-tar":
+                for item in (tar := tarfile.open(fileobj=whole.stream, mode="r|")):  # noqa: SIM115
+                    if item.isfile() and (content := tar.extractfile(item)):
+                        yield _unpacked(item.name, content, inner)
+                while whole.stream.read(HEAD):  # the compression's own checksum comes last
+                    pass
+            else:
+                yield whole
+        except (zipfile.BadZipFile, tarfile.TarError, RuntimeError) as error:
+            raise _unreadable(path, error) from error
 
-    def count(size: int) -> None:
-        nonlocal unpacked
-        unpacked += size
-        if unpacked > limit:
+
+def member_of(name: str, source: IO[bytes], read: Read = lambda source, size: source.read(size)) -> Member:
+    raw: io.RawIOBase = _Through(source, read)
+    stream = io.BufferedReader(raw, HEAD)
+    found: Any = chardet.detect(stream.peek(), max_bytes=HEAD)
+    return Member(name, stream, found["mime_type"], found["encoding"], found["confidence"])
+
+
+def _unpacked(name: str, source: IO[bytes], read: Read) -> Member:
+    member = member_of(name, source, read)
+    for signature, suffix in _COMPRESSIONS.items():
+        if member.stream.peek().startswith(signature):
+            unpacked: Any = compression_wrapper(member.stream, "rb", suffix)
+            return member_of(name, unpacked, read)
+    return member
+
+
+def _budget(path: Path, limit: int) -> Read:
+    """A `read` that counts its bytes against the limit, and names the file in any error."""
+    left = limit
+
+    def read(source: IO[bytes], size: int) -> bytes:
+        nonlocal left
+        try:
+            data = source.read(size)
+        except UserError:
+            raise
+        except Exception as error:  # each decompressor has its own
+            raise _unreadable(path, error) from error
+        if (left := left - len(data)) < 0:
             raise UserError(
                 f"{path} unpacks to more than {limit:,} bytes. The limit is {MAX_RATIO} times a file's size "
                 f"(at least {FREE_UNPACKED:,} bytes, at most {MAX_UNPACKED:,}). If it is real text, unpack it first."
             )
+        return data
 
-    def chunks(stream: IO[bytes]) -> Iterator[bytes]:
-        with _naming(path):
-            while chunk := stream.read(CHUNK):
-                count(len(chunk))
-                yield chunk
-
-    with _naming(path), path.open("rb") as file:
-        if _head(file).startswith((b"PK\x03\x04", b"PK\x05\x06")):
-            with zipfile.ZipFile(file) as zipped:
-                if {"[Content_Types].xml", "mimetype"} & set(zipped.namelist()):  # an office file or an e-book
-                    file.seek(0)
-                    yield "", chunks(file)
-                    return
-                for entry in sorted(zipped.infolist(), key=lambda entry: entry.filename):
-                    if not entry.is_dir():
-                        yield entry.filename, chunks(_decompress(zipped.open(entry)))
-            return
-        stream = _decompress(file)
-        if _head(stream)[257:263] not in (b"ustar\0", b"ustar "):
-            yield "", chunks(stream)
-            return
-        with tarfile.open(fileobj=stream, mode="r:") as tar:
-            for item in tar:
-                expected = unpacked + item.size
-                if item.isfile() and (content := tar.extractfile(item)):
-                    yield item.name, chunks(_decompress(content))
-                count(max(0, expected - unpacked))  # passing over a member unpacks it too
-        for _ in chunks(stream):  # the compression's own checksum comes last
-            pass
+    return read
 
 
-def _head(stream: Any) -> bytes:
-    return stream.peek(512)[:512]
+class _Through(io.RawIOBase):
+    def __init__(self, source: IO[bytes], read: Read):
+        self._source, self._read = source, read
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._read(self._source, len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
 
-def _decompress(stream: IO[bytes]) -> IO[bytes]:
-    for magic, opener in _COMPRESSIONS.items():
-        if re.match(magic, _head(stream)):
-            return opener(stream)
-    return stream
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (
-        OSError,
-        EOFError,
-        RuntimeError,
-        zlib.error,
-        lzma.LZMAError,
-        zipfile.BadZipFile,
-        tarfile.TarError,
-    ) as error:
-        raise UserError(f"Cannot read {path}: {error}. If it is cut off or damaged, copy it again.") from error
+def _unreadable(path: Path, error: Exception) -> UserError:
+    return UserError(f"Cannot read {path}: {error}. If it is cut off or damaged, copy it again.")

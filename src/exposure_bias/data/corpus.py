@@ -69,5 +69,5 @@ class Corpus:
     def load(cls, folder: Path) -> "Corpus":
         facts = read_json(folder / "corpus.json", FORMAT)
         words = folder / "vocabulary.txt"
-        vocabulary = Subwords(folder) if Subwords.is_in(folder) else Vocabulary(words.read_text("utf-8").split())
+        vocabulary = Subwords.load(folder) if Subwords.is_in(folder) else Vocabulary(words.read_text("utf-8").split())
         return cls(vocabulary, {name: Sentences(np.load(folder / f"{name}.npy")) for name in SPLITS}, facts)

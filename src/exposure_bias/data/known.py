@@ -1,12 +1,13 @@
 """The corpora that have a name. Each knows its own layout, so none is guessed."""
 
+import io
 import struct
 import zlib
 from collections.abc import Iterator
 from importlib.metadata import distribution
 from pathlib import Path, PurePosixPath
 
-from exposure_bias.data.archives import members
+from exposure_bias.data.archives import Member, member_of, members
 from exposure_bias.data.reader import Reader, Sentence
 from exposure_bias.errors import UserError
 
@@ -16,19 +17,19 @@ BOOKS_MEMBERS = ("books_large_p1.txt", "books_large_p2.txt")
 def austen(reader: Reader, package: Path) -> Iterator[Sentence]:
     """Jane Austen's six novels, from the R package janeaustenr. R itself is not needed."""
     _fix(reader, "prose", tokenize=True)
-    for _, chunks in _pick(package, ("Rdata.rdb",)):
-        records, number = b"".join(chunks), 0
+    for member in _pick(package, ("Rdata.rdb",)):
+        records, number = member.stream.read(), 0
         while records:  # a 4-byte length, then a zlib stream
             inflater, number = zlib.decompressobj(), number + 1
             lines = _r_strings(inflater.decompress(records[4:]))
-            yield from reader.file(f"janeaustenr, novel {number}", ["\n".join(lines).encode()])
+            yield from reader.file(f"janeaustenr, novel {number}", member_of("", io.BytesIO("\n".join(lines).encode())))
             records = inflater.unused_data
 
 
 def bookcorpus(reader: Reader, archive: Path) -> Iterator[Sentence]:
     _fix(reader, "lines", tokenize=False)
-    for name, chunks in _pick(archive, BOOKS_MEMBERS):
-        yield from reader.file(name, chunks)
+    for member in _pick(archive, BOOKS_MEMBERS):  # whatever a stray byte makes them look like, they are UTF-8
+        yield from reader.file(member.name, member._replace(encoding="utf-8"))
 
 
 def lee(reader: Reader) -> Iterator[Sentence]:
@@ -40,15 +41,16 @@ def lee(reader: Reader) -> Iterator[Sentence]:
 
 def _fix(reader: Reader, layout: str, tokenize: bool) -> None:
     fixed = {"encoding": "utf-8", "format": "text", "layout": layout, "tokenize": tokenize}
+    reader.as_published = True
     reader.reading = reader.reading.model_copy(update=fixed)
 
 
-def _pick(archive: Path, names: tuple[str, ...]) -> Iterator[tuple[str, Iterator[bytes]]]:
+def _pick(archive: Path, names: tuple[str, ...]) -> Iterator[Member]:
     missing = set(names)
-    for member, chunks in members(archive):
-        if (name := PurePosixPath(member).name) in missing:
+    for member in members(archive):
+        if (name := PurePosixPath(member.name).name) in missing:
             missing.remove(name)
-            yield name, chunks
+            yield member._replace(name=name)
     if missing:
         raise UserError(f"{archive} lacks {' and '.join(sorted(missing))}. Check `corpus.address`.")
 

@@ -4,24 +4,34 @@ import re
 
 from sentencex import segment
 
-from exposure_bias.data.encoding import clean
+from exposure_bias.data import languages
+from exposure_bias.data.cleaning import clean
 from exposure_bias.errors import UserError
 
 PREVIEW = 3000  # lines that a guess is based on
 EVIDENCE = 20  # with fewer lines or marks than this, the majority decides and nothing is refused
 
-CLOSED = re.compile(r"""[.!?][\s"'`)\]]*$""")
-_INNER_STOP = re.compile(r"""[.!?]["']?\s+\S""")
-_SURE_STOP = re.compile(r"""(?:[^\W\d]{3}| )[.!?]["']?\s+["'`]*\w""")  # not after an initial or Mr.
+OTHER_STOPS = "\u3002\uff01\uff1f\u0964\u0965\u061f\u06d4\u0589\u1362\u104b\u17d4"  # of Chinese, Hindi, Arabic and more
+CLOSED = re.compile(rf"""[.!?{OTHER_STOPS}][\s"'`)\]\u300d\u300f\u00bb]*$""")
+_INNER_STOP = re.compile(rf"""[.!?]["']?\s+\S|[{OTHER_STOPS}]\s*\w""")
+_SURE_STOP = re.compile(rf"""(?:[^\W\d]{{3}}| )[.!?]["']?\s+["'`]*\w|[{OTHER_STOPS}]""")  # not after an initial or Mr.
 _ATTACHED = re.compile(r"""[^\W\d],(?:\s|$)|[^\W\d][.!?]["']?$|[a-z]{3}[.!?]["']? +["A-Z]""")
 _DETACHED = re.compile(r"\s[,.](?:\s|$)")
+_OTHER_MARK = re.compile(rf"(\s?)[{OTHER_STOPS}\uff0c\u060c]")
+# In tokenised text: a stop, any closing marks, and then more text.
+TOKENISED_STOP = re.compile(rf"""(?<!\S)[.!?{OTHER_STOPS}](?: (?:[.!?)\]]|''))* (?=\W*\w)""")
 
 
-def needs_tokenizing(name: str, preview: list[str]) -> bool:
+def needs_tokenizing(name: str, preview: list[str], language: str = "en") -> bool:
     """Raw text has commas and full stops against its words. Tokenised text has them apart, or has none."""
     lines = filled(preview)
     attached = sum(len(_ATTACHED.findall(line)) for line in lines)
     detached = sum(len(_DETACHED.findall(line)) for line in lines)
+    if language != "en":
+        spaces = [space for line in lines for space in _OTHER_MARK.findall(line)]
+        attached, detached = attached + spaces.count(""), detached + len(spaces) - spaces.count("")
+    if languages.is_unspaced(language):  # words that a segmenter has parted have a character or two
+        return sum(map(len, lines)) > 4 * sum(len(line.split()) for line in lines)
     if attached + detached >= EVIDENCE and 0.3 < attached / (attached + detached) < 0.7:
         raise UserError(
             f"{name} may or may not be tokenised: {attached} commas and full stops touch a word and "
@@ -53,8 +63,9 @@ def guess_layout(name: str, preview: list[str], tokenize: bool, language: str) -
             f"{name} may be hard-wrapped or have a sentence on each line: its lines are of even width, but few "
             "sentences end in a stop. Set `corpus.layout` to prose or lines."
         )
-    if not tokenize:
-        return "lines"
+    if not tokenize:  # such files mostly have a sentence a line, some of which hold a stop
+        several = sum(bool(TOKENISED_STOP.search(line)) for line in lines) / len(lines)
+        return "paragraphs" if several > 0.5 or (several > 0.2 and width > 300) else "lines"
     several = sum(len(list(segment(language, line[:5000]))) > 1 for line in lines) / len(lines)
     if several > 0.2 and width > 300:  # a tenth of the lines are too long for sentences
         return "paragraphs"

@@ -30,6 +30,8 @@ KNOWN_CORPORA = (*KNOWN_DOWNLOADS, "lee")
 
 _STRAY_NAMES = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "icon\r"}
 _STRAY_STEMS = {"readme", "license", "licence", "copying"}
+_OTHER_KINDS = {".htm", ".html", ".xhtml", ".xml", ".css", ".js", ".py", ".yaml", ".yml", ".toml", ".opf", ".svg"}
+_OTHER_NAMES = {"dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json", "metadata.json"}
 _STRAY_ENDINGS = ("~", ".swp", ".bak", ".dvc", ":zone.identifier")
 
 
@@ -52,6 +54,11 @@ def is_stray(relative: PurePath) -> bool:
         or relative.stem.lower() in _STRAY_STEMS
         or relative.name.lower().endswith(_STRAY_ENDINGS)
     )
+
+
+def is_other_kind(file: PurePath) -> bool:
+    """Whether it is text, but no running text: a page, a program or a data set's description."""
+    return file.suffix.lower() in _OTHER_KINDS or file.name.lower() in _OTHER_NAMES
 
 
 def find_files(source: str) -> tuple[list[Path], list[Path]]:

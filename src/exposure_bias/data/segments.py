@@ -2,39 +2,63 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 
 from sentencex import segment
 
-from exposure_bias.data.encoding import clean
-from exposure_bias.data.layout import CLOSED
+from exposure_bias.data.cleaning import clean
+from exposure_bias.data.layout import CLOSED, TOKENISED_STOP
 
 _QUOTES = re.compile(r"""["]|(?<![^\W_])['_]|['_](?![^\W_])""")
+_DASH = re.compile(r"(?<=[^\s.!?-])(--+|\u2013)(?=[A-Z][a-z]{0,3}\.)")
 _GOES_ON = re.compile(r"""(?<=[!?"'_])[ -]+[a-z]""")  # "Oh!" said she.
 
 
-def sentences_of(lines: Iterable[str], layout: str, preview: list[str], language: str) -> Iterator[str]:
-    if layout == "lines":
-        yield from (line for line in lines if line and not line.isspace())
-        return
-    if layout == "prose":
-        lines = _unwrap(lines, gap=2 if _double_spaced(preview) else 1)
-    for paragraph in lines:
-        yield from _split(" ".join(clean(paragraph).split()), language)
+@dataclass(frozen=True)
+class Splitter:
+    language: str
+    raw: bool  # not yet tokenised
+    titles_after_dashes: bool = True  # whether "laughed--Mr. Pike" stays one sentence
+
+    def sentences(self, lines: Iterable[str], layout: str, preview: list[str]) -> Iterator[str]:
+        if layout == "lines":
+            yield from (line for line in lines if line and not line.isspace())
+            return
+        if layout == "prose":
+            lines = _unwrap(lines, gap=2 if _double_spaced(preview) else 1)
+        for line in lines:
+            paragraph = " ".join(clean(line).split())
+            is_tokenised = not self.raw and TOKENISED_STOP.search(paragraph)
+            yield from _split_tokenised(paragraph) if is_tokenised else self._split(paragraph)
+
+    def _split(self, paragraph: str) -> Iterator[str]:
+        """sentencex takes a whole quotation for one sentence, and "me." for Maine. It is shown neither."""
+        blanked = _QUOTES.sub(" ", paragraph).replace(" me.", " us.")
+        if self.titles_after_dashes:  # it knows an abbreviation only after a space
+            blanked = _DASH.sub(lambda dash: " " * len(dash[0]), blanked)
+        start = end = 0
+        for part in filter(None, map(str.strip, segment(self.language, blanked))):
+            end = blanked.index(part, end) + len(part)
+            cut = end + len(paragraph[end : end + 4]) - len(paragraph[end : end + 4].lstrip("\"'_"))
+            if not _GOES_ON.match(paragraph, cut):
+                yield paragraph[start:cut]
+                start = cut
+        if paragraph[start:].strip():
+            yield paragraph[start:]
 
 
-def _split(paragraph: str, language: str) -> Iterator[str]:
-    """sentencex takes a whole quotation for one sentence, and "me." for Maine. It is shown neither."""
-    blanked = _QUOTES.sub(" ", paragraph).replace(" me.", " us.")
-    start = end = 0
-    for part in filter(None, map(str.strip, segment(language, blanked))):
-        end = blanked.index(part, end) + len(part)
-        cut = end + len(paragraph[end : end + 4]) - len(paragraph[end : end + 4].lstrip("\"'_"))
-        if not _GOES_ON.match(paragraph, cut):
+def _split_tokenised(paragraph: str) -> Iterator[str]:
+    """A stop that stands apart ends a sentence, since an abbreviation's stays on its word."""
+    start, cased = 0, paragraph != paragraph.lower()
+    for stop in TOKENISED_STOP.finditer(paragraph):
+        cut = stop.end()
+        if paragraph.startswith('" ', cut) and paragraph.count('"', 0, cut) % 2:  # it closes a quotation
+            cut += 2
+        if not (cased and paragraph[cut : cut + 1].islower() and stop[0][0] != "."):
             yield paragraph[start:cut]
             start = cut
-    if paragraph[start:].strip():
-        yield paragraph[start:]
+    yield paragraph[start:]
 
 
 def _double_spaced(preview: list[str]) -> bool:

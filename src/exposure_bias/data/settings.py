@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from exposure_bias.data import languages
 from exposure_bias.settings import Added, Count, Positive, Section, Seed, Text, Unnamed
 
 
@@ -50,12 +51,26 @@ class Reading(Section):
     """How to read text. Each `auto` is decided file by file."""
 
     encoding: str = "auto"
-    format: Literal["auto", "text", "jsonl"] = "auto"
+    format: Literal["auto", "text", "table", "jsonl", "json"] = "auto"
     field: Text = "text"
     layout: Literal["auto", "lines", "paragraphs", "prose"] = "auto"
     tokenize: Tokenize = "auto"
     language: Text = "en"
     lowercase: bool = True
+    markup: Annotated[Literal["drop", "keep"], Added("drop")] = "drop"
+
+    @field_validator("language")
+    @classmethod
+    def _language(cls, language: str) -> str:
+        languages.code_of(language)
+        return language
+
+    @field_validator("field")
+    @classmethod
+    def _counts_from_one(cls, field: str) -> str:
+        if field == "0":
+            raise ValueError("columns are numbered from 1")
+        return field
 
     @field_validator("encoding")
     @classmethod
@@ -96,8 +111,15 @@ class VocabularySize(Section):
     vocabulary: Annotated[Count, Field(ge=2)] = 10_000
 
 
+class SubwordLearning(Section):
+    vocabulary: Count
+    lowercase: bool
+    language: str
+
+
 class CorpusSettings(VocabularySize, Drawing, Reading):
     source: dict[str, Text]  # "all", or the ready-made splits
+    subwords: bool = False
     address: Text | None = None
     sha256: Checksum | None = None
 
@@ -111,9 +133,11 @@ class CorpusSettings(VocabularySize, Drawing, Reading):
         return source
 
     @model_validator(mode="after")
-    def _one_download(self) -> Self:
+    def _consistent(self) -> Self:
         if "all" not in self.source and (self.address or self.sha256):
             raise ValueError("address and sha256 describe one download, so they must be null with a ready-made split")
+        if self.subwords and self.vocabulary < 256:
+            raise ValueError("with subwords, vocabulary must be at least 256, which is the number of bytes")
         return self
 
 

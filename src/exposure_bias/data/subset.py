@@ -9,6 +9,17 @@ from collections.abc import Iterable, Iterator
 from exposure_bias.data.reader import Sentence
 
 
+class Tally:
+    """What was dropped, and why."""
+
+    def __init__(self) -> None:
+        self.dropped = Counter(dict.fromkeys(("too_short", "too_long", "duplicate", "not_drawn"), 0))  # sentences
+        self.tokens = self.fitting_tokens = 0
+
+    def facts(self) -> dict[str, object]:
+        return {"dropped": dict(self.dropped), "dropped_token_share": 1 - self.fitting_tokens / max(1, self.tokens)}
+
+
 class Written(str):
     """A tokenised text that also knows how it was written."""
 
@@ -30,14 +41,15 @@ def passages(sentences: Iterable[Sentence], longest: int) -> Iterator[Sentence]:
 
 
 def within_length(
-    sentences: Iterable[Sentence], shortest: int, longest: int, dropped: Counter[str], as_written: bool = False
+    sentences: Iterable[Sentence], shortest: int, longest: int, tally: Tally, as_written: bool = False
 ) -> Iterator[str]:
     for words, written, _ in sentences:
-        if len(words) < shortest:
-            dropped["too_short"] += 1
-        elif len(words) > longest:
-            dropped["too_long"] += 1
-        elif as_written:
+        tally.tokens += len(words)
+        if not shortest <= len(words) <= longest:
+            tally.dropped["too_short" if len(words) < shortest else "too_long"] += 1
+            continue
+        tally.fitting_tokens += len(words)
+        if as_written:
             text = Written(" ".join(words))
             text.written = " ".join(written.split())
             yield text

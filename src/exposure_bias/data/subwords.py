@@ -1,13 +1,11 @@
-"""The vocabulary of a pretrained model."""
+"""A vocabulary of subwords: a pretrained model's, or one learnt from the corpus."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from exposure_bias.data.vocabulary import END, UNKNOWN, Vocabulary
-from exposure_bias.files import copy, read_json, write_json
-
-FILES = ("tokenizer.json", "tokenizer_config.json", "symbols.json")
+from exposure_bias.files import copy, read_json, write_json, write_text
 
 
 @dataclass(frozen=True)
@@ -38,11 +36,12 @@ class Symbols:
 class Subwords(Vocabulary):
     """A word here is one of the tokeniser's tokens. Special tokens that stand in a text are read as plain text."""
 
-    def __init__(self, folder: Path):
+    def __init__(self, definition: str, symbols: Symbols, pretrained: Path | None = None):
+        """`definition` is the tokeniser as JSON, and `pretrained` the folder of the model that it belongs to."""
         from tokenizers import Tokenizer
 
-        self.folder, self.symbols = folder, Symbols.load(folder)
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.definition, self.symbols, self.pretrained = definition, symbols, pretrained
+        self._tokenizer = Tokenizer.from_str(definition)
         self._tokenizer.encode_special_tokens = True
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
@@ -50,6 +49,11 @@ class Subwords(Vocabulary):
         self._names = [self._tokenizer.id_to_token(index) or f"<unused {index}>" for index in self._order]
         self._ids = {name: index for index, name in enumerate(self._names) if index != END}
         self.words = self._names[UNKNOWN + 1 :]
+
+    @classmethod
+    def load(cls, folder: Path) -> "Subwords":
+        pretrained = folder if (folder / "tokenizer_config.json").exists() else None
+        return cls((folder / "tokenizer.json").read_text("utf-8"), Symbols.load(folder), pretrained)
 
     @staticmethod
     def is_in(folder: Path) -> bool:
@@ -63,5 +67,7 @@ class Subwords(Vocabulary):
         return self._tokenizer.decode([self._order[index] for index in ids], skip_special_tokens=False)
 
     def save(self, folder: Path) -> None:
-        for name in FILES:
-            copy(self.folder / name, folder / name)
+        write_text(folder / "tokenizer.json", self.definition)
+        self.symbols.save(folder)
+        if self.pretrained:
+            copy(self.pretrained / "tokenizer_config.json", folder / "tokenizer_config.json")

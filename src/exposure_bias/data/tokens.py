@@ -3,20 +3,29 @@
 import re
 from collections.abc import Callable
 from functools import cache, lru_cache
+from typing import Any
 
-from exposure_bias.data.encoding import clean
+from exposure_bias.data import languages
+from exposure_bias.data.cleaning import clean
 
 _ITALICS = re.compile(r"(?<![^\W_])_+(?=\w)|(?<=\S)_+(?![^\W_])")  # _so_, as plain-text books mark emphasis
 _PLAIN_WORD = re.compile(r"([^\w']*)([^\W\d_]+(?:-[^\W\d_]+)*)([^\w']*)")
 _CONTRACTION = re.compile("cannot|gimme|gonna|gotta|lemme|wanna", re.IGNORECASE)
 
 
-def words_of(sentence: str, tokenize: bool, lowercase: bool) -> list[str]:
+def words_of(sentence: str, tokenize: bool, lowercase: bool, language: str = "en") -> list[str]:
     """Split by Penn Treebank rules, or at white space alone if the text is already tokenised."""
-    sentence = clean(sentence)
+    sentence = clean(languages.with_spaces(sentence, language))
+    if tokenize:
+        sentence = languages.set_apart(sentence, language)
     if tokenize and (pieces := (_ITALICS.sub("", sentence) if "_" in sentence else sentence).split()):
         sentence = " ".join([*map(_piece, pieces[:-1]), _piece(pieces[-1], True)])
-    return (sentence.lower() if lowercase else sentence).split()
+    return (languages.lowered(sentence, language) if lowercase else sentence).split()
+
+
+def words_as_in(text: dict[str, Any], sentence: str) -> list[str]:
+    """Tokenise as a corpus was, given its facts `text`."""
+    return words_of(sentence, text["tokenize"], text["lowercase"], text.get("language", "en"))
 
 
 @lru_cache(1 << 18)

@@ -1,111 +1,116 @@
-"""Reading a user's vectors: word2vec text or binary, GloVe, and gensim's own format."""
+"""Reading a user's vectors with gensim: word2vec text or binary, GloVe, and gensim's own format."""
 
+import io
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain
+import shutil
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
+from tempfile import NamedTemporaryFile
+from typing import IO, Any, NamedTuple
 
 import numpy as np
+from gensim.models import KeyedVectors
+from gensim.utils import SaveLoad
 
-from exposure_bias.data.archives import members
-from exposure_bias.data.encoding import Lines, clean
+from exposure_bias.data.archives import Member, members
+from exposure_bias.data.cleaning import clean
 from exposure_bias.data.locations import is_stray
 from exposure_bias.data.vectors import Vector
 from exposure_bias.data.vocabulary import UNKNOWN, Vocabulary
 from exposure_bias.errors import UserError
 
+EXAMPLES = 8
+_FASTTEXT = b"\xba\x16\x4f\x2f"
 _HEADER = re.compile(r"\s*(\d+)\s+(\d+)\s*")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
-Entries = Iterator[tuple[str, Vector]]
+
+class Found(NamedTuple):
+    vectors: dict[int, Vector]  # by word id
+    others: list[str]  # some of the file's words that the vocabulary lacks
 
 
-def read_vectors(path: Path, vocabulary: Vocabulary) -> dict[int, Vector]:
-    """Vectors by word id. A word's first entry counts; failing one, the first that differs only in case."""
+def read_vectors(path: Path, vocabulary: Vocabulary) -> Found:
+    """A word's first entry counts; failing one, the first that differs only in case."""
     exact: dict[int, Vector] = {}
     folded: dict[int, Vector] = {}
-    for word, vector in _entries(path):
-        word = clean(word)
-        for found, index in zip((exact, folded), vocabulary.encode([word, word.lower()]), strict=True):
-            if (index != UNKNOWN or word == "<unk>") and index not in found and vector.any():
-                if not np.isfinite(vector).all():
-                    raise UserError(f"{path}: the vector of '{word}' is not finite.")
-                found[index] = vector
+    others: list[str] = []
+    for word, vector in _entries(path, vocabulary):
+        if vector is None or not (ids := _ids(word, vocabulary)):
+            others += [word] * (len(others) < EXAMPLES and any(map(str.isalpha, word)))
+        elif not np.isfinite(vector).all():
+            raise UserError(f"{path}: the vector of '{word}' is not finite.")
+        elif vector.any():
+            for is_exact, index in ids.items():
+                (exact if is_exact else folded).setdefault(index, vector)
     if len(folded | exact) < 2:
-        raise UserError(f"{path} has vectors for fewer than two words of the corpus. Check `vectors.source`.")
-    return folded | exact
+        raise UserError(
+            f"{path} has vectors for fewer than two words of the corpus. Its words look like this: "
+            f"{', '.join(others)}. Check `vectors.source`."
+        )
+    return Found(folded | exact, others)
 
 
-def _entries(path: Path) -> Entries:
-    seen = None
-    for member, chunks in members(path):
-        if member and is_stray(PurePosixPath(member)):
-            continue
-        if seen is not None:
-            raise UserError(f"{path} holds several files ({seen}, {member}). Unpack it, and name one.")
-        seen, first = member, next(chunks, b"")
-        header, _, body = first.partition(b"\n")
-        chunks = chain([first], chunks)
-        sizes = _HEADER.fullmatch(header.decode("latin-1"))
-        if re.match(rb"\x80[\x02-\x05]", first):
-            yield from _gensim(path)
-        elif sizes and re.search(rb"[\x00-\x08\x0e-\x1f]", body[:4096]):
-            yield from _binary(path, chunks, int(sizes[1]), int(sizes[2]))
-        else:
-            yield from _text(path, Lines(str(path), chunks, "auto", advice="Save it as UTF-8."))
+def _ids(word: str, vocabulary: Vocabulary) -> dict[bool, int]:
+    """The word's own id under True, and that of its lower case under False, where the vocabulary has them."""
+    ids = zip((True, False), vocabulary.encode([clean(word), clean(word).lower()]), strict=True)
+    return {is_exact: index for is_exact, index in ids if index != UNKNOWN or word == "<unk>"}
 
 
-def _text(path: Path, lines: Iterable[str]) -> Entries:
-    promised = dimensions = None
-    count = 0
-    for number, line in enumerate(lines, 1):
-        fields = re.split("[ \t]+", line.strip(" \t")) if "\t" in line or "  " in line else line.strip(" ").split(" ")
-        if not line.strip():
-            continue
-        if dimensions is None:
-            if sizes := _HEADER.fullmatch(line):
-                promised, dimensions = int(sizes[1]), int(sizes[2])
-                continue
-            dimensions = len(fields) - 1 if line[0] not in " \t" or not _NUMBER.fullmatch(fields[0]) else len(fields)
-        # A word may be a space or hold one, so the numbers are counted from the right.
-        word, numbers = fields[:-dimensions], fields[-dimensions:]
+def _entries(path: Path, vocabulary: Vocabulary) -> Iterator[tuple[str, Vector | None]]:
+    files = (member for member in members(path) if not (member.name and is_stray(PurePosixPath(member.name))))
+    for number, member in enumerate(files):
+        if number:
+            raise UserError(f"{path} holds several files, such as {member.name}. Unpack it, and name one.")
+        head = member.stream.peek()[:4096]
+        if head.startswith(_FASTTEXT):
+            raise UserError(f"{path} is a whole fastText model. Use the .vec file that is published beside it.")
         try:
-            spare = len(word) > 1 and _NUMBER.fullmatch(word[-1]) and "." in word[-1]
-            if len(numbers) < dimensions or spare or not (word or line[0] in " \t"):
-                raise ValueError(f"it has {len(fields)} fields")
-            vector = np.array(numbers, np.float32)
-        except ValueError as error:
-            raise UserError(f"{path}, line {number} is not a word and {dimensions} numbers: {error}.") from error
-        count += 1
-        yield " ".join(word), vector
-    if promised is not None and count < promised:
-        raise _cut_off(path, count, promised)
+            if head.startswith(b"\x80"):  # a pickle
+                model: Any = SaveLoad.load(str(path))
+                keyed = getattr(model, "wv", model)
+            elif re.match(rb"\d+ \d+\s*\n", head) and member.encoding is None:
+                keyed = _load(member.stream, binary=True)
+            else:
+                yield from _from_text(path, member, vocabulary)
+                continue
+            yield from ((str(word), keyed[word]) for word in keyed.index_to_key if word is not None)
+        except UserError:
+            raise
+        except Exception as error:  # unpickling can raise anything
+            raise UserError(f"Cannot read {path} as word vectors: {error!r}. It may be cut off.") from error
 
 
-def _binary(path: Path, chunks: Iterator[bytes], promised: int, dimensions: int) -> Entries:
-    data, size = next(chunks), 4 * dimensions
-    at = data.index(b"\n") + 1
-    for count in range(promised):
-        while (space := data.find(b" ", at + 1)) < 0 or len(data) < space + 1 + size:
-            if not (more := next(chunks, b"")):
-                raise _cut_off(path, count, promised)
-            data, at = data[at:] + more, 0
-        word = data[at:space].lstrip(b"\n").decode(errors="replace")
-        yield word, np.frombuffer(data[space + 1 : space + 1 + size], "<f4")
-        at = space + 1 + size
+def _from_text(path: Path, member: Member, vocabulary: Vocabulary) -> Iterator[tuple[str, Vector | None]]:
+    """gensim gets only the lines of our words. It cannot read a word that holds a space, as some of GloVe's do."""
+    encoding = member.encoding if str(member.encoding).lower().startswith("utf-16") else "utf-8-sig"
+    promised = dimensions = count = 0
+    words: list[str] = []
+    lines: list[str] = []
+    for number, line in enumerate(io.TextIOWrapper(member.stream, encoding, "surrogateescape"), 1):
+        if not dimensions and (header := _HEADER.fullmatch(line)):
+            promised, dimensions = map(int, header.groups())
+        elif fields := line.split():
+            dimensions, count = dimensions or len(fields) - (not line[0].isspace()), count + 1
+            word, numbers = " ".join(fields[:-dimensions]), fields[-dimensions:]
+            spare = len(fields) > dimensions + 1 and re.fullmatch(r"-?\d+\.\d+", fields[-dimensions - 1])
+            if spare or len(fields) < dimensions + (not line[0].isspace()) or not _NUMBER.fullmatch(fields[-1]):
+                raise UserError(f"{path}, line {number} is not a word and {dimensions} numbers.")
+            if not word.isprintable():  # bytes that are no UTF-8: Latin-1, or a word that was cut inside a character
+                word = word.encode(errors="surrogateescape").decode("cp1252", "replace")
+            if _ids(word, vocabulary):
+                lines.append(f"{len(words)} {' '.join(numbers)}\n")
+                words.append(word)
+            else:
+                yield word, None
+    if count < promised:
+        raise UserError(f"{path} is cut off: line 1 promises {promised:,} words, and {count:,} follow.")
+    keyed = _load(io.BytesIO(f"{len(words)} {dimensions}\n{''.join(lines)}".encode()), binary=False)
+    yield from zip(words, keyed.vectors, strict=True)
 
 
-def _gensim(path: Path) -> Entries:
-    from gensim.utils import SaveLoad
-
-    try:
-        model = SaveLoad.load(str(path))
-        vectors = getattr(model, "wv", model)
-        words = vectors.index_to_key
-    except Exception as error:  # unpickling can raise anything
-        raise UserError(f"Cannot read {path} as gensim's vectors: {error!r}.") from error
-    return ((str(word), vectors[word]) for word in words)
-
-
-def _cut_off(path: Path, count: int, promised: int) -> UserError:
-    return UserError(f"{path} is cut off: line 1 promises {promised:,} words, and {count:,} follow.")
+def _load(stream: IO[bytes], binary: bool) -> KeyedVectors:
+    with NamedTemporaryFile() as copy:  # gensim takes no stream
+        shutil.copyfileobj(stream, copy)
+        copy.flush()
+        return KeyedVectors.load_word2vec_format(copy.name, binary=binary, unicode_errors="replace")

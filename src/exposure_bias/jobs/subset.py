@@ -2,13 +2,14 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
+from typing import Any
 
-from exposure_bias.data import known, subset
+from exposure_bias.data import doubts, known, languages, subset
 from exposure_bias.data.corpus import SPLITS
 from exposure_bias.data.reader import Reader, Sentence
-from exposure_bias.data.settings import Origin, SubsetSettings
+from exposure_bias.data.settings import Drawing, Origin, SubsetSettings
 from exposure_bias.errors import UserError
 from exposure_bias.files import write_json, write_text
 from exposure_bias.store.work import Work
@@ -20,38 +21,47 @@ log = logging.getLogger(__name__)
 
 def run(work: Work, settings: SubsetSettings) -> None:
     reader, drawing = Reader(settings.reading), settings.drawing
-    dropped = Counter(dict.fromkeys(("too_short", "too_long", "duplicate", "not_drawn"), 0))
+    tally = subset.Tally()
 
     def draw(part: str) -> list[str]:
-        stream = _stream(settings.source[part], work.inputs.get(part), reader)
-        if drawing.unit == "passage":
-            stream = subset.passages(stream, drawing.max_tokens)
-        kept = subset.within_length(stream, drawing.min_tokens, drawing.max_tokens, dropped, settings.as_written)
+        stream = sentences_of(settings.source[part], work.inputs.get(part), reader, drawing)
+        kept = subset.within_length(stream, drawing.min_tokens, drawing.max_tokens, tally, settings.as_written)
         if part in ("all", "train"):
-            return subset.draw(kept, drawing.sentences, drawing.deduplicate, drawing.seed, dropped)
-        return subset.draw(kept, None, False, drawing.seed, dropped)  # ready-made held-out files are not thinned
+            return subset.draw(kept, drawing.sentences, drawing.deduplicate, drawing.seed, tally.dropped)
+        return subset.draw(kept, None, False, drawing.seed, tally.dropped)  # ready-made held-out files are not thinned
 
     text = {part: draw(part) for part in settings.source}
     if "all" in text:
         text["train"], text["test"] = subset.cut(text.pop("all"), drawing.test)
     if "valid" not in text:
         text["train"], text["valid"] = subset.cut(text["train"], drawing.valid)
-    _refuse_too_small(text, reader, dropped)
+    _refuse_too_small(text, reader, tally.dropped)
 
     for name in SPLITS:
         lines = (line.written if isinstance(line, subset.Written) else line for line in text[name])
         write_text(work.folder / f"{name}.txt", "".join(f"{line}\n" for line in lines))
     tokenized = sum(file["sentences"] * (1 if file["tokenize"] else -1) for file in reader.read) > 0
-    how = {"tokenize": tokenized, "lowercase": settings.reading.lowercase, "max_tokens": drawing.max_tokens}
-    facts = {
-        "text": how,
-        "dropped": dict(dropped),
-        "read": reader.read,
-        "skipped": reader.skipped,
-        "unit": drawing.unit,
+    how: dict[str, Any] = {
+        "tokenize": tokenized,
+        "lowercase": settings.reading.lowercase,
+        "max_tokens": drawing.max_tokens,
     }
+    language = languages.code_of(settings.reading.language)
+    facts: dict[str, Any] = {"text": how | ({} if language == "en" else {"language": language}), **tally.facts()}
+    facts |= {"read": reader.read, "skipped": reader.skipped, "unit": drawing.unit}
+    # A named corpus rests on no guess.
+    facts["warnings"] = [] if reader.as_published else doubts.about_reading(facts, text["train"][:20_000], language)
+    for warning in facts["warnings"]:
+        log.warning("warning: %s", warning)
     write_json(work.folder / "subset.json", {"format": 1, **facts})
     log.info("%s sentences for training, validation and test", " / ".join(f"{len(text[name]):,}" for name in SPLITS))
+
+
+def sentences_of(
+    origin: Origin, download: Path | None, reader: Reader, drawing: Drawing
+) -> Generator[Sentence, None, None]:
+    stream = _stream(origin, download, reader)
+    yield from subset.passages(stream, drawing.max_tokens) if drawing.unit == "passage" else stream
 
 
 def _stream(origin: Origin, download: Path | None, reader: Reader) -> Iterator[Sentence]:

@@ -1,6 +1,7 @@
 """Turn the text, as it was written, into the ids of a pretrained model's tokeniser."""
 
 import json
+from pathlib import Path
 
 from exposure_bias.data.corpus import SPLITS, Corpus, Sentences
 from exposure_bias.data.subwords import Subwords
@@ -12,19 +13,21 @@ from exposure_bias.store.work import Work
 
 
 def run(work: Work, settings: Section) -> None:
-    subset, model = work.inputs["subset"], work.inputs["pretrained"]
-    text = {name: (subset / f"{name}.txt").read_text("utf-8").splitlines() for name in SPLITS}
-    subwords = Subwords(model)
-    splits = {name: Sentences.of(subwords.encode(subwords.split(line)) for line in text[name]) for name in SPLITS}
-
-    longest = max(int(sentences.lengths.max()) for sentences in splits.values())
-    config = json.loads((model / "config.json").read_bytes())
+    model = work.inputs["pretrained"]
+    corpus = corpus_of(work.inputs["subset"], Subwords.load(model))
+    longest, config = corpus.facts["text"]["max_tokens"] + 1, json.loads((model / "config.json").read_bytes())
     if longest > (limit := config.get("max_position_embeddings") or config.get("n_positions") or longest):
         raise UserError(
             f"A text has {longest:,} tokens for this tokeniser, and the model reads at most {limit:,}. "
             "Lower `corpus.max_tokens`, which counts words."
         )
-    corpus, facts = Corpus(subwords, splits, {}), read_json(subset / "subset.json")
-    how = {"tokenize": False, "lowercase": False, "max_tokens": longest - 1}
-    corpus.facts.update(sizes(corpus, text) | facts | {"text": how, "subwords": True})
     corpus.save(work.folder)
+
+
+def corpus_of(subset: Path, subwords: Subwords) -> Corpus:
+    text = {name: (subset / f"{name}.txt").read_text("utf-8").splitlines() for name in SPLITS}
+    splits = {name: Sentences.of(subwords.encode(subwords.split(line)) for line in text[name]) for name in SPLITS}
+    longest = max(int(sentences.lengths.max()) for sentences in splits.values()) - 1
+    corpus, how = Corpus(subwords, splits, {}), {"tokenize": False, "lowercase": False, "max_tokens": longest}
+    corpus.facts.update(sizes(corpus, text) | read_json(subset / "subset.json") | {"text": how, "subwords": True})
+    return corpus

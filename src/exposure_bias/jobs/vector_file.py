@@ -7,12 +7,15 @@ from exposure_bias.data.corpus import Corpus
 from exposure_bias.data.settings import Origin, VectorFile
 from exposure_bias.data.vector_files import read_vectors
 from exposure_bias.errors import UserError
+from exposure_bias.files import write_json
 from exposure_bias.store.work import Work
 
 
 def run(work: Work, settings: VectorFile) -> None:
     path = work.inputs["download"] / "download" if "download" in work.inputs else _local_file(settings.source)
-    vectors.save_found(work.folder, read_vectors(path, Corpus.load(work.inputs["corpus"]).vocabulary))
+    found = read_vectors(path, Corpus.load(work.inputs["corpus"]).vocabulary)
+    vectors.save_found(work.folder, found.vectors)
+    write_json(work.folder / "others.json", {"format": 1, "words": found.others})
 
 
 def _local_file(origin: Origin) -> Path:

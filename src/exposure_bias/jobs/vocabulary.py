@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from exposure_bias.data import doubts
 from exposure_bias.data.corpus import SPLITS, Corpus, Sentences
 from exposure_bias.data.settings import VocabularySize
 from exposure_bias.data.vocabulary import UNKNOWN, Vocabulary
@@ -21,6 +22,9 @@ def run(work: Work, settings: VocabularySize) -> None:
     splits = {name: Sentences.of(vocabulary.encode(line.split()) for line in text[name]) for name in SPLITS}
     corpus = Corpus(vocabulary, splits, {})
     corpus.facts.update(sizes(corpus, text) | read_json(subset / "subset.json"))
+    for warning in doubts.about_vocabulary(corpus.facts["test_unknown_share"]):
+        log.warning("warning: %s", warning)
+        corpus.facts["warnings"].append(warning)
     corpus.save(work.folder)
     log.info("%(sentences)d sentences, %(tokens)d tokens, %(vocabulary)d words", corpus.facts)
 

@@ -27,6 +27,20 @@ def run(arguments: list[str]) -> NoReturn:
     os.execv(sys.executable, [sys.executable, "-m", "snakemake", "--cores=all", *arguments])
 
 
+def preview(source: str | None, shown: int, everything: bool) -> None:
+    from exposure_bias.data.settings import CorpusSettings
+    from exposure_bias.project.preview import preview
+    from exposure_bias.study.params import PARAMS, load_settings
+
+    if source is None:
+        corpus = load_settings().corpus
+    else:
+        others = load_settings().corpus.model_dump(exclude={"address", "sha256"}) if PARAMS.exists() else {}
+        corpus = CorpusSettings.model_validate(others | {"source": source})
+    for line in preview(corpus, max(0, shown), everything):
+        print(line)
+
+
 def status() -> None:
     from exposure_bias.study.status import status
 

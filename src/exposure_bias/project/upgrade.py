@@ -31,13 +31,21 @@ _OLD_RULES = (
     "workflow/rules/targets.smk",
 )
 
-# What a file that the user has edited needs, as a text to find and the text to put in its place.
+_NEW_PACKAGES = """\
+  - backports.zstd
+  - filelock>=3.15
+  - ijson>=3.4
+  - langcodes>=3.4
+  - pyarrow-core>=17
+  - pydantic>=2.9,<3
+  - regex
+  - smart_open>=7.5
+  - transformers>=5.17,<6
+"""
+# What a file that the user has edited needs: for each text to find, the text to put after it.
 _PATCHES = {
-    "Snakefile": ('include: "workflow/Snakefile"', 'include: "workflow/Snakefile"\n\nworkflow.default_target = "all"'),
-    "workflow/envs/jobs.yaml": (
-        "\ndependencies:\n",
-        "\ndependencies:\n  - filelock\n  - pydantic>=2.9,<3\n  - transformers>=5.17,<6\n",
-    ),
+    "Snakefile": {'include: "workflow/Snakefile"': '\n\nworkflow.default_target = "all"'},
+    "workflow/envs/jobs.yaml": {"\ndependencies:\n": _NEW_PACKAGES, "\n  - pip:\n": "      - chardet>=7.8,<8\n"},
 }
 
 
@@ -78,12 +86,15 @@ def refresh_files() -> Iterator[str]:
 
 
 def _patch(path: Path, content: bytes) -> str:
-    find, put = (text.encode() for text in _PATCHES.get(str(path), ("", "")))
-    if find not in content:
-        return f"{path} has your edits, and was left as it is. It needs this added:\n{put.decode()}"
-    if put in content:
+    patches = {find.encode(): added.encode() for find, added in _PATCHES.get(str(path), {}).items()}
+    if all(added in content for added in patches.values()):
         return f"{path} has your edits, and was left as it is."
-    write_bytes(path, content.replace(find, put, 1))
+    if not all(find in content for find in patches):
+        needed = b"".join(patches.values()).decode()
+        return f"{path} has your edits, and was left as it is. It needs this added:\n{needed}"
+    for find, added in patches.items():
+        content = content.replace(find, find + added, 1)
+    write_bytes(path, content)
     return f"{path} has your edits. They stay, beside what this version adds."
 
 

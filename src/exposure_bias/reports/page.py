@@ -55,7 +55,9 @@ def run(work: Work, settings: Settings) -> None:
     template = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
     write_text(
         work.folder / "report.html",
-        template.render(findings=findings, warnings=len(warnings), forest=forest, sections=sections),
+        template.render(
+            findings=findings, warnings=len(warnings), forest=forest, doubts=sections[0]["doubts"], sections=sections
+        ),
     )
 
 

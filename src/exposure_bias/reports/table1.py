@@ -85,6 +85,9 @@ def run(work: Work, settings: Settings) -> None:
             "this run. On other data, only their order can be compared."
         )
     document = Document(f"Table 1: training and test NLL on {settings.corpus}")
+    for doubt in (*corpus.get("warnings", ()), *vectors.get("warnings", ())):
+        document.warning(doubt)
+        document.doubts.append(doubt)
     document.items(heading)
     document.table(
         "table1", " ".join([*heading, notes, runs.kept_notice() or "", runs.tokenizer_notice() or ""]), header, cells

@@ -12,6 +12,7 @@ from exposure_bias.data.settings import (
     Origin,
     Reading,
     SubsetSettings,
+    SubwordLearning,
     VectorFile,
     VectorSettings,
     VocabularySize,
@@ -28,6 +29,11 @@ _GENSIM_DATA = re.compile(r"(glove|word2vec|fasttext|conceptnet)(-[a-z0-9]+)+")
 def corpus_job(namer: Namer, corpus: CorpusSettings) -> Job:
     inputs = {"subset": subset_job(namer, corpus)}
     return namer.add("jobs.vocabulary", "data/corpus", "vocabulary", corpus.part(VocabularySize), inputs)
+
+
+def subword_job(namer: Namer, corpus: CorpusSettings) -> Job:
+    inputs = {"subset": subset_job(namer, corpus, as_written=True)}
+    return namer.add("jobs.subwords", "data/corpus", "subwords", corpus.part(SubwordLearning), inputs)
 
 
 def subset_job(namer: Namer, corpus: CorpusSettings, as_written: bool = False) -> Job:

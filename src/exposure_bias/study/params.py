@@ -9,7 +9,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import YAMLError
 
-from exposure_bias.data.encoding import Lines
+from exposure_bias.data.encoding import Text
 from exposure_bias.errors import UserError
 from exposure_bias.settings import explain
 from exposure_bias.study.settings import FORMAT, Settings
@@ -37,7 +37,7 @@ def _read(path: Path) -> Any:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UserError(f"{path} is larger than {MAX_BYTES:,} bytes, which is the limit.")
-        text = "\n".join(Lines(str(path), [path.read_bytes()], "auto", advice="Save it as UTF-8.")).replace("\xa0", " ")
+        text = "\n".join(Text.of_bytes(str(path), path.read_bytes(), advice="Save it as UTF-8.")).replace("\xa0", " ")
         _check_size(path, text)
         with warnings.catch_warnings(action="ignore"):  # such as for an anchor that is used again
             return YAML(typ="safe", pure=True).load(text)

@@ -36,7 +36,9 @@ class Study:
 
     @cached_property
     def corpus(self) -> Job:
-        return data.corpus_job(self.namer, self.settings.corpus)
+        return (data.subword_job if self.settings.corpus.subwords else data.corpus_job)(
+            self.namer, self.settings.corpus
+        )
 
     @cached_property
     def vectors(self) -> Job:
@@ -48,7 +50,8 @@ class Study:
 
     @cached_property
     def systems(self) -> Systems:
-        return Systems(self.namer, self.section("table2"), lambda: self.corpus, self.settings.corpus.seed)
+        corpus = self.settings.corpus  # it is words that get ordered, whatever the rows' vocabulary is
+        return Systems(self.namer, self.section("table2"), lambda: data.corpus_job(self.namer, corpus), corpus.seed)
 
     # Runs and their measures
 

@@ -12,7 +12,14 @@ from exposure_bias.reports.parts.runs import ShownRow
 
 DISGUISE = 0.98  # a gold share
 NORMALIZATIONS = {"whiten": "whitened", "center": "centred", "unit": "scaled to length 1 only"}
-_LAYOUTS = {"lines": "a sentence a line", "paragraphs": "a paragraph a line", "prose": "hard-wrapped prose"}
+LAYOUTS = {"lines": "a sentence a line", "paragraphs": "a paragraph a line", "prose": "hard-wrapped prose"}
+_LEFT_OUT = {
+    "gutenberg_lines": "lines of Project Gutenberg headers and licences",
+    "headings": "headings",
+    "tags": "tags of markup",
+    "markers": "end-of-text markers",
+    "empty_records": "records with no text",
+}
 _REASONS = {
     "too_short": "shorter than corpus.min_tokens",
     "too_long": "longer than corpus.max_tokens",
@@ -83,7 +90,7 @@ def add_reading(document: Document, corpus: dict[str, Any]) -> None:
     document.heading("What was read")
     groups: dict[tuple[str, ...], list[dict[str, Any]]] = {}
     for file in corpus["read"]:
-        how = (file["encoding"], file["format"], _LAYOUTS[file["layout"]], "by us" if file["tokenize"] else "already")
+        how = (file["encoding"], file["format"], LAYOUTS[file["layout"]], "by us" if file["tokenize"] else "already")
         groups.setdefault(how, []).append(file)
     document.table(
         "table1_reading",
@@ -95,12 +102,17 @@ def add_reading(document: Document, corpus: dict[str, Any]) -> None:
         ),
         words=5,
     )
-    dropped = [f"Dropped {count:,} sentences: {_REASONS[why]}." for why, count in corpus["dropped"].items() if count]
-    if lines := sum(file["gutenberg_lines"] for file in corpus["read"]):
-        dropped.append(f"Dropped {lines:,} lines of Project Gutenberg headers and licences.")
+    document.items([*left_out(corpus), f"{corpus['test_unknown_share']:.1%} of the test tokens are the unknown word."])
+
+
+def left_out(corpus: dict[str, Any]) -> list[str]:
+    lines = [f"Dropped {count:,} sentences: {_REASONS[why]}." for why, count in corpus["dropped"].items() if count]
+    for name, what in _LEFT_OUT.items():
+        if count := sum(file.get(name, 0) for file in corpus["read"]):
+            lines.append(f"Dropped {count:,} {what}.")
     for why in Counter(file["why"] for file in corpus["skipped"]):
-        dropped.append(f"Skipped {_some([file['file'] for file in corpus['skipped'] if file['why'] == why])}: {why}.")
-    document.items([*dropped, f"{corpus['test_unknown_share']:.1%} of the test tokens are the unknown word."])
+        lines.append(f"Skipped {_some([file['file'] for file in corpus['skipped'] if file['why'] == why])}: {why}.")
+    return lines
 
 
 def _some(names: list[str]) -> str:

@@ -21,6 +21,7 @@ class Document:
     title: str
     blocks: list[dict[str, Any]] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)  # plain sentences for the top of `report.html`
+    doubts: list[str] = field(default_factory=list)  # about the data, which stand even above those
 
     def heading(self, text: str) -> None:
         self.blocks.append({"kind": "heading", "text": text})
@@ -53,7 +54,7 @@ class Document:
         self.blocks.append({"kind": "figure", "name": name, "text": caption, "pdf": pdf or name})
 
     def save(self, folder: Path, name: str, markdown: bool = True) -> None:
-        content = {"title": self.title, "blocks": self.blocks, "findings": self.findings}
+        content = {"title": self.title, "blocks": self.blocks, "findings": self.findings, "doubts": self.doubts}
         write_json(folder / f"_{name}.json", {"format": 1, **content})
         for table in self.blocks:
             if table["kind"] == "table":
