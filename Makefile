@@ -3,11 +3,11 @@
 PYTHON ?= python3
 CORES ?= all
 TARGET ?= all
-TORCH ?= torch==2.13.0
+TORCH ?= $(shell grep ^torch== constraints.txt)
 
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: all setup lint test
+.PHONY: all setup lint test gpu-check
 
 all: setup
 	.venv/bin/snakemake --cores $(CORES) $(TARGET)
@@ -21,9 +21,12 @@ STAMP := .venv/.installed-$(firstword $(shell pwd | cksum))
 
 setup: $(STAMP)
 
-$(STAMP): pyproject.toml
+$(STAMP): pyproject.toml constraints.txt
+	@test -e $@ || $(PYTHON) --version | grep -qE '^Python 3\.1[123]\.' || { echo "exposure-bias needs Python 3.11, \
+	3.12 or 3.13, not $$($(PYTHON) --version). Name one, as in: make PYTHON=python3.12" >&2; exit 1; }
 	test -e $@ || $(PYTHON) -m venv --clear .venv
-	.venv/bin/pip install --quiet "$(TORCH)" --editable ".[dev]"
+	grep -v ^torch== constraints.txt > .venv/constraints.txt
+	.venv/bin/pip install --quiet --constraint .venv/constraints.txt "$(TORCH)" --editable ".[dev]"
 	touch $@
 
 lint: setup
@@ -34,3 +37,11 @@ lint: setup
 
 test: lint
 	.venv/bin/pytest --numprocesses auto --dist worksteal $(PYTEST_ARGS)
+
+# It sets nothing up. It uses .venv if there is one, and otherwise the libraries that Python has.
+DEVICE ?= cuda
+STEPS ?= 200
+gpu-check: CHECKER = $(or $(wildcard .venv/bin/python),$(PYTHON))
+gpu-check:
+	$(CHECKER) -m pytest --quiet --confcutdir tests/gpu tests/gpu
+	PYTHONPATH=src $(CHECKER) -m exposure_bias gpu-check --device $(DEVICE) --steps $(STEPS)

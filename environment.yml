@@ -11,29 +11,31 @@ dependencies:
   - pygtrie=2.5.0 # with 2.6, `dvc pull`, `checkout` and `exp run` crash
   - packaging<26
   - smart_open>=7.5,<8
-  - pytorch>=2.10,<3 # a range, so that a GPU machine finds a CUDA build
+  - pytorch==2.13.0 # versions with == are those of constraints.txt
   - backports.zstd
   - filelock>=3.15
-  - gensim>=4.4,<5
+  - gensim==4.4.0
   - ijson>=3.4
   - jinja2
   - langcodes>=3.4
   - matplotlib-base
-  - nltk>=3.9
+  - numpy==2.4.6
   - pandas>=2.2
   - pooch
   - py-rattler
   - pyarrow-core>=17
   - pydantic>=2.9,<3
   - ruamel.yaml>=0.18
-  - regex
-  - sacrebleu>=2.4
-  - scipy
-  - transformers>=5.17,<6
+  - sacrebleu==2.6.0
+  - scipy==1.17.1
   - pip
   - pip:
       - snakemake>=9.27,<10
       - snakemake-executor-plugin-slurm>=2.8,<3
-      - chardet>=7.8,<8
-      - sentencex>=1.0.32,<2
+      - chardet==7.8.0
+      - nltk==3.10.4
+      - regex==2026.12.23
+      - sentencex==1.0.32
+      - tokenizers==0.23.3
+      - transformers==5.27.1
       - --editable .

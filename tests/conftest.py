@@ -17,19 +17,21 @@ def serve():
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            content, missing = files.get(self.path, (None, 0))
+            content, missing, encoding = files.get(self.path, (None, 0, None))
             if content is None:
                 return self.send_error(404)
             self.send_response(200)
             self.send_header("Content-Length", str(len(content) + missing))
+            if encoding:
+                self.send_header("Content-Encoding", encoding)
             self.end_headers()
             self.wfile.write(content)
 
         def log_message(self, *_):
             pass
 
-    def add(name, content, missing=0):
-        files[f"/{name}"] = content, missing
+    def add(name, content, missing=0, encoding=None):
+        files[f"/{name}"] = content, missing, encoding
         return f"http://127.0.0.1:{server.server_port}/{name}"
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:

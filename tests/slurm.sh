@@ -57,7 +57,7 @@ for _ in $(seq 60); do [ "$(sinfo --noheader --format=%t)" = idle ] && break; sl
 
 exposure-bias init "$work/project" --preset tiny
 cd "$work/project"
-sed -i 's/checkpoint_seconds: 120/checkpoint_seconds: 0.01/' params.yaml
+sed -i 's/checkpoint_seconds: 120/checkpoint_seconds: 0.01/; s/device: auto/device: cpu/' params.yaml
 (
   until compgen -G 'runs/*.partial/resume.pt' > /dev/null; do sleep 0.05; done
   scancel --signal=KILL --full --state=RUNNING --user=root

@@ -2,10 +2,11 @@ import json
 
 import numpy as np
 import pytest
+import torch
 from reference import CPU
 from texts import prose, sentences
 
-from exposure_bias.bench import command, measure, trial, workload
+from exposure_bias.bench import command, launches, measure, trial, workload, yardsticks
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.errors import UserError
 from exposure_bias.reports.parts.published import TABLE_1
@@ -14,14 +15,22 @@ from exposure_bias.store.records import Record
 SETTING = {"device": "cpu", "threads": 1, "corpus": "synthetic", "precision": "float32", "words": 50}
 
 
-def test_every_entry_is_timed_and_the_ratios_follow_from_the_rates():
-    result = measure.measure(*workload.synthetic(50), CPU, "float32", rounds=1, warm_up=1, hidden=8)
+def test_every_entry_is_timed_and_the_ratios_follow_from_the_rates(monkeypatch):
+    monkeypatch.setattr(launches, "LABELS", ("VAE", "OURS"))
+    result = measure.measure(*workload.synthetic(50), CPU, "float32", rounds=1, warm_up=1, hidden=8, compiled=False)
     rates = json.loads(json.dumps(result))["tokens_per_second"]
     assert set(rates) >= {"limit", "plain", "seq2seq", "BSO", "ConBSO", *TABLE_1}
     assert result["time_over_likelihood"]["OURS"] == rates["VAE"] / rates["OURS"]
     assert result["time_over_likelihood"]["BSO"] == rates["seq2seq"] / rates["BSO"]
     assert result["tokens_per_sentence"] == pytest.approx(13, abs=0.3)
     assert "OURS-DET" in command.table(result | SETTING)
+    assert result["gpu_path"]["OURS"]["operations"] > result["gpu_path"]["VAE"]["operations"]
+
+
+def test_the_peers_compute_the_same_loss():
+    tensors = torch.randn(9, 4), torch.randn(30, 4), torch.randn(30), torch.arange(9)
+    for loss in yardsticks.linear_cross_entropies(torch.float32).values():
+        torch.testing.assert_close(loss(*tensors), yardsticks.cross_entropy(torch.float32, *tensors))
 
 
 def test_a_trial_trains_every_method_from_the_start():

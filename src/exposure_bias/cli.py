@@ -131,6 +131,11 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     add("--pretrained", metavar="MODEL", help="instead, time a likelihood step on this model against a plain loop")
     add("--json", action="store_true")
 
+    add = command("gpu-check", "check training on this GPU against the CPU, and time it", _gpu_check)
+    add("--device", choices=["cuda", "cpu"], default="cuda")
+    add("--steps", type=int, default=200, help="steps that each method trains (default: 200)")
+    add("--jobs", type=int, default=4, help="jobs that share the device, as `training.jobs_per_gpu` (default: 4)")
+
     add = command("job", "run one job of the last workflow's plan, as the rules do", _job)
     add("folder")
     add("--log", type=Path)
@@ -233,6 +238,16 @@ def _bench(options: Options) -> None:
         options.pretrained,
     )
     print(json.dumps(result, indent=2) if options.json else command.table(result))
+
+
+def _gpu_check(options: Options) -> None:
+    from exposure_bias.bench import gpu_check
+
+    if options.steps < 20 or not 1 <= options.jobs <= 64:
+        raise UserError("--steps must be at least 20, and --jobs between 1 and 64.")
+    timed = min(gpu_check.Check.timed, options.steps // 5)
+    for line in gpu_check.report(gpu_check.Check(options.device, options.steps, options.jobs, timed=timed)):
+        print(line, flush=True)
 
 
 def _job(options: Options) -> None:

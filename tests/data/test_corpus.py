@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import math
 import tracemalloc
@@ -113,6 +114,14 @@ def test_a_download_is_tried_again(tmp_path, serve, monkeypatch):
     monkeypatch.setattr("time.sleep", lambda _: serve("flaky", b"abc"))
     download(serve("flaky", b"a", missing=2), hashlib.sha256(b"abc").hexdigest(), tmp_path / "file")
     assert (tmp_path / "file").read_bytes() == b"abc"
+
+
+@pytest.mark.parametrize("name", ["text.gz", "text"])
+def test_a_content_encoding_leaves_the_published_checksum_right(tmp_path, serve, name):
+    packed = gzip.compress(b"abc")
+    published = packed if name.endswith(".gz") else b"abc"
+    download(serve(name, packed, encoding="gzip"), hashlib.sha256(published).hexdigest(), tmp_path / "file")
+    assert (tmp_path / "file").read_bytes() == published
 
 
 def test_a_failed_download_leaves_nothing(tmp_path, serve, monkeypatch):

@@ -7,16 +7,15 @@ import numpy as np
 import pytest
 from gensim.models import KeyedVectors
 from scipy.special import softmax
-from texts import ROOT
+from texts import ROOT, run_jobs, tiny_settings
 
 from exposure_bias.data import vectors
 from exposure_bias.data.gold_share import GoldShare
 from exposure_bias.data.gold_share_advice import too_low
-from exposure_bias.data.settings import Origin
 from exposure_bias.data.vector_files import read_vectors
 from exposure_bias.data.vocabulary import Vocabulary
 from exposure_bias.errors import UserError
-from exposure_bias.jobs import vector_file
+from exposure_bias.study.study import Study
 
 VOCABULARY = Vocabulary(["the", "café", "7", "absent"])
 GLOVE = "the 1.0 2.0\ncafé 3.0 -4.0\n7 0.5 0.0\n".encode()
@@ -59,9 +58,12 @@ def test_files_that_gensim_writes(tmp_path):
         assert read(tmp_path / name) == EXPECTED
 
 
-def test_a_gensim_data_name(tmp_path, monkeypatch):
+def test_a_gensim_data_name_is_fetched_by_the_rule_download(tmp_path, monkeypatch):
+    (tmp_path / "glove-twitter-25").write_bytes(gzip.compress(b"the 1 0\nof 0 1\nin 1 1\n"))
     monkeypatch.setattr("gensim.downloader.load", lambda name, return_path: str(tmp_path / name))
-    assert vector_file._local_file(Origin(name="glove-twitter-25")) == tmp_path / "glove-twitter-25"
+    study = Study(tiny_settings(vectors={"source": "glove-twitter-25"}))
+    assert "download" in [job.step for job in study.plan.needed_by(study.vectors)]
+    assert np.load(run_jobs(tmp_path, study, study.vectors) / "vectors.npy").shape[1] == 2
 
 
 @pytest.mark.parametrize(

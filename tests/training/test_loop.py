@@ -6,7 +6,6 @@ import signal
 import numpy as np
 import pytest
 import torch
-from reference import random_reward
 from tasks import SCHEDULE, Meddling, task_of, train
 
 from exposure_bias.errors import UserError
@@ -24,7 +23,6 @@ from exposure_bias.training import devices, loop
 
 METHODS = [Likelihood(), WordDropout(0.8), ScheduledSampling(0.8), RAML(0.3), ERPO(0.05, 0.3), ERPO(1, 0.3)]
 METHODS += [ScheduledSampling(0.5, decay=2), Unlikelihood(), MixCE(), TaiLr()]
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -75,27 +73,9 @@ def test_no_tensor_is_made_without_a_device(method):
     assert np.isfinite([loss.total.item(), *values.values()]).all()
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_a_step_reads_nothing_back_from_the_device(method):
-    """A meta tensor has no values, so any `item`, `nonzero` or copy to the CPU raises."""
-    task = task_of(method, "meta")
-    task.reward._log_odds[0.3] = random_reward().log_odds(0.3, torch.arange(7))  # read back once, in a run's first step
-    task.loss(np.arange(8), 0, 0).total.backward()
-    assert all(value.grad.is_meta for value in task.model.parameters())
-
-
-@needs_gpu
-@pytest.mark.parametrize("method", METHODS)
-def test_training_on_a_gpu(tmp_path, method):
-    task = task_of(method, "cuda")
-    before = task.evaluate()
-    assert before == pytest.approx(task_of(method).evaluate(), rel=1e-3)
-    train(task, tmp_path)
-    assert task.evaluate()["valid_nll"] < before["valid_nll"]
-
-
 def test_an_absent_device_is_an_error(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert devices.choose("auto").type == "cpu"
     with pytest.raises(UserError, match="finds no GPU"):
         devices.choose("cuda")

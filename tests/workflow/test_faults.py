@@ -45,7 +45,6 @@ def test_a_stopped_run_resumes_and_ends_where_an_unbroken_one_does(project, numb
 
 def test_a_second_workflow_is_refused_and_an_edit_does_not_reach_the_first(project):
     first = project.table()
-    project.environment["CUDA_VISIBLE_DEVICES"] = "41,42"  # stand-ins; training falls back to the CPU
     process = start_held(project)
     project.rows(held=HELD_ROW | {"keep": 0.5})
     assert "Another workflow is already running" in project.run(TABLE1, fails=True)
@@ -53,7 +52,7 @@ def test_a_second_workflow_is_refused_and_an_edit_does_not_reach_the_first(proje
     assert trained(process.communicate()[0]) == ["HELD, seed 1"]
     assert project.table() == {"HELD": first["DROP"]}
     made = record(project)
-    assert (made["settings"]["method"], made["visible_gpus"], made["device"][:3]) == ({"keep": 0.9}, "41", "cpu")
+    assert (made["settings"]["method"], made["device"][:3]) == ({"keep": 0.9}, "cpu")
     assert made["libraries"]["torch"] and made["seconds"] > 0 and len(made["code_digest"]) == 64
 
     assert project.trains() == ["HELD, seed 1"]
@@ -108,6 +107,14 @@ def test_bad_settings_and_bad_text_stop_before_any_training(project, serve):
     project.set(training={"device": "auto"})
     output = project.run(TABLE1, fails=True)
     assert "error: Could not fetch http" in output
+    assert trained(output) == []
+
+
+def test_a_gpu_that_pytorch_cannot_use_stops_the_run(project):
+    project.environment["CUDA_VISIBLE_DEVICES"] = "41,42"
+    project.rows(drop=LM | {"method": "word_dropout", "keep": 0.5})
+    output = project.run(TABLE1, fails=True)
+    assert "This job has a GPU, but PyTorch" in output
     assert trained(output) == []
 
 

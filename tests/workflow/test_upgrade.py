@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -24,7 +25,7 @@ TWIN = {"label": "TWIN", "method": "word_dropout", "keep": HELD_ROW["keep"]}  # 
 
 def packages(environment):
     *from_conda, from_pip = yaml.safe_load(environment.read_text())["dependencies"]
-    return {*from_conda, *from_pip["pip"]}
+    return {re.match(r"[\w.-]+", line)[0] for line in from_conda + from_pip["pip"]}
 
 
 @pytest.fixture(scope="session")
@@ -90,7 +91,8 @@ def test_a_project_made_by_init(made_by_the_release, tmp_path):
     assert all(path.read_bytes() == content for path, content in old_runs.items())
     edited[1] += ".before-upgrade"
     assert all("# mine" in (project / name).read_text() for name in edited)
-    assert packages(project / "workflow/envs/jobs.yaml") == packages(ROOT / "workflow/envs/jobs.yaml")
+    needed = packages(ROOT / "workflow/envs/jobs.yaml") - {"numpy", "tokenizers"}  # those come with others
+    assert packages(project / "workflow/envs/jobs.yaml") == needed
     assert "rule all" in project.run("snakemake -n")
     assert project.run("exposure-bias upgrade") == "The project is up to date. Kept 0 runs of the earlier version.\n"
 

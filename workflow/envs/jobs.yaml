@@ -4,26 +4,28 @@ channels:
   - nodefaults
 dependencies:
   - python=3.11
-  - pytorch>=2.10,<3 # a range, so that a GPU machine finds a CUDA build
+  - pytorch==2.13.0 # versions with == are those of constraints.txt
   - backports.zstd
   - filelock>=3.15
-  - gensim>=4.4,<5
+  - gensim==4.4.0
   - ijson>=3.4
   - jinja2
   - langcodes>=3.4
   - matplotlib-base
-  - nltk>=3.9
+  - numpy==2.4.6
   - pandas>=2.2
   - pooch
   - py-rattler
   - pyarrow-core>=17
   - pydantic>=2.9,<3
-  - regex
-  - sacrebleu>=2.4
-  - scipy
+  - sacrebleu==2.6.0
+  - scipy==1.17.1
   - smart_open>=7.5
-  - transformers>=5.17,<6
   - pip
   - pip:
-      - chardet>=7.8,<8
-      - sentencex>=1.0.32,<2
+      - chardet==7.8.0
+      - nltk==3.10.4
+      - regex==2026.12.23
+      - sentencex==1.0.32
+      - tokenizers==0.23.3
+      - transformers==5.27.1

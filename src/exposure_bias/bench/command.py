@@ -56,17 +56,22 @@ def table(result: dict[str, Any]) -> str:
 
 
 def _speeds(result: dict[str, Any]) -> list[str]:
-    lines = [f"{'':<16}{'tokens/s':>10}{'time / likelihood':>20}{'gold share':>13}"]
+    lines = [
+        f"{'':<20}{'tokens/s':>10}{'time / likelihood':>20}{'gold share':>13}{'GPU operations':>17}{'host reads':>13}"
+    ]
     for label, rate in result["tokens_per_second"].items():
         cost, share = (
             f"{result[key][label]:.2f}" if label in result[key] else ""
             for key in ("time_over_likelihood", "gold_share")
         )
-        lines.append(f"{label:<16}{rate:>10,.0f}{cost:>20}{share:>13}".rstrip())
+        path = result["gpu_path"].get(label)
+        counts = "{operations:>17,}{host_reads:>13,}".format(**path) if path else ""
+        lines.append(f"{label:<20}{rate:>10,.0f}{cost:>20}{share:>13}{counts}".rstrip())
     summary = (
         "\nLM runs at {share_of_limit:.0%} of the limit and {speed_over_plain:.2f} times as fast as plain PyTorch."
     )
-    return [*lines, summary.format(**result)]
+    peers = (f"It is {ratio:.2f} times as fast as {label}." for label, ratio in result["speed_over_peers"].items())
+    return [*lines, summary.format(**result), *peers, "The last two columns are counted on a stand-in for a GPU."]
 
 
 def _runs(runs: dict[str, dict[str, Any]]) -> list[str]:

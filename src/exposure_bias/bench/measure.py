@@ -1,5 +1,6 @@
 """Timing every method's training step, in turn, on the same batches."""
 
+import shutil
 import statistics
 import time
 from collections.abc import Callable, Mapping
@@ -10,19 +11,25 @@ from typing import Any
 import torch
 
 from exposure_bias.bench import workload, yardsticks
-from exposure_bias.bench.rows import HIDDEN, ROWS, SEED, TRAINING, method_of, peak_megabytes, task_of
-from exposure_bias.data.corpus import SPLITS, Corpus, Ids, Sentences
-from exposure_bias.data.pairs import Pairs, Split
+from exposure_bias.bench.launches import launches
+from exposure_bias.bench.rows import (
+    HIDDEN,
+    ROWS,
+    SEED,
+    SYSTEMS,
+    TRAINING,
+    method_of,
+    peak_megabytes,
+    system_task,
+    task_of,
+)
+from exposure_bias.data.corpus import Corpus, Ids, Sentences
 from exposure_bias.data.vectors import Vector
-from exposure_bias.jobs import train_system
 from exposure_bias.methods.base import Loss
-from exposure_bias.models.settings import Seq2SeqSettings
 from exposure_bias.training import devices, loop
 from exposure_bias.training.sentence_task import SentenceTask
-from exposure_bias.training.settings import SystemSettings, SystemTraining
 
 BATCHES = 4  # they recur, because a product's first use at each size compiles it, and a real run soon knows them all
-SYSTEMS = ("seq2seq", "BSO", "ConBSO")
 
 _steps = count()  # a step's number seeds its draws
 
@@ -37,6 +44,7 @@ def measure(
     rounds: int,
     warm_up: int,
     hidden: int = HIDDEN,
+    compiled: bool = True,
 ) -> dict[str, Any]:
     text = corpus.splits["train"]
     drawn = workload.batches(text, warm_up + 50, TRAINING.batch_size)
@@ -54,14 +62,18 @@ def measure(
         _time(rows, timed, len(timed), text, device)
         peaks[baseline] = peak_megabytes(device)  # only the first is one run's own
         entries |= rows
+    dtype, shape = devices.precision_for(precision, device), (text, len(vectors), vectors.shape[1], hidden, device)
+    peers = _peers(shape, dtype, timed, compiled)
     others: dict[str, Entry] = {
-        "limit": yardsticks.Limit(text, len(vectors), hidden, devices.precision_for(precision, device), device),
-        "plain": yardsticks.Plain(text, len(vectors), vectors.shape[1], hidden, device),
+        "limit": yardsticks.Limit(text, len(vectors), hidden, dtype, device),
+        "plain": yardsticks.Plain(*shape),
+        **peers,
     }
     _time(others, timed, len(timed), text, device)
     speed, shares = _time({label: entries[label] for label in ROWS} | others, timed, rounds, text, device)
 
-    systems = _systems(corpus, hidden, device)  # compared only with each other, and slow
+    # These are compared only with each other, and slow.
+    systems = {label: partial(_step, system_task(label, corpus, hidden, device)) for label in SYSTEMS}
     _time(systems, timed, 1, text, device)
     speed |= _time(systems, timed[:1], min(rounds, 6), text, device)[0]
     baselines = {label: "VAE" if row.latent else "LM" for label, row in ROWS.items()}
@@ -71,10 +83,24 @@ def measure(
         "tokens_per_second": speed,
         "share_of_limit": speed["LM"] / speed["limit"],
         "speed_over_plain": speed["LM"] / speed["plain"],
+        "speed_over_peers": {label: speed["LM"] / speed[label] for label in peers},
+        "gpu_path": launches(),
         "time_over_likelihood": {label: speed[baseline] / speed[label] for label, baseline in baselines.items()},
         "gold_share": shares,
         "peak_memory_mb": peaks["VAE"],
     }
+
+
+def _peers(shape: yardsticks.Shape, precision: torch.dtype, batches: Ids, compiled: bool) -> dict[str, Entry]:
+    """What PyTorch itself offers for a wide output layer. `linear_cross_entropy` gets its fastest options."""
+    peers: dict[str, Entry] = {}
+    if choices := yardsticks.linear_cross_entropies(precision):
+        tried = {name: yardsticks.Plain(*shape, loss=loss, fused=True) for name, loss in choices.items()}
+        speed = _time(tried, batches[:1], 3, shape[0], shape[-1])[0]
+        peers["linear_cross_entropy"] = tried[max(speed, key=speed.__getitem__)]
+    if compiled and shutil.which("c++"):
+        peers["torch.compile"] = yardsticks.Plain(*shape, loss=yardsticks.compiled(precision), fused=True)
+    return peers
 
 
 def _time(
@@ -102,27 +128,6 @@ def _row(task: SentenceTask, label: str, indices: Ids) -> Loss:
     """The rows with one latent flag take turns at one model."""
     task.method = method_of(label)
     return _step(task, indices)
-
-
-def _systems(corpus: Corpus, hidden: int, device: torch.device) -> dict[str, Entry]:
-    """Word ordering with two layers, and a beam of 6."""
-    text = corpus.splits["train"]
-    split = Split(Sentences.of(words[::-1] for words in text), text, [])
-    pairs = Pairs(corpus.vocabulary, corpus.vocabulary, dict.fromkeys(SPLITS, split), {"task": "ordering", "text": {}})
-    likelihood = SystemSettings(
-        model=Seq2SeqSettings(hidden=hidden, layers=2, dropout=0.2),
-        training=SystemTraining(valid_sentences=1, valid_beam=1),
-        method="seq2seq",
-        objective={},
-        learning_rates=(0.02, 0.1),
-        epochs=1,
-        seed=SEED,
-    )
-    beam = {"first_beam": 6, "last_beam": 6, "epochs_per_beam": 1, "cost": "one"}
-    changes = [{"method": "bso", "objective": beam | {"constrained": constrained}} for constrained in (False, True)]
-    kinds = [likelihood, *(likelihood.model_copy(update=change) for change in changes)]
-    tasks = (train_system.build_task(kind, pairs, device) for kind in kinds)
-    return {name: partial(_step, task) for name, task in zip(SYSTEMS, tasks, strict=True)}
 
 
 def _step(task: loop.Task, indices: Ids) -> Loss:

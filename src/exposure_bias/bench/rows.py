@@ -6,16 +6,18 @@ from typing import Any
 
 import torch
 
-from exposure_bias.data.corpus import Corpus
+from exposure_bias.data.corpus import SPLITS, Corpus, Sentences
 from exposure_bias.data.gold_share import GoldShare
+from exposure_bias.data.pairs import Pairs, Split
 from exposure_bias.data.vectors import Vector
-from exposure_bias.jobs import train
+from exposure_bias.jobs import train, train_system
 from exposure_bias.methods.base import Method
 from exposure_bias.methods.registry import method_class
-from exposure_bias.models.settings import ModelSettings
+from exposure_bias.models.settings import ModelSettings, Seq2SeqSettings
 from exposure_bias.reports.parts.published import TABLE_1
+from exposure_bias.training.pair_task import PairTask
 from exposure_bias.training.sentence_task import SentenceTask
-from exposure_bias.training.settings import RunSettings, TrainingSettings
+from exposure_bias.training.settings import RunSettings, SystemSettings, SystemTraining, TrainingSettings
 
 HIDDEN = 256
 SEED = 1
@@ -25,14 +27,19 @@ TRAINING = TrainingSettings.from_identity(
 )
 ROWS = TABLE_1 | {f"{label}-DET": TABLE_1[label]._replace(latent=False) for label in ("WDROP-0.9", "SS-0.90")}
 ROWS["ERPO-ALPHA-1"] = TABLE_1["OURS"]._replace(settings={"alpha": 1, "beta": 0.065})  # from Figure 4
+LATER = {name.upper(): TABLE_1["LM"]._replace(method=name) for name in ("unlikelihood", "mixce", "tailr")}
+LATER["DISTILLATION"] = TABLE_1["LM"]._replace(method="distillation", settings={"on_policy": 0})
+_ALL = ROWS | LATER
+SYSTEMS = ("seq2seq", "BSO", "ConBSO")
 
 
 def method_of(label: str) -> Method:
-    return method_class(ROWS[label].method)(**_method_settings(label))
+    return method_class(_ALL[label].method)(**_method_settings(label))
 
 
 def _method_settings(label: str) -> dict[str, Any]:
-    return {"temperature": 0.067} if ROWS[label].method == "raml" else ROWS[label].settings
+    unstated: dict[str, dict[str, Any]] = {"raml": {"temperature": 0.067}, "distillation": {"teacher": "LM"}}
+    return unstated.get(_ALL[label].method, {}) | _ALL[label].settings
 
 
 def task_of(
@@ -41,13 +48,35 @@ def task_of(
     settings = RunSettings(
         model=ModelSettings.from_identity({"hidden": hidden}),
         training=TRAINING.model_copy(update={"precision": precision}),
-        method_name=ROWS[label].method,
+        method_name=_ALL[label].method,
         method=_method_settings(label),
-        latent=ROWS[label].latent,
+        latent=_ALL[label].latent,
         seed=SEED,
     )
     # No row here asks for a target share, so the table of shares stays empty.
-    return train.build_task(settings, train.Materials(corpus, vectors, GoldShare([], [])), device)
+    materials = train.Materials(corpus, vectors, GoldShare([], []))
+    if label == "DISTILLATION":  # from an untrained model with other weights
+        teacher = train.build_task(settings.model_copy(update={"seed": SEED + 1}), materials, device).model
+        materials = materials._replace(teacher=teacher.eval().decoder)
+    return train.build_task(settings, materials, device)
+
+
+def system_task(label: str, corpus: Corpus, hidden: int, device: torch.device, dropout: float = 0.2) -> PairTask:
+    """Word ordering with two layers, and a beam of 6."""
+    text = corpus.splits["train"]
+    split = Split(Sentences.of(words[::-1] for words in text), text, [])
+    pairs = Pairs(corpus.vocabulary, corpus.vocabulary, dict.fromkeys(SPLITS, split), {"task": "ordering", "text": {}})
+    beam = {"first_beam": 6, "last_beam": 6, "epochs_per_beam": 1, "cost": "one", "constrained": label == "ConBSO"}
+    settings = SystemSettings(
+        model=Seq2SeqSettings(hidden=hidden, layers=2, dropout=dropout),
+        training=SystemTraining(valid_sentences=1, valid_beam=1),
+        method="seq2seq" if label == "seq2seq" else "bso",
+        objective={} if label == "seq2seq" else beam,
+        learning_rates=(0.02, 0.1),
+        epochs=1,
+        seed=SEED,
+    )
+    return train_system.build_task(settings, pairs, device)
 
 
 def peak_megabytes(device: torch.device) -> float:

@@ -2,6 +2,7 @@
 
 import logging
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +21,7 @@ from exposure_bias.store.work import Work
 WORDS, DIMENSIONS, LONGEST, MEAN_LENGTH = 40_000, 100, 50, 13
 
 
+@cache
 def synthetic(words: int = WORDS) -> tuple[Corpus, Vector]:
     """Zipf's law for words, skewed lengths of about 13 tokens, and vectors with a gold share near 0.87."""
     generator, vocabulary = np.random.default_rng(0), Vocabulary([f"w{rank}" for rank in range(words)])
@@ -28,9 +30,8 @@ def synthetic(words: int = WORDS) -> tuple[Corpus, Vector]:
     ids = 2 + generator.choice(words, lengths.sum(), p=weights / weights.sum())
     text = Sentences.of(part.tolist() for part in np.split(ids, lengths.cumsum()[:-1]))
     vectors = generator.standard_normal((len(vocabulary), DIMENSIONS)) * np.linspace(0.5, 1.5, DIMENSIONS)
-    return Corpus(vocabulary, dict.fromkeys(SPLITS, text), {"text": {"max_tokens": LONGEST}}), normalize(
-        vectors, "unit"
-    ).astype(np.float32)
+    corpus = Corpus(vocabulary, dict.fromkeys(SPLITS, text), {"text": {"max_tokens": LONGEST}})
+    return corpus, normalize(vectors, "unit").astype(np.float32)
 
 
 def real(source: str) -> tuple[Corpus, Vector]:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from exposure_bias.data.corpus import Ids, Sentences
+from exposure_bias.data.writes import distinct_writes
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,8 @@ class Batch:
     def padded(self, values: Tensor) -> Tensor:
         """[N, ...] to [B, T, ...], with zeros after each sentence."""
         table = values.new_zeros(len(self), len(self.sizes), *values.shape[1:])
-        return table.index_put((self.sentence, self.position), values)
+        with distinct_writes():
+            return table.index_put((self.sentence, self.position), values)
 
 
 def in_order(sentences: Sentences, size: int, device: torch.device) -> Iterator[tuple[Ids, Batch]]:

@@ -1,10 +1,12 @@
 """Checksummed downloads."""
 
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
 
 import pooch
 
-from exposure_bias.data.locations import is_url
+from exposure_bias.data.locations import GENSIM_DATA, is_url
 from exposure_bias.errors import UserError
 from exposure_bias.files import copy, sha256
 
@@ -25,7 +27,12 @@ def download(address: str, checksum: str | None, target: Path) -> None:
             # The checksum is compared below: pooch would fetch a file that has changed again and again.
             names = {"registry": {target.name: None}, "urls": {target.name: address}}
             fetcher = pooch.create(target.parent, base_url="", retry_if_failed=RETRIES, **names)
-            fetcher.fetch(target.name, downloader=pooch.HTTPDownloader(timeout=120, chunk_size=1 << 20))
+            hooks = {"response": _keep_packed} if urlsplit(address).path.endswith((".gz", ".tgz")) else {}
+            headers = {"Accept-Encoding": "identity"} if hooks else {}
+            downloader = pooch.HTTPDownloader(timeout=120, chunk_size=1 << 20, hooks=hooks, headers=headers)
+            fetcher.fetch(target.name, downloader=downloader)
+        elif address.startswith(GENSIM_DATA):
+            copy(_from_gensim_data(address.removeprefix(GENSIM_DATA)), target)
         else:
             copy(Path(address).expanduser(), target)
     except OSError as error:
@@ -39,3 +46,17 @@ def download(address: str, checksum: str | None, target: Path) -> None:
             f"{address} has the SHA-256 checksum {found}, not {checksum}: it was cut off or has changed. "
             f"{_REMEDY} If the change is expected, set `sha256`."
         )
+
+
+def _keep_packed(response: Any, **_: Any) -> None:
+    """Some servers call a .gz file's own compression a Content-Encoding. Its checksum is that of the packed bytes."""
+    response.raw.headers.discard("Content-Encoding")
+
+
+def _from_gensim_data(name: str) -> Path:
+    import gensim.downloader
+
+    try:
+        return Path(gensim.downloader.load(name, return_path=True))
+    except Exception as error:  # gensim raises a bare Exception for a wrong checksum
+        raise UserError(f"Could not fetch '{name}' from gensim-data: {error}") from error

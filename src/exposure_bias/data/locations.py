@@ -27,6 +27,7 @@ KNOWN_DOWNLOADS = {
     ),
 }
 KNOWN_CORPORA = (*KNOWN_DOWNLOADS, "lee")
+GENSIM_DATA = "gensim-data:"  # with a name after it, the address of that file of vectors
 
 _STRAY_NAMES = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "icon\r"}
 _STRAY_STEMS = {"readme", "license", "licence", "copying"}

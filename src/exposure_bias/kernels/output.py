@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from exposure_bias.kernels.products import TILE, in_tiles, linear, packed
+from exposure_bias.data.writes import distinct_writes
+from exposure_bias.kernels.products import TILE, aligned, in_tiles, linear, packed
 
 # A weight for each token, or a function from any tokens' probabilities to their weights.
 Weights = Tensor | Callable[[Tensor], Tensor]
@@ -54,9 +55,9 @@ class Output(nn.Linear):
     @torch.no_grad()
     def training_logits(self) -> Callable[[Tensor], Tensor]:
         """A function from states to the logits that `loss` would see now, without a gradient."""
-        weight, bias = _reduced(self.precision, self._centred(), self.bias)
+        weight, bias = aligned(*_reduced(self.precision, self._centred(), self.bias))
         weight = packed(weight)
-        return lambda states: linear(states.to(bias.dtype), weight, bias).to(states.dtype)
+        return lambda states: linear(states.to(bias.dtype), weight, bias)[:, : self.out_features].to(states.dtype)
 
     @torch.no_grad()
     def nll(self, states: Tensor, targets: Tensor) -> Tensor:
@@ -94,8 +95,9 @@ class _CrossEntropy(torch.autograd.Function):
         precision: torch.dtype,
         weights: Weights | None,
     ) -> Tensor:
-        exact, size = states.dtype, _block_rows(weight, len(states))
+        exact, size, symbols = states.dtype, _block_rows(weight, len(states)), len(weight)
         states, weight, bias = _reduced(precision, states, weight, bias)
+        weight, bias = aligned(weight, bias)
         d_weight, d_bias = torch.empty_like(weight), torch.zeros_like(bias, dtype=exact)
         d_states: list[Tensor] = []
         losses: list[Tensor] = []
@@ -115,7 +117,7 @@ class _CrossEntropy(torch.autograd.Function):
             d_states.append(linear(error, weight.T))
             d_bias += error.unflatten(0, (-1, TILE)).sum(1).sum(0)  # one sum over so many wide rows thrashes the cache
             del error
-        ctx.save_for_backward(torch.cat(d_states)[: len(states)], d_weight, d_bias)
+        ctx.save_for_backward(torch.cat(d_states)[: len(states)], d_weight[:symbols], d_bias[:symbols])
         return torch.cat(losses).sum()
 
     @staticmethod
@@ -138,6 +140,7 @@ def _to_gradient(logits: Tensor, targets: Tensor, counts: Tensor, exact: torch.d
     if counts.max() > 1:
         _, kinds, numbers = (rows * logits.shape[1] + targets).unique(return_inverse=True, return_counts=True)
         copies = numbers[kinds]
-    logits[scaled] *= factors[scaled, None]
-    logits[rows, targets] = (factors[rows] * likelihoods - copies).to(logits.dtype)
+    with distinct_writes():
+        logits[scaled] *= factors[scaled, None]
+        logits[rows, targets] = (factors[rows] * likelihoods - copies).to(logits.dtype)
     return likelihoods

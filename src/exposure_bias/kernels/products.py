@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 TILE = 16  # oneDNN compiles a kernel for each shape that it meets, so rows come in multiples of this
 SMALL = 1 << 16  # weights with fewer entries do not repay that
+ALIGNMENT = 64  # cuBLAS has its fast kernels only for sizes that are multiples of 8, and its fastest for these
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -25,6 +26,14 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
 def packed(weight: Tensor) -> Tensor:
     """For several calls of `linear` with a few rows each, which would spend their time laying the weight out."""
     return torch.ops.mkldnn._reorder_linear_weight(weight, TILE) if _suits_onednn(weight) else weight
+
+
+def aligned(weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+    """For bfloat16 on a GPU: with symbols of probability zero added, up to a multiple of ALIGNMENT."""
+    extra = -len(weight) % ALIGNMENT
+    if weight.is_cpu or weight.dtype != torch.bfloat16 or not extra:
+        return weight, bias
+    return nn.functional.pad(weight, (0, 0, 0, extra)), nn.functional.pad(bias, (0, extra), value=-torch.inf)
 
 
 def in_tiles(rows: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from exposure_bias.methods.base import Loss
 from exposure_bias.models.decoder import Decoder, training_loss
 from exposure_bias.search import rollouts, sampling
 from exposure_bias.search.guided import GuidedSampler
+from exposure_bias.search.gumbel import GumbelSampler
 from exposure_bias.search.reward import Reward
 
 
@@ -173,7 +174,8 @@ class Step:
         """
         if model_weight == 0:
             return self._reward.draw(self._batch, temperature)
-        sampler = GuidedSampler(self._reward, self._decoder.output, self._batch, temperature, model_weight)
+        kind = GuidedSampler if self.gold.is_cpu else GumbelSampler  # asking which trials failed would stall a GPU
+        sampler = kind(self._reward, self._decoder.output, self._batch, temperature, model_weight)
         return rollouts.word_by_word(self._decoder, self._batch, self._z, sampler.choose)
 
     @property

@@ -1,7 +1,7 @@
 """The paper's decoder: one GRU layer whose first state is a linear function of z."""
 
 import torch
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 
 from exposure_bias.data.batches import Batch
 from exposure_bias.data.vocabulary import END
@@ -34,7 +34,7 @@ class GRUDecoder(nn.Module):
 
     def seed_dropout(self, seed: int) -> None:
         if self.dropout.active:
-            self.dropout.generator = torch.Generator(self.output.weight.device).manual_seed(seed)
+            self.dropout.generator = Generator(self.output.weight.device).manual_seed(seed)
 
     def states(self, batch: Batch, context: Tensor, z: Tensor) -> Tensor:
         inputs = torch.cat([context.new_full((len(batch),), END), context.index_select(0, batch.previous)])

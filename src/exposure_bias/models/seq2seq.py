@@ -15,6 +15,8 @@ from exposure_bias.data.corpus import Ids, Sentences
 from exposure_bias.data.vocabulary import END
 from exposure_bias.kernels.output import Output
 
+_LSTM_WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+
 State = list[Tensor]  # each [n, K, H]: h and c of every layer, and last the attentional output
 
 
@@ -76,11 +78,24 @@ class Seq2Seq(nn.Module):
 
     def encode(self, source: SourceBatch) -> tuple[Memory, State]:
         """The decoder starts with K = 1. Each layer's h is the encoder's output at the end symbol."""
-        states = self.encoder(self.source_embedding(source.words))[0]
+        inputs = self.source_embedding(source.words)
+        states = self.encoder(inputs)[0] if inputs.is_cpu or self.layers == 1 else self._layer_by_layer(inputs)
         mask = torch.zeros_like(states[:, :, 0]).masked_fill(source.padding(), -torch.inf)
         last = states.gather(1, (source.lengths - 1)[:, None, None].expand(-1, 1, self.hidden))
         zeros = torch.zeros_like(last)
         return Memory(states, mask[:, None]), [*[last, zeros] * self.layers, zeros]
+
+    def _layer_by_layer(self, inputs: Tensor) -> Tensor:
+        """The encoder without cuDNN's own dropout, whose state is rebuilt, with a wait, whenever the seed is set."""
+        zeros = inputs.new_zeros(1, len(inputs), self.hidden)
+        for layer in range(self.layers):
+            if layer:
+                inputs = nn.functional.dropout(inputs, self.dropout, self.training)
+            apart = [getattr(self.encoder, f"{name}_l{layer}") for name in _LSTM_WEIGHTS]
+            block = torch.cat([weight.flatten() for weight in apart]).split([weight.numel() for weight in apart])
+            weights = [part.view_as(weight) for part, weight in zip(block, apart, strict=True)]  # as cuDNN wants them
+            inputs = torch.lstm(inputs, (zeros, zeros), weights, True, 1, 0.0, self.training, False, True)[0]
+        return inputs
 
     def masks(self, tokens: int) -> Tensor:
         """[N, layers, H] dropout for what leaves each layer. All hypotheses at one target position share a mask."""

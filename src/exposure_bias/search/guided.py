@@ -1,4 +1,4 @@
-"""Exact draws from ERPO's distribution, mostly without a row of logits."""
+"""Exact draws from ERPO's distribution on a CPU, mostly without a row of logits."""
 
 import torch
 from torch import Tensor
@@ -17,8 +17,6 @@ class GuidedSampler:
     that it would have if its logit met an upper bound. A proposed gold word is therefore accepted at once, and
     a rival with probability exp(power * (logit - bound)), which costs one dot product. A token whose trials
     all fail is drawn from its full row of logits. Either way the draw is exact.
-
-    A GPU always takes the full rows: they cost it little, and asking which trials failed would stall it.
     """
 
     MAX_POWER = 0.25  # beyond this nearly every trial fails, so none is made
@@ -28,7 +26,7 @@ class GuidedSampler:
         gold = batch.words
         self.reward, self.output, self.gold = reward, output, gold
         self.temperature, self.power = temperature, model_weight / temperature
-        self.rejecting = self.power <= self.MAX_POWER and gold.is_cpu
+        self.rejecting = self.power <= self.MAX_POWER
         self.tables = [output.weight, reward.vectors]
         if not self.rejecting:
             self.tables = list(map(packed, self.tables))

@@ -6,6 +6,7 @@ from torch import Tensor
 from exposure_bias.data.batches import Batch
 from exposure_bias.data.gold_share import GoldShare
 from exposure_bias.data.vocabulary import END
+from exposure_bias.data.writes import distinct_writes
 from exposure_bias.kernels import categorical
 from exposure_bias.kernels.products import linear
 
@@ -23,7 +24,9 @@ class Reward:
         """Draw from softmax(cosine / temperature): a coin decides for the gold word, or else a rival is drawn."""
         gold = batch.host_words
         lost = (torch.rand(gold.shape, device="cpu") < self.log_odds(temperature, gold).sigmoid()).nonzero()[:, 0]
-        return batch.words.index_put((self._send(lost),), self.rivals(gold[lost], temperature, 1)[:, 0])
+        rivals = self.rivals(gold[lost], temperature, 1)[:, 0]
+        with distinct_writes():
+            return batch.words.index_put((self._send(lost),), rivals)
 
     def log_odds(self, temperature: float, gold: Tensor) -> Tensor:
         """For words on the CPU, the log of their rivals' total weight over their own. It is cached."""

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from exposure_bias.data.batches import Batch
 from exposure_bias.data.vocabulary import END
+from exposure_bias.data.writes import distinct_writes
 from exposure_bias.kernels import categorical
 from exposure_bias.models.decoder import Decoder, Recurrent
 
@@ -38,7 +39,9 @@ def from_model(decoder: Decoder, batch: Batch, z: Tensor, marked: Tensor) -> Ten
         rows = marked[tokens].nonzero()[:, 0].to(states.device, non_blocking=True)
         if not len(rows):
             return batch.words[tokens]
-        return batch.words[tokens].index_put((rows,), categorical.draw_word(logits(states[rows])))
+        drawn = categorical.draw_word(logits(states[rows]))
+        with distinct_writes():
+            return batch.words[tokens].index_put((rows,), drawn)
 
     return word_by_word(decoder, batch, z, choose)
 
@@ -51,8 +54,12 @@ def _in_rounds(
     """
     chosen, memory = batch.words.clone(), decoder.begin(z)[batch.order]
     for spans, sentences, arrived, tokens in _rounds(batch, (marked & (batch.host_words != END)).numpy()):
-        memory[sentences] = decoder.read(spans, chosen[spans.words], memory[sentences])
-        chosen[tokens] = categorical.draw_word(logits(decoder.state_of(memory[arrived])))
+        read = decoder.read(spans, chosen[spans.words], memory[sentences])
+        with distinct_writes():
+            memory[sentences] = read
+        drawn = categorical.draw_word(logits(decoder.state_of(memory[arrived])))
+        with distinct_writes():
+            chosen[tokens] = drawn
     return chosen
 
 

@@ -71,7 +71,7 @@ def _raw_vectors(namer: Namer, vectors: VectorSettings, corpus: Job) -> Job:
     elif Path(source).expanduser().is_file():
         origin = local_files("vectors.source", source, companions=".*.npy")  # gensim keeps large arrays beside its file
     elif _GENSIM_DATA.fullmatch(source):
-        origin = Origin(name=source)
+        origin, inputs["download"] = Origin(name=source), _download(namer, locations.GENSIM_DATA + source, None)
     else:
         raise UserError(
             f"`vectors.source`: '{source}' is not a file. Also allowed: word2vec, an http(s) address, "

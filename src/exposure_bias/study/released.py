@@ -30,6 +30,8 @@ def with_name(job: Job, plan: Plan) -> Job:
         raw = inputs["raw"]
         step, settings = "vectors", settings | _vector_source(raw)
         inputs = {role: plan.jobs[folder] for role, folder in raw.inputs.items()}
+        if "source" in settings:  # gensim-data had no download of its own
+            inputs.pop("download", None)
     elif step not in _UNCHANGED:
         return job
 
@@ -46,7 +48,8 @@ def with_name(job: Job, plan: Plan) -> Job:
 def _vector_source(raw: Job) -> dict[str, Any]:
     if raw.step == "word2vec":
         return {"word2vec": {name: value for name, value in raw.settings.items() if name != "seed"}}
-    return {} if "download" in raw.inputs else {"source": raw.settings}
+    is_address = "download" in raw.inputs and raw.arguments["source"]["name"] is None
+    return {} if is_address else {"source": raw.settings}
 
 
 def _stem_of_own_method(job: Job) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 from exposure_bias.errors import UserError
+from exposure_bias.store import gpus
 from exposure_bias.store.work import Work
 
 
@@ -21,9 +22,14 @@ def set_up(name: str, threads: int) -> torch.device:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages, which torch looks for at its first allocation
     if device.type == "cuda":
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-        torch.use_deterministic_algorithms(True, warn_only=True)
-        torch.backends.cudnn.allow_tf32 = False
+        make_deterministic()
     return device
+
+
+def make_deterministic() -> None:
+    torch.set_deterministic_debug_mode("warn")
+    # That mode would also fill every new tensor with NaN. Nothing here reads one before writing it.
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
 
 
 def for_job(work: Work) -> torch.device:
@@ -33,12 +39,31 @@ def for_job(work: Work) -> torch.device:
 
 
 def choose(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise UserError(
-            f"The device cuda was asked for, but PyTorch {torch.__version__} finds no GPU here. "
-            "Set `training.device` to auto or cpu, or install a CUDA build of PyTorch."
+    """`auto` never falls back to the CPU beside a GPU that PyTorch cannot use. On a GPU, float32 is made exact."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() or gpus.available() else "cpu"
+    device = torch.device(name)
+    if device.type == "cuda":
+        if not torch.cuda.is_available():
+            raise UserError(f"{_why_no_gpu()} To use the CPU, set `training.device: cpu`, or give `--device cpu`.")
+        torch.backends.cudnn.allow_tf32 = False
+        torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
+    return device
+
+
+def _why_no_gpu() -> str:
+    if not gpus.available():
+        return f"The device cuda was asked for, but PyTorch {torch.__version__} finds no GPU here."
+    if torch.version.cuda is None:
+        return (
+            f"This job has a GPU, but PyTorch {torch.__version__} was built without CUDA. Install a CUDA build. "
+            "Where conda makes the environment on a machine without a GPU, set CONDA_OVERRIDE_CUDA=12.9 first."
         )
-    return torch.device(("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name)
+    return (
+        f"This job has a GPU, but PyTorch {torch.__version__} cannot use it. It was built for CUDA "
+        f"{torch.version.cuda}, which the driver may be too old for: `nvidia-smi` shows the driver's CUDA version. "
+        "Update the driver, or install a build of PyTorch for that version."
+    )
 
 
 def precision_for(name: str, device: torch.device) -> torch.dtype:

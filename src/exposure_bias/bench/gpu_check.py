@@ -1,0 +1,151 @@
+"""`exposure-bias gpu-check`: does training work on this GPU, and how fast? It needs no download."""
+
+import copy
+import logging
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Barrier
+
+import numpy as np
+import torch
+
+from exposure_bias.bench import workload
+from exposure_bias.bench.measure import now
+from exposure_bias.bench.rows import HIDDEN, LATER, SEED, TRAINING, method_of, task_of
+from exposure_bias.errors import UserError
+from exposure_bias.reports.parts.published import TABLE_1
+from exposure_bias.training import devices, loop
+from exposure_bias.training.sentence_task import SentenceTask
+
+LABELS = ("LM", "VAE", "WDROP-0.9", "SS-0.90", "RAML", "OURS", *LATER)
+# Two devices round differently, and where a method draws words on the device they also draw different ones.
+ROUNDING, DRAWING = 0.005, 0.03
+DRAWS_WORDS = ("WDROP-0.9", "SS-0.90", "RAML", "OURS")
+PAPER_SENTENCES, PAPER_EPOCHS, PAPER_SEEDS = 880_000, 10, 3  # the epochs are an assumption
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Check:
+    device: str = "cuda"
+    steps: int = 200  # that each method trains
+    jobs: int = 4  # that share the device
+    compared: int = 5  # steps that the CPU repeats, before and after
+    timed: int = 30  # steps of each row
+    words: int = workload.WORDS
+    hidden: int = HIDDEN
+
+    def task(self, label: str, device: torch.device, precision: str = "auto") -> SentenceTask:
+        return task_of(label, *workload.synthetic(self.words), device, precision, self.hidden)
+
+
+def report(check: Check) -> Iterator[str]:
+    """Lines of Markdown. A failure is raised after all of them."""
+    cores, failed = torch.get_num_threads(), []
+    device = devices.set_up(check.device, cores)
+    precision = str(devices.precision_for("auto", device)).removeprefix("torch.")
+    yield f"{devices.describe(device)}, PyTorch {torch.__version__}, {precision}, {check.words:,} words.\n"
+    yield f"| Row | Loss at the start | On the CPU | After {check.steps} steps | On the CPU | Result |"
+    yield "|---|---:|---:|---:|---:|---|"
+    for label in LABELS:
+        losses = _against_the_cpu(check, label, device)
+        agrees = np.allclose(losses[::2], losses[1::2], rtol=DRAWING if label in DRAWS_WORDS else ROUNDING, atol=0)
+        result = "differs from the CPU" if not agrees else "did not learn" if losses[2] >= losses[0] else "passed"
+        failed += [label] * (result != "passed")
+        yield f"| {label} | {' | '.join(f'{loss:.3f}' for loss in losses)} | {result} |"
+
+    unbroken, resumed = _killed_and_resumed(check)
+    failed += ["resuming"] * (not np.isclose(unbroken, resumed, rtol=ROUNDING, atol=0))
+    same = ", bit for bit" * (unbroken == resumed)
+    yield f"\nOURS ends at an NLL of {unbroken:.4f}, and at {resumed:.4f} when it is killed and resumed{same}.\n"
+
+    alone, shared = _speeds(check, 1), _speeds(check, check.jobs)
+    yield f"| Row | Sentences a second, one job | {check.jobs} jobs together |"
+    yield "|---|---:|---:|"
+    yield from (f"| {label} | {alone[label]:,.0f} | {shared[label]:,.0f} |" for label in TABLE_1)
+    title = f"Hours of training for the paper's Table 1, at {PAPER_EPOCHS} epochs"
+    yield f"| {title} | {hours(alone):,.1f} | {hours(shared):,.1f} |"
+    if failed:
+        raise UserError(f"The check failed for: {', '.join(failed)}.")
+
+
+def hours(sentences_per_second: dict[str, float]) -> float:
+    return sum(PAPER_SENTENCES * PAPER_EPOCHS * PAPER_SEEDS / rate for rate in sentences_per_second.values()) / 3600
+
+
+def _train(task: SentenceTask, steps: range) -> float:
+    """The mean loss of a token."""
+    size = TRAINING.batch_size
+    batches = {step: np.arange(step * size, (step + 1) * size) % len(task.lengths) for step in steps}
+    losses = [loop.update(task, indices, step, 0, SEED, TRAINING.clip).total for step, indices in batches.items()]
+    return torch.stack(losses).sum().item() / sum(int(task.lengths[indices].sum()) for indices in batches.values())
+
+
+def _against_the_cpu(check: Check, label: str, device: torch.device) -> list[float]:
+    """The CPU, in float32, repeats the first steps, and then takes over the trained state to repeat the last ones."""
+    log.info("training %s", label)
+    task, twin = check.task(label, device), check.task(label, torch.device("cpu"), "float32")
+    first, last = range(check.compared), range(check.steps, check.steps + check.compared)
+    losses = [_train(task, first), _train(twin, first)]
+    _train(task, range(first.stop, last.start))
+    twin.model.load_state_dict(task.model.state_dict())
+    twin.optimizer.load_state_dict(copy.deepcopy(task.optimizer.state_dict()))
+    return [*losses, _train(task, last), _train(twin, last)]
+
+
+def _killed_and_resumed(check: Check) -> tuple[float, float]:
+    log.info("killing and resuming a run")
+    spawn = get_context("spawn")
+    with TemporaryDirectory() as folder:
+        checkpoint = Path(folder, "resume.pt")
+        doomed = spawn.Process(target=_until_killed, args=(check, checkpoint))
+        doomed.start()
+        while doomed.is_alive() and not checkpoint.exists():
+            time.sleep(0.05)
+        doomed.kill()
+        doomed.join()
+        if not checkpoint.exists():
+            raise UserError("The run that was to be killed failed before its first checkpoint.")
+        return _whole_run(check, loop.Saving(Path(folder, "none"), 1e9)), _whole_run(
+            check, loop.Saving(checkpoint, 1e9)
+        )
+
+
+def _until_killed(check: Check, checkpoint: Path) -> None:
+    _whole_run(check, loop.Saving(checkpoint, 0, done=lambda: time.sleep(60)))
+
+
+def _whole_run(check: Check, saving: loop.Saving) -> float:
+    task = check.task("OURS", devices.set_up(check.device, 1))
+    task.train = task.train.first(check.timed * TRAINING.batch_size)
+    task.lengths, task.watched = task.train.lengths, {"valid": task.watched["valid"].first(200)}
+    return loop.train(task, TRAINING, SEED, saving, "OURS").curve[-1]["valid_nll"]
+
+
+def _speeds(check: Check, jobs: int) -> dict[str, float]:
+    """Sentences a second, summed over processes that time each row at the same moment."""
+    log.info("timing %d at once", jobs)
+    spawn = get_context("spawn")
+    with spawn.Manager() as manager, ProcessPoolExecutor(jobs, spawn) as pool:
+        each = list(pool.map(_time_rows, [check] * jobs, [manager.Barrier(jobs, timeout=300)] * jobs))
+    return {label: sum(rates[label] for rates in each) for label in TABLE_1}
+
+
+def _time_rows(check: Check, together: Barrier) -> dict[str, float]:
+    device, rates = devices.set_up(check.device, 1), {}
+    tasks = {False: check.task("LM", device), True: check.task("VAE", device)}
+    for label, row in TABLE_1.items():
+        task = tasks[row.latent]
+        task.method = method_of(label)
+        _train(task, range(2))
+        together.wait()
+        began = now(device)
+        _train(task, range(2, 2 + check.timed))
+        rates[label] = check.timed * TRAINING.batch_size / (now(device) - began)
+    return rates

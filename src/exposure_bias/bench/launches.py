@@ -1,0 +1,34 @@
+"""What each step would ask of a GPU, counted on the stand-in device."""
+
+from dataclasses import asdict
+
+from exposure_bias.bench import stand_in, workload
+from exposure_bias.bench.rows import SEED, SYSTEMS, TRAINING, system_task, task_of
+from exposure_bias.training import loop
+
+LABELS = ("LM", "VAE", "WDROP-0.9", "SS-0.90", "RAML", "OURS", *SYSTEMS)
+WORDS, HIDDEN = 100, 8
+
+
+def launches() -> dict[str, dict[str, int]]:
+    """The operations and host reads of one step. A run's first step has some more.
+
+    They depend on the length of a batch's longest sentence, which is typical of the paper here, and not on the
+    size of the layers, which is kept small.
+    """
+    corpus, vectors = workload.synthetic(WORDS)
+    text = corpus.splits["train"]
+    batches = workload.batches(text, 101, TRAINING.batch_size)
+    indices, found = batches[text.lengths[batches].max(1).argsort()[50]], {}
+    with stand_in.stand_in() as counts:
+        for label in LABELS:
+            task: loop.Task = (
+                system_task(label, corpus, HIDDEN, stand_in.DEVICE)
+                if label in SYSTEMS
+                else task_of(label, corpus, vectors, stand_in.DEVICE, "bfloat16", HIDDEN)
+            )
+            for step in range(2):
+                counts.operations = counts.host_reads = 0
+                loop.update(task, indices, step, 0, SEED, TRAINING.clip)
+            found[label] = asdict(counts)
+    return found

@@ -1,0 +1,99 @@
+"""Training on a device against the CPU, under the settings of a real job.
+
+Every test runs on the stand-in device, and on a GPU where there is one. `make gpu-check` runs this folder where the
+workflow's libraries are not installed, so it imports none of them.
+"""
+
+import copy
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from reference import CPU, enumerate_draws, equation_12, fit, next_word, random_model, random_reward, step_of
+
+from exposure_bias.bench import rows, stand_in, workload
+from exposure_bias.search import gumbel
+from exposure_bias.search.reward import Reward
+from exposure_bias.training import devices, loop
+
+WORDS, HIDDEN = 1000, 32  # with the two symbols, no multiple of 8
+DATA = workload.synthetic(WORDS)
+BATCHES = np.arange(3 * 16).reshape(3, 16)
+GOLD, OTHER, COPIES = [2, 4, 1], [3], 6000
+
+
+@pytest.fixture(params=["stand-in", "cuda"])
+def device(request):
+    if request.param == "stand-in":
+        with stand_in.stand_in():
+            yield stand_in.DEVICE
+    elif torch.cuda.is_available():
+        yield devices.set_up("cuda", 1)
+    else:
+        pytest.skip("no GPU")
+
+
+def losses(task):
+    return [loop.update(task, indices, step, 0, 1, 5).total.item() for step, indices in enumerate(BATCHES)]
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 3e-3)])
+@pytest.mark.parametrize("label", ["LM", "VAE", *rows.LATER])
+def test_losses_and_gradients_equal_the_cpus(device, label, precision, tolerance):
+    task, twin = (rows.task_of(label, *DATA, *place, HIDDEN) for place in ((device, precision), (CPU, "float32")))
+    assert losses(task) == pytest.approx(losses(twin), rel=tolerance, abs=0.05)
+    for ours, theirs in zip(task.model.parameters(), twin.model.parameters(), strict=True):
+        ours, theirs = ours.grad.cpu(), theirs.grad
+        assert (ours - theirs).norm() <= 30 * tolerance * theirs.norm()
+
+
+@pytest.mark.parametrize("label", ["WDROP-0.9", "SS-0.90", "RAML", "OURS"])
+def test_methods_that_draw_words_have_about_the_cpus_loss_and_repeat_themselves(device, label):
+    first, again, twin = (
+        losses(rows.task_of(label, *DATA, place, "bfloat16", HIDDEN)) for place in (device, device, CPU)
+    )
+    assert first == again
+    assert sum(first) == pytest.approx(sum(twin), rel=0.02)
+
+
+@pytest.mark.parametrize("label", rows.SYSTEMS)
+def test_the_systems_of_table_2_equal_the_cpus(device, label):
+    task, twin = (rows.system_task(label, DATA[0], HIDDEN, place, dropout=0) for place in (device, CPU))
+    ours, theirs = (loop.update(each, BATCHES[0], 0, 0, 1, 5).total.item() for each in (task, twin))
+    assert ours == pytest.approx(theirs, rel=1e-3)
+    for ours, theirs in zip(task.model.encoder.parameters(), twin.model.encoder.parameters(), strict=True):
+        assert (ours.grad.cpu() - theirs.grad).norm() <= 0.02 * theirs.grad.norm()
+
+
+def test_the_encoder_has_dropout_between_its_layers(device):
+    model = rows.system_task("seq2seq", DATA[0], HIDDEN, device, dropout=0.5).model
+    inputs = torch.randn(2, 3, HIDDEN).to(device)
+    assert not model._layer_by_layer(inputs).equal(model._layer_by_layer(inputs))
+    assert model.eval()._layer_by_layer(inputs).equal(model._layer_by_layer(inputs))
+
+
+def drawn_by(draw, model, reward, device):
+    torch.manual_seed(1)
+    there = copy.deepcopy(model).to(device), Reward(reward.vectors.to(device), reward.share)
+    batch, step = step_of(there[0], [OTHER, GOLD] * COPIES, torch.zeros(3, device=device), there[1])
+    return Counter(map(tuple, batch.padded(draw(step))[1::2, :3].tolist()))
+
+
+@pytest.mark.parametrize("scores_at_once", [1, 1 << 26])
+@pytest.mark.parametrize(("alpha", "beta"), [(0, 0.5), (0.1, 0.5), (0.5, 0.4)])
+def test_raml_and_erpo_are_exact(device, monkeypatch, alpha, beta, scores_at_once):
+    monkeypatch.setattr(gumbel, "SCORES_AT_ONCE", scores_at_once)
+    model, reward = random_model(5, scale=4), random_reward(5)
+    drawn = drawn_by(lambda step: step.draw_from_reward(alpha + beta, alpha), model, reward, device)
+    assert fit(drawn, equation_12(model, reward.vectors, GOLD, torch.zeros(3), alpha, beta)) > 1e-3
+
+
+def test_scheduled_sampling_is_exact(device):
+    model = random_model(5, scale=4)
+
+    def conditional(prefix):
+        return 0.4 * next_word(model, prefix, torch.zeros(3))[1:].softmax(0) + 0.6 * torch.eye(5)[GOLD[len(prefix)], 1:]
+
+    drawn = drawn_by(lambda step: step.draw_from_model(0.4), model, random_reward(5), device)
+    assert fit(drawn, enumerate_draws(3, 5, conditional)) > 1e-3
