@@ -7,7 +7,7 @@ TORCH ?= $(shell grep ^torch== constraints.txt)
 
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: all setup lint test gpu-check
+.PHONY: all setup lint pytest test gpu-check
 
 all: setup
 	.venv/bin/snakemake --cores $(CORES) $(TARGET)
@@ -35,7 +35,9 @@ lint: setup
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
-test: lint
+test: lint pytest
+
+pytest: setup
 	.venv/bin/pytest --numprocesses auto --dist worksteal $(PYTEST_ARGS)
 
 # It sets nothing up. It uses .venv if there is one, and otherwise the libraries that Python has.

@@ -16,6 +16,7 @@ FILES = ["Snakefile", "dvc.yaml", ".dvcignore", ".gitignore", "profiles", "workf
 ENVIRONMENT = os.environ | {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "DVC_NO_ANALYTICS": "1",
+    "PYTHONDONTWRITEBYTECODE": "",  # hundreds of processes import the same files
     **{f"GIT_{role}_NAME": "Test" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": "test@example.invalid" for role in ("AUTHOR", "COMMITTER")},
 }

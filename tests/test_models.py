@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 import torch
 from reference import random_model, sentence_nll
+from texts import prepare, sentences
 
 import exposure_bias
 from exposure_bias.cli import main
@@ -34,6 +35,16 @@ def run(tmp_path, monkeypatch, capsys):
         return json.loads(output) if "--json" in command else output.splitlines()
 
     return call
+
+
+def test_a_model_of_subwords_writes_whole_words(tmp_path):
+    (tmp_path / "text").write_text("\n".join(sentences(100)), "utf-8")
+    corpus = prepare(tmp_path, source=f"{tmp_path}/text", subwords=True, vocabulary=500)
+    model = random_model(len(corpus.vocabulary), latent=True)
+    model.decoder.output.bias.data[corpus.vocabulary.encode(corpus.vocabulary.split(" the"))] = 99
+    Trained(model, corpus.vocabulary, corpus.facts["text"], 1).save(tmp_path / "run")
+    loaded = exposure_bias.load(str(tmp_path / "run"))
+    assert {word for text in loaded.sample(1) + loaded.reconstruct(["A gate."]) for word in text.split()} == {"the"}
 
 
 def test_entropy_moves_with_the_temperature_flag(run):

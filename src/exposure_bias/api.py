@@ -135,7 +135,7 @@ class TextModel:
     def _decode(self, z: Tensor, temperature: float, seed: int) -> list[str]:
         with self._seeded(seed):
             drawn = sampling.from_codes(self._model.decoder, z, self._longest, sampling.Sampler(temperature))
-        return [" ".join(self._vocabulary.decode(ids)) for ids in drawn]
+        return list(map(self._vocabulary.text, drawn))
 
     @contextmanager
     def _seeded(self, seed: int) -> Iterator[None]:

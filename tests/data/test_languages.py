@@ -46,7 +46,8 @@ def test_other_code_pages(tmp_path, text, encoding):
 
 
 def test_language_codes():
-    assert [languages.code_of(Reading(language=name).language) for name in ("DE", "de-DE", "no")] == ["de", "de", "no"]
+    codes = [languages.code_of(Reading(language=name).language) for name in ("DE", "de-DE", "deu", "no")]
+    assert codes == ["de", "de", "de", "no"]
     with pytest.raises(ValueError, match="'klingon' is not a language code"):
         Reading(language="klingon")
 

@@ -34,8 +34,21 @@ def test_markup(tmp_path, text, counts):
     assert counts.items() <= facts.items()
 
 
+def test_a_web_page(tmp_path):
+    head = "<html><head><title>A page</title><style>\np { color: red }\n</style></head>\n<body><article>\n"
+    text = head + "".join(f"<p>{line}</p><script>go()</script>\n" for line in LINES) + "</article></body></html>"
+    assert read(tmp_path, text, "page.html") == EXPECTED
+    assert len(read(tmp_path, "\n".join(["The <title> is never closed.", *LINES]))) == 121
+
+
+def test_tokenised_lines_with_a_stop_inside_stay_whole(tmp_path):
+    lines = ["mr . ashby sold the gate .", "`` oh ! '' said she ."] * 20
+    assert read(tmp_path, "\n".join(lines)) == [line.split() for line in lines]
+    assert read(tmp_path, " ".join(lines), layout="paragraphs") == [line.split() for line in lines]
+
+
 def test_what_only_looks_like_markup_stays(tmp_path):
-    line = "the <unk> rose if a < b and c > d or x = y"
+    line = "the <unk> rose if a < b and c > d or x = y , so press <a>"
     assert read(tmp_path, line) == [line.split()]
     assert read(tmp_path, "one <br> two", markup="keep") == [["one", "<br>", "two"]]
 

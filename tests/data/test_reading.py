@@ -127,6 +127,10 @@ def test_what_cannot_be_read_is_refused_with_the_cause(tmp_path, content, messag
         read(tmp_path, content)
 
 
+def test_ascii_is_taken_for_no_other_encoding(tmp_path):
+    assert read(tmp_path, "the sign ~{ab~} stays") == [["the", "sign", "~{ab~}", "stays"]]
+
+
 def test_a_tiny_compressed_file(tmp_path):
     assert read(tmp_path, gzip.compress("un café .\n".encode())) == [["un", "café", "."]]
 

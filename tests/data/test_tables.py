@@ -9,12 +9,13 @@ import tracemalloc
 import pandas as pd
 import pytest
 from backports import zstd
-from texts import paragraphs, prepare, prose, read, read_with_facts, sentences, text_of, tokenised
+from texts import paragraphs, prepare, prose, read, read_with_facts, sentences, text_of, tiny_settings, tokenised
 
 from exposure_bias.data import archives
 from exposure_bias.data.reader import Reader
 from exposure_bias.data.settings import Reading
 from exposure_bias.errors import UserError
+from exposure_bias.study.study import Study
 
 LINES = sentences(120)
 EXPECTED = tokenised(LINES)
@@ -81,6 +82,54 @@ def test_prose_with_commas_or_tabs_is_no_table(tmp_path):
     lines = [f"Well, {line}" for line in LINES]
     assert read(tmp_path, "\n".join(lines)) == tokenised(lines)
     assert read(tmp_path, "".join(f"\t{line}\n" for line in LINES)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["The pictures, text, and sound are all very good."],
+        ["The pictures, text, and sound", *LINES],
+        [f"{'Text' if number == 6 else 'Well'}, said the clerk." for number in range(30)],
+        [f"On May {number}, 1800, the clerk left." for number in range(30)],
+    ],
+    ids=range(4),
+)
+def test_prose_that_resembles_a_table(tmp_path, lines):
+    assert read(tmp_path, "\n".join(lines), layout="lines") == tokenised(lines)
+
+
+@pytest.mark.parametrize("separator", "\t|")
+@pytest.mark.parametrize("opening", [0, 50, 3200])
+def test_quotation_marks_in_a_table_that_quotes_nothing(tmp_path, separator, opening):
+    lines = ["It rained."] * 3300
+    lines[opening], lines[opening + 9], lines[-1] = '"It was late.', 'We left."', '"Oh," she said.'
+    content = "".join(f"{number}{separator}{line}\n" for number, line in enumerate(lines))
+    assert read(tmp_path, content, "a.tsv", field="2") == tokenised(lines)
+
+
+@pytest.mark.parametrize("place", range(3))
+def test_line_breaks_in_a_quoted_table_with_tabs(tmp_path, place):
+    rows = [[1, 2] for _ in range(4)]
+    for row, text in zip(rows, ["text", *(prose(LINES[at : at + 40]) for at in (0, 40, 80))], strict=True):
+        row.insert(place, text)
+    assert read(tmp_path, table(rows, delimiter="\t"), "a.tsv") == EXPECTED
+
+
+def test_decimal_commas_beside_semicolons(tmp_path):
+    assert read(tmp_path, "It rained.;3,5\n" * 9, "a.csv", field="1") == [["it", "rained", "."]] * 9
+
+
+def test_a_name_that_changes_the_reading_changes_the_job(tmp_path):
+    def job(name):
+        (tmp_path / name).write_text("\n".join(LINES), "utf-8")
+        return Study(tiny_settings(corpus={"source": str(tmp_path / name)})).corpus
+
+    assert job("a.txt").folder == job("b.txt").folder != job("a.csv").folder
+    assert job("a.txt").released == job("a.csv").released
+
+
+def test_json_lines_of_strings(tmp_path):
+    assert read(tmp_path, json_lines(LINES), "a.jsonl") == EXPECTED
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def test_the_graph_is_in_the_rule_files(tmp_path):
 def test_changing_the_normalisation_reuses_word2vec(project):
     project.set(vectors={"source": "word2vec", "epochs": 1})
     assert "word2vec" in project.run("snakemake table1 --until normalize")
-    project.set(vectors={"normalization": "center"})
+    project.set(vectors={"normalization": "unit"})
     output = project.run("snakemake table1 --until normalize")
     assert "Rule: normalize" in output
     assert "Rule: word2vec" not in output

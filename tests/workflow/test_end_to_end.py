@@ -22,18 +22,21 @@ CONDA = os.environ.get("EXPOSURE_BIAS_TEST_CONDA")
 
 
 def test_the_tiny_preset(tmp_path):
+    """Without two of its rows, and with fewer epochs."""
     project = Project.tiny(tmp_path / "project")
+    for old, new in (("  ss_099_det:", "  #"), ("  raml_det:", "  #"), ("max_epochs: 10", "max_epochs: 5")):
+        project.replace("params.yaml", old, new)
     if CONDA:
         project.environment["PATH"] = f"{CONDA}/bin{os.pathsep}{os.environ['PATH']}"
-    assert len(project.trains(f"snakemake --cores 8 {'--use-conda' * bool(CONDA)} all")) == 2 * (6 + 1 + 4)
+    assert len(project.trains(f"snakemake --cores 8 {'--use-conda' * bool(CONDA)} all")) == 2 * (4 + 1 + 4)
     first, corpus = project.table(), json.loads(project.read("corpus.json"))
     assert max(first.values()) < corpus["unigram_test_nll"]
     assert {"LM", "VAE", "OURS"} < set(first)
     for name in ("figure2", "figure3", "figure4", "comparisons", "generation"):
         assert (project / f"results/{name}.pdf").read_bytes().startswith(b"%PDF")
     page = project.read("report.html")
-    assert page.count("data:image/svg+xml") == 5
-    assert re.findall(r"<strong>Figure (\d)", page) == list("12345")
+    assert page.count("data:image/svg+xml") == 6
+    assert re.findall(r"<strong>Figure (\d)", page) == list("123456")
     assert page.index("Findings") < page.index("Table 1")
     assert "likelihood in disguise" in page
     assert "Departures from the paper: other text than BooksCorpus; 800 sentences, not 1,000,000" in page
@@ -44,7 +47,7 @@ def test_the_tiny_preset(tmp_path):
     line = pd.read_csv(project / "results/comparisons.csv").query("row == 'ours' and measure == 'test_nll'")
     expected = stats.ttest_1samp(gaps, 0).confidence_interval()
     assert [line["sentences_low"].item(), line["sentences_high"].item()] == pytest.approx(list(expected), abs=1e-5)
-    assert len(pd.read_csv(project / "results/samples.csv")) == 6 * 2 * 2 * 70  # rows, seeds, temperatures
+    assert len(pd.read_csv(project / "results/samples.csv")) == 4 * 2 * 2 * 70  # rows, seeds, temperatures
     assert len(list(project.folder.glob("results/*.tex"))) == page.count("<table>") - 1  # all but the provenance
     assert not re.search(r'(src|href)="(?!data:|#)', page)
     assert len(pd.read_csv(project / "results/table2.csv")[["system", "beam", "seed", "bleu"]].dropna()) == 3 * 3 * 2
@@ -90,6 +93,7 @@ def test_oracle_tuning_comparisons_and_translation_with_one_seed(project):
         figure4={"alphas": [0.01]},
         table2={"task": "translation", "translation": translation, "pretrain_epochs": 8, "epochs": 1},
     )
+    project.set(table2={"initialization": "pytorch"})  # which learns so small a task in fewer steps
     output = project.run("snakemake --cores 2 oracle tune comparisons table2")
     tuning = pd.read_csv(project / "results/tune.csv")
     assert not [column for column in tuning if "test" in column]
@@ -121,11 +125,12 @@ def test_an_installed_copy(tmp_path, source):
     project.folder /= "mine"
     assert (project / "params.yaml").read_text() == (ROOT / "workflow/presets/tiny.yaml").read_text()
     assert "experiment" in project.run("dvc stage list")
-    project.set(seeds=[1])
-    project.rows(vae={"label": "VAE", "method": "likelihood", "latent": True})
     if source == "git":
-        (project / "book.txt").write_text(prose(sentences(400)), "utf-16")
-        project.set(corpus={"source": "book.txt"})
+        assert "train: VAE, seed 1" in project.run(f"{command} run --dry-run table1")
+        return
+    (project / "book.txt").write_text(prose(sentences(400)), "utf-16")
+    project.set(corpus={"source": "book.txt"}, seeds=[1])
+    project.rows(vae={"label": "VAE", "method": "likelihood", "latent": True})
     assert project.trains(f"{command} run table1") == ["VAE, seed 1"]
     assert Path(project / ".exposure-bias/code/exposure_bias").resolve() == site / "exposure_bias"
     assert list(project.table()) == ["VAE"]

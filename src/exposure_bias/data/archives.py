@@ -18,6 +18,8 @@ MAX_UNPACKED = 100 * 10**9
 MAX_RATIO, FREE_UNPACKED = 200, 200 * 10**6
 
 _COMPRESSIONS = {b"\x1f\x8b": ".gz", b"BZh": ".bz2", b"\xfd7zXZ": ".xz", b"\x28\xb5\x2f\xfd": ".zst"}
+# Plain ASCII can pass for the first two, and Windows-1252 for the third. `corpus.encoding` may still name them.
+_UNLIKELY = ("hz", "utf-7", "iso8859-15")
 
 Read = Callable[[IO[bytes], int], bytes]
 
@@ -56,7 +58,7 @@ def members(path: Path) -> Iterator[Member]:
 def member_of(name: str, source: IO[bytes], read: Read = lambda source, size: source.read(size)) -> Member:
     raw: io.RawIOBase = _Through(source, read)
     stream = io.BufferedReader(raw, HEAD)
-    found: Any = chardet.detect(stream.peek(), max_bytes=HEAD)
+    found: Any = chardet.detect(stream.peek(), max_bytes=HEAD, exclude_encodings=_UNLIKELY)
     return Member(name, stream, found["mime_type"], found["encoding"], found["confidence"])
 
 

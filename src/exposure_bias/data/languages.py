@@ -13,14 +13,14 @@ _MARK = regex.compile(r"(?V1)([\p{P}--[\p{ASCII}·\u05be\u05f3\u05f4]])")
 
 @cache
 def code_of(language: str) -> str:
-    """`de` for de, DE and de-DE alike."""
+    """`de` for de, DE, deu and de-DE alike."""
     if language.lower() in ("en", "english"):
         return "en"
     import langcodes
 
     if not langcodes.tag_is_valid(language) or not (code := langcodes.get(language, normalize=False).language):
         raise ValueError(f"'{language}' is not a language code. Give one such as en, de, zh or pt-BR")
-    return code
+    return code if len(code) == 2 else str(langcodes.get(code).language)
 
 
 def is_unspaced(language: str) -> bool:

@@ -13,6 +13,7 @@ EVIDENCE = 20  # with fewer lines or marks than this, the majority decides and n
 
 OTHER_STOPS = "\u3002\uff01\uff1f\u0964\u0965\u061f\u06d4\u0589\u1362\u104b\u17d4"  # of Chinese, Hindi, Arabic and more
 CLOSED = re.compile(rf"""[.!?{OTHER_STOPS}][\s"'`)\]\u300d\u300f\u00bb]*$""")
+TITLE = re.compile(r"\b(mrs?|ms|dr|st|prof) ?\.$", re.I)  # whose stop ends no sentence
 _INNER_STOP = re.compile(rf"""[.!?]["']?\s+\S|[{OTHER_STOPS}]\s*\w""")
 _SURE_STOP = re.compile(rf"""(?:[^\W\d]{{3}}| )[.!?]["']?\s+["'`]*\w|[{OTHER_STOPS}]""")  # not after an initial or Mr.
 _ATTACHED = re.compile(r"""[^\W\d],(?:\s|$)|[^\W\d][.!?]["']?$|[a-z]{3}[.!?]["']? +["A-Z]""")
@@ -64,8 +65,10 @@ def guess_layout(name: str, preview: list[str], tokenize: bool, language: str) -
             "sentences end in a stop. Set `corpus.layout` to prose or lines."
         )
     if not tokenize:  # such files mostly have a sentence a line, some of which hold a stop
-        several = sum(bool(TOKENISED_STOP.search(line)) for line in lines) / len(lines)
-        return "paragraphs" if several > 0.5 or (several > 0.2 and width > 300) else "lines"
+        inner = [len(TOKENISED_STOP.findall(line)) for line in lines]
+        several = sum(map(bool, inner)) / len(lines)
+        many = several > 0.5 and sum(inner) >= 1.5 * len(lines)
+        return "paragraphs" if many or (several > 0.2 and width > 300) else "lines"
     several = sum(len(list(segment(language, line[:5000]))) > 1 for line in lines) / len(lines)
     if several > 0.2 and width > 300:  # a tenth of the lines are too long for sentences
         return "paragraphs"

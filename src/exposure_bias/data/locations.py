@@ -1,6 +1,7 @@
 """What a `source` setting names: a known corpus, an address, or local files."""
 
 import glob
+import re
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from urllib.parse import urlsplit
@@ -33,6 +34,12 @@ _STRAY_NAMES = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "icon\r"}
 _STRAY_STEMS = {"readme", "license", "licence", "copying"}
 _OTHER_KINDS = {".htm", ".html", ".xhtml", ".xml", ".css", ".js", ".py", ".yaml", ".yml", ".toml", ".opf", ".svg"}
 _OTHER_NAMES = {"dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json", "metadata.json"}
+_KINDS = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".psv"), "table"),
+    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
+    **dict.fromkeys(_OTHER_KINDS, "other"),
+    ".md": "markdown",
+}
 _STRAY_ENDINGS = ("~", ".swp", ".bak", ".dvc", ":zone.identifier")
 
 
@@ -57,9 +64,13 @@ def is_stray(relative: PurePath) -> bool:
     )
 
 
-def is_other_kind(file: PurePath) -> bool:
-    """Whether it is text, but no running text: a page, a program or a data set's description."""
-    return file.suffix.lower() in _OTHER_KINDS or file.name.lower() in _OTHER_NAMES
+def kind_by_name(name: str) -> str:
+    """All that a file's name says about how to read it: `table`, `jsonl`, `markdown`, `other` or nothing.
+
+    `other` is text, but no running text: a page, a program or a data set's description.
+    """
+    file = PurePath(re.sub(r"\.(gz|bz2|xz|zst)$", "", name.lower()))
+    return "other" if file.name in _OTHER_NAMES else _KINDS.get(file.suffix, "")
 
 
 def find_files(source: str) -> tuple[list[Path], list[Path]]:

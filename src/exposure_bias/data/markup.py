@@ -5,10 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+HIDDEN_LINES = 2000
+
 _TAGS = (
-    "a|b|big|blockquote|body|br|center|code|div|doc|em|font|h[1-6]|head|hr|html|i|img|li|link|meta|nowiki|ol|p|pre|ref|"
-    "small|span|strong|sub|sup|table|tbody|td|th|tr|tt|u|ul"
+    "a(?!>)|(?<=/)a|article|aside|b|big|blockquote|body|br|center|cite|code|dd|div|dl|doc|dt|em|figcaption|figure|font|"
+    "footer|h[1-6]|head|header|hr|html|i|img|li|link|main|meta|nav|nowiki|ol|p|pre|ref|section|small|span|strong|sub|"
+    "sup|table|tbody|td|th|thead|tr|tt|u|ul"
 )
+_HIDDEN = re.compile(r"<(script|style|title)(\s[^>]*)?>", re.I)  # elements whose content is no part of the text
 _TAG = re.compile(
     rf"""</?({_TAGS})(\s+[\w:-]+\s*=\s*("[^"]*"|'[^']*'|[^\s>]+))*\s*/?>|<!doctype[^>]*>|<!--.*?-->""", re.I
 )
@@ -23,7 +27,7 @@ _TITLE = re.compile(r'<doc [^>]*title="([^"]*)"')
 def without_markup(lines: Iterable[str], dropped: Counter[str], markdown: bool = False) -> Iterator[str]:
     """A line of nothing else becomes a blank one. `<unk>` is no markup."""
     title = None  # WikiExtractor repeats an article's title on the line after its tag
-    for line in lines:
+    for line in _without_hidden(lines, dropped):
         is_heading = "=" in line[:4] and _WIKI_HEADING.fullmatch(line)
         if is_heading or line == title or (markdown and _MARKDOWN_HEADING.fullmatch(line)):
             dropped["headings"] += 1
@@ -36,6 +40,24 @@ def without_markup(lines: Iterable[str], dropped: Counter[str], markdown: bool =
             line, markers = _MARKER.subn(" ", line)
             dropped.update(tags=tags, markers=markers)
         yield line
+
+
+def _without_hidden(lines: Iterable[str], dropped: Counter[str]) -> Iterator[str]:
+    """An element may span lines. One that does not end within HIDDEN_LINES was no element."""
+    rest = iter(lines)
+    for line in rest:
+        held = [line]
+        while "<" in held[0] and (start := _HIDDEN.search(held[0])):
+            closing = re.compile(f"</{start[1]}>", re.I)
+            end = closing.search(held[-1], start.end() if len(held) == 1 else 0)
+            if end:
+                held = [f"{held[0][: start.start()]} {held[-1][end.end() :]}"]
+                dropped["tags"] += 2
+            elif len(held) < HIDDEN_LINES and (following := next(rest, None)) is not None:
+                held.append(following)
+            else:
+                break
+        yield from held
 
 
 def unescaped(sentence: str) -> str:

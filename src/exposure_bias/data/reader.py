@@ -10,7 +10,7 @@ from exposure_bias.data import gutenberg, languages, markup, records, segments, 
 from exposure_bias.data import layout as layouts
 from exposure_bias.data.archives import Member, members
 from exposure_bias.data.encoding import NotText, Text
-from exposure_bias.data.locations import is_other_kind, is_stray
+from exposure_bias.data.locations import is_stray, kind_by_name
 from exposure_bias.data.settings import Reading
 from exposure_bias.data.tokens import words_of
 from exposure_bias.errors import UserError
@@ -33,14 +33,14 @@ class Reader:
 
     def files(self, paths: dict[str, Path]) -> Iterator[Sentence]:
         """Read files, given by the names to report them under. Among several, those that are no text are skipped."""
-        all_alike = len({PurePosixPath(shown).suffix.lower() for shown in paths}) == 1  # as when a glob asks for them
+        asked_for = all(kind_by_name(shown) == "other" for shown in paths)  # as by a glob for HTML files
         for shown, path in paths.items():
-            if is_other_kind(PurePosixPath(shown)) and not all_alike:
+            if kind_by_name(shown) == "other" and not asked_for:
                 self.skip(shown, "not running text")
                 continue
             for member in members(path):
                 name, inside = f"{shown}:{member.name}" if member.name else shown, PurePosixPath(member.name)
-                if member.name and (is_stray(inside) or is_other_kind(inside)):
+                if member.name and (is_stray(inside) or kind_by_name(member.name) == "other"):
                     self.skip(name, "not part of the text" if is_stray(inside) else "not running text")
                     continue
                 try:
@@ -58,7 +58,7 @@ class Reader:
         dropped: Counter[str] = Counter()
         encoding, kind, lines = self._lines(name, member, dropped)
         if drops_markup := how.markup == "drop" and not self.as_published:
-            lines = markup.without_markup(lines, dropped, markdown=name.lower().endswith(".md"))
+            lines = markup.without_markup(lines, dropped, markdown=kind_by_name(name) == "markdown")
         preview, lines = _peek(languages.with_spaces(line, language) for line in lines)
         tokenize = layouts.needs_tokenizing(name, preview, language) if how.tokenize == "auto" else bool(how.tokenize)
         layout: str = layouts.guess_layout(name, preview, tokenize, language) if how.layout == "auto" else how.layout
@@ -93,12 +93,13 @@ class Reader:
         text = Text(name, member, how.encoding)
         if text.start.startswith("{\\rtf"):
             raise NotText(f"{name} is an RTF document. Save it as plain text.")
-        kind = records.json_format(text.start) if how.format == "auto" else how.format
+        kind = records.json_format(text.start, kind_by_name(name)) if how.format == "auto" else how.format
         if kind in ("json", "jsonl"):
             read = records.json_array if kind == "json" else records.json_lines
             return text.encoding, kind, _as_lines(read(text, how.field), dropped)
         preview, lines = _peek(text)
-        if kind != "text" and (table := tables.find_table(name, preview, how.field, certain=kind == "table")):
+        certain = "table" in (kind, kind_by_name(name))
+        if kind != "text" and (table := tables.find_table(name, preview, how.field, certain)):
             return text.encoding, table.describe(), _as_lines(table.texts(name, lines), dropped)
         if kind != "text" and how.field.isdecimal():
             raise UserError(f"{name} does not look like a table, yet `corpus.field` is a number. Set `corpus.format`.")

@@ -19,10 +19,12 @@ _RECORD = re.compile(r"""\s*\{\s*("[^"]*"\s*:|$)""")
 _ARRAY = re.compile(r"""\s*\[\s*(\{\s*"|"(?:[^"\\\n]|\\.)*"\s*[,\]])""")
 
 
-def json_format(start: str) -> str | None:
+def json_format(start: str, kind_by_name: str) -> str | None:
     """It looks past the first line, so that JSON behind a comment is refused and not read as words."""
     if _ARRAY.match(start):
         return "json"
+    if kind_by_name == "jsonl" and start.startswith('"'):  # a string on each line
+        return "jsonl"
     lines = [line for line in start.splitlines()[:10] if line.strip()]
     return "jsonl" if any(_RECORD.match(line) or _ARRAY.match(line) for line in lines[:3]) else None
 
@@ -54,7 +56,7 @@ def json_array(text: Text, field: str) -> Iterator[str | None]:
     chunks = (chunk.lstrip("\ufeff").encode() for chunk in iter(partial(text.read, 1 << 16), ""))
     try:
         for number, record in enumerate(ijson.items(ijson.from_iter(chunks), "item"), 1):
-            yield record if isinstance(record, str) else _text_of(record, field, f"{text.name}, record {number}")
+            yield _text_of(record, field, f"{text.name}, record {number}")
     except (ijson.JSONError, UnicodeError) as error:
         raise UserError(f"{text.name} is not one JSON array: {str(error).splitlines()[0]}") from error
 
@@ -77,6 +79,8 @@ def parquet(name: str, member: Member, field: str) -> Iterator[str | None]:
 
 
 def _text_of(record: Any, field: str, where: str) -> str | None:
+    if isinstance(record, str):
+        record = {field: record}
     names = list(record) if isinstance(record, dict) else []
     problem = f"{where} has no text in '{field}' (it has {', '.join(names) or 'no fields'})"
     if (column := column_of(names, field)) is None:

@@ -8,7 +8,7 @@ from itertools import pairwise
 from sentencex import segment
 
 from exposure_bias.data.cleaning import clean
-from exposure_bias.data.layout import CLOSED, TOKENISED_STOP
+from exposure_bias.data.layout import CLOSED, TITLE, TOKENISED_STOP
 
 _QUOTES = re.compile(r"""["]|(?<![^\W_])['_]|['_](?![^\W_])""")
 _DASH = re.compile(r"(?<=[^\s.!?-])(--+|\u2013)(?=[A-Z][a-z]{0,3}\.)")
@@ -49,13 +49,14 @@ class Splitter:
 
 
 def _split_tokenised(paragraph: str) -> Iterator[str]:
-    """A stop that stands apart ends a sentence, since an abbreviation's stays on its word."""
+    """A stop that stands apart ends a sentence, since most tokenisers leave an abbreviation's on its word."""
     start, cased = 0, paragraph != paragraph.lower()
     for stop in TOKENISED_STOP.finditer(paragraph):
         cut = stop.end()
         if paragraph.startswith('" ', cut) and paragraph.count('"', 0, cut) % 2:  # it closes a quotation
             cut += 2
-        if not (cased and paragraph[cut : cut + 1].islower() and stop[0][0] != "."):
+        goes_on = paragraph[cut : cut + 1].islower() and stop[0][0] != "." and (cased or "''" in stop[0])
+        if not (goes_on or TITLE.search(paragraph, max(0, stop.start() - 6), stop.start() + 1)):
             yield paragraph[start:cut]
             start = cut
     yield paragraph[start:]

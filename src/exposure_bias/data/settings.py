@@ -32,6 +32,7 @@ class Origin(Section):
     name: Annotated[str | None, Added(None)] = None  # a known corpus, or a gensim-data name
     file: Annotated[str | None, Added(None)] = None  # what to call a download
     sha256: Annotated[list[str] | None, Added(None)] = None
+    kinds: Annotated[list[str] | None, Added(None)] = None  # what their names say about how to read them, if anything
     paths: Annotated[list[str], Unnamed()] = Field(default_factory=list)
     strays: Annotated[list[str], Unnamed()] = Field(default_factory=list)
 

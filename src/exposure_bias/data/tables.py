@@ -6,18 +6,17 @@ import statistics
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any
+from itertools import chain, islice, pairwise
 
 from exposure_bias.data.encoding import MAX_LINE
-from exposure_bias.data.layout import CLOSED
+from exposure_bias.data.layout import CLOSED, TITLE
 from exposure_bias.data.records import column_of
 from exposure_bias.errors import UserError
 
-SEPARATORS = "\t,;|"
+SEPARATORS = "\t;,|"  # where two fit equally, the first wins: beside semicolons, a comma is a decimal one
 TITLE_ROWS = 10  # that may stand above the header
 
-_TABLE_NAME = re.compile(r"\.(csv|tsv|tab|psv)(\.(gz|bz2|xz|zst))?$", re.I)
+_OTHERWISE = "If it is plain text, set `corpus.format: text`."
 _NUMBER = re.compile(r"[-+]?[\d.,:/-]+%?")
 
 csv.field_size_limit(MAX_LINE)
@@ -28,7 +27,6 @@ Rows = list[list[str]]
 @dataclass(frozen=True)
 class Table:
     separator: str
-    quoted: bool
     skipped: int  # rows above the data, the header included
     width: int
     column: int
@@ -39,67 +37,116 @@ class Table:
         return f"{kind}, column {self.column + 1}" + (f" ({self.heading})" if self.heading else ", no header")
 
     def texts(self, name: str, lines: Iterable[str]) -> Iterator[str | None]:
-        reader = _reader(lines, self.separator, self.quoted)
+        rows = _Rows(lines, self.separator)
         try:
-            for row in islice(filter(_has_content, reader), self.skipped, None):
+            for row in islice(rows, self.skipped, None):
                 if len(row) <= self.column or _has_content(row[self.width :]):
                     raise csv.Error(f"it has {len(row)} columns, and the table has {self.width}")
                 yield _unwrapped(row[self.column]) if row[self.column] != self.heading else None
         except csv.Error as error:
             raise UserError(
-                f"{name}, line {reader.line_num} does not fit the table: {error}. Quote each text that holds a "
-                f"{self.separator!r} or a line break, as a spreadsheet does."
+                f"{name}, line {rows.line_number} does not fit the table: {error}. Quote each text that holds a "
+                f"{self.separator!r} or a line break, as a spreadsheet does. {_OTHERWISE}"
             ) from error
 
 
-def find_table(name: str, preview: list[str], field: str, certain: bool) -> Table | None:
-    """None if the file is no table. It is one if that is `certain`, or its name or its first lines say so."""
-    _refuse_a_treebank(name, preview)
-    certain = certain or bool(_TABLE_NAME.search(name))
-    readings = [_read(preview, separator) for separator in SEPARATORS]
-    for separator, quoted, rows in sorted(readings, key=lambda reading: -_width(reading[2])):
-        width = _width(rows)
-        for index, row in enumerate(rows[:TITLE_ROWS] if not field.isdecimal() else ()):
-            column = column_of(row, field)
-            if column is not None and len(row) >= width and (certain or width > 1):
-                return Table(separator, quoted, index + 1, len(row), column, row[column])
+class _Rows:
+    """The rows that are not empty."""
 
-    regular = [reading for reading in readings if _width(reading[2]) > 1]
-    separator, quoted, rows = next(iter(regular), readings[1])
+    def __init__(self, lines: Iterable[str], separator: str):
+        self.separator, self.line_number = separator, 0
+        self._lines = (line.lstrip("\ufeff") for line in lines)
+
+    def __iter__(self) -> Iterator[list[str]]:
+        rows = self._parsed(self._counted()) if self.separator in ",;" else self._perhaps_unquoted()
+        return filter(_has_content, rows)
+
+    def _counted(self) -> Iterator[str]:
+        for line in self._lines:
+            self.line_number += 1
+            yield line
+
+    def _parsed(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        ended = (f"{line}\n" for line in lines)
+        return csv.reader(ended, delimiter=self.separator, strict=True, skipinitialspace=self.separator != "\t")
+
+    def _perhaps_unquoted(self) -> Iterator[list[str]]:
+        """Many files with tabs or bars quote nothing, so a text there may start with a quotation mark. A cell that
+        is left open goes on in the next line only if that line is not a whole row itself."""
+        held: list[str] = []
+        width = 0
+        for line, following in pairwise(chain(self._lines, [None])):
+            assert line is not None
+            self.line_number += 1
+            held.append(line)
+            if len(held) > 1 and '"' not in line:
+                continue
+            try:
+                row = next(self._parsed(held))
+            except csv.Error as error:
+                row = line.split(self.separator)
+                next_is_a_row = following is None or following.count(self.separator) + 1 == len(row) >= max(2, width)
+                if "end of data" in str(error) and (len(held) > 1 or not next_is_a_row):
+                    continue
+                if len(held) > 1:
+                    raise
+            yield row
+            held, width = [], len(row) if _has_content(row) else width
+        if held:
+            raise csv.Error("unexpected end of data")
+
+
+def find_table(name: str, preview: list[str], field: str, certain: bool) -> Table | None:
+    """None if the file is no table. It is one if that is `certain`, or its first lines say so."""
+    _refuse_a_treebank(name, preview)
+    readings = {separator: _read(preview, separator) for separator in SEPARATORS}
+    widths = {separator: _width(rows) for separator, rows in readings.items()}
+    likeliest = sorted(
+        SEPARATORS, key=lambda separator: (separator != "\t" or widths[separator] < 2, -widths[separator])
+    )
+    for separator in likeliest if not field.isdecimal() else ():
+        rows = readings[separator]
+        for index, row in enumerate(rows[:TITLE_ROWS]):
+            column = column_of(row, field)
+            if column is not None and len(row) >= widths[separator] and _can_be_header(rows, index, certain):
+                return Table(separator, index + 1, len(row), column, row[column])
+
+    regular = widths[likeliest[0]] > 1
+    separator = likeliest[0] if regular else ","
+    rows = readings[separator]
     if not rows or not (certain or (regular and _looks_like_a_table(separator, rows))):
         return None
-    width = _width(rows) or len(rows[0])
+    width = widths[separator] or len(rows[0])
     titles = next(index for index, row in enumerate(rows) if len(row) == width)
     column = 0 if all(len(row) == 1 for row in rows) else column_of([""] * width, field)
     if column is None:
         cells = "; ".join(f"{number}: {cell[:40]!r}" for number, cell in enumerate(rows[titles], 1))
-        otherwise = "" if regular else " If it is plain text, set `corpus.format: text`."
         raise UserError(
-            f"{name} is a table with no column '{field}'. Its first row is {cells}. Set `corpus.field` to the name or "
-            f"the number of the column that holds the text.{otherwise}"
+            f"{name} looks like a table, and has no column '{field}'. Its first row is {cells}. Set `corpus.field` to "
+            f"the name or the number of the column that holds the text. {_OTHERWISE}"
         )
     heading = rows[titles][column] if _is_header(rows[titles:], column) else None
-    return Table(separator, quoted, titles + (heading is not None), width, column, heading)
+    return Table(separator, titles + (heading is not None), width, column, heading)
 
 
-def _reader(lines: Iterable[str], separator: str, quoted: bool) -> Any:
-    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    ended = (line.lstrip("\ufeff") + "\n" for line in lines)
-    return csv.reader(ended, delimiter=separator, quoting=quoting, strict=True, skipinitialspace=separator != "\t")
-
-
-def _read(preview: list[str], separator: str) -> tuple[str, bool, Rows]:
-    """Many TSV files quote nothing, and a text there may start with a quotation mark."""
+def _read(preview: list[str], separator: str) -> Rows:
     rows: Rows = []
     try:
-        rows.extend(filter(_has_content, _reader(preview, separator, quoted=True)))
+        rows.extend(_Rows(preview, separator))
     except csv.Error as error:
         cut_off = "end of data" in str(error) and len(rows) > len(preview) / 20  # the preview ends inside a cell
-        if separator == "\t" and not cut_off:
-            return separator, False, list(filter(_has_content, _reader(preview, separator, quoted=False)))
         if not cut_off and len(rows) < TITLE_ROWS:
-            return separator, True, rows[:1]
-    return separator, True, rows
+            return rows[:1]
+    return rows
+
+
+def _can_be_header(rows: Rows, index: int, certain: bool) -> bool:
+    """Prose may have the word "text" between two commas. But a header has only names, and no full row above it."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows[: index + 1]]
+    if certain:
+        return filled[-1] == 1 or filled[-1] > max(filled[:-1], default=0)
+    are_names = all(len(cell.split()) <= 4 and not CLOSED.search(cell) for cell in rows[index])
+    return are_names and filled[-1] > max([1, *filled[:-1]]) and _width(rows[index + 1 :]) == len(rows[index])
 
 
 def _has_content(row: list[str]) -> bool:
@@ -121,7 +168,8 @@ def _looks_like_a_table(separator: str, rows: Rows) -> bool:
     filled = [column for column in columns if sum(bool(cell.strip()) for cell in column) > 0.8 * len(column)]
     if len(rows) < 5 or len(filled) < 2:
         return False
-    return separator == "\t" or any(all(_NUMBER.fullmatch(cell.strip()) for cell in column) for column in filled)
+    outer = (filled[0], filled[-1])  # within a sentence, a year may stand between commas
+    return separator == "\t" or any(all(_NUMBER.fullmatch(cell.strip()) for cell in column) for column in outer)
 
 
 def _is_header(rows: Rows, column: int) -> bool:
@@ -138,7 +186,8 @@ def _unwrapped(cell: str) -> str:
     if "\n" not in cell:
         return cell
     lines = cell.split("\n")
-    return "".join(line + ("\n" if not line.strip() or CLOSED.search(line) else " ") for line in lines)
+    ends = [not line.strip() or (CLOSED.search(line) and not TITLE.search(line)) for line in lines]
+    return "".join(line + ("\n" if end else " ") for line, end in zip(lines, ends, strict=True))
 
 
 def _refuse_a_treebank(name: str, preview: list[str]) -> None:

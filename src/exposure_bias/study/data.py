@@ -47,7 +47,9 @@ def subset_job(namer: Namer, corpus: CorpusSettings, as_written: bool = False) -
             origins[part] = Origin(file=locations.short_name(source) or "download")
             downloads[part] = _download(namer, corpus.address or source, corpus.sha256)
         else:
-            origins[part] = local_files("corpus.source", source)
+            files = local_files("corpus.source", source)
+            kinds = list(map(locations.kind_by_name, files.paths))
+            origins[part] = files.model_copy(update={"kinds": kinds if any(kinds) else None})
     settings = SubsetSettings(
         reading=corpus.part(Reading),
         drawing=corpus.part(Drawing),

@@ -24,7 +24,9 @@ def with_name(job: Job, plan: Plan) -> Job:
     step, settings, stem = job.step, job.settings, job.folder.rpartition("-")[0]
     if step == "vocabulary":  # with `subset`, it was one job
         subset = inputs["subset"]
-        step, settings = "corpus", subset.settings | settings
+        parts = subset.settings["source"].items()
+        source = {part: {name: value for name, value in origin.items() if name != "kinds"} for part, origin in parts}
+        step, settings = "corpus", subset.settings | settings | {"source": source}
         inputs = {role: plan.jobs[folder] for role, folder in subset.inputs.items()}
     elif step == "normalize":  # likewise with `word2vec` or `vector_file`
         raw = inputs["raw"]
