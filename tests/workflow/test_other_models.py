@@ -14,7 +14,7 @@ pytestmark = pytest.mark.workflow
 def project_with(tmp_path, settings):
     project = Project.tiny(tmp_path / "project")
     (project / "book.txt").write_text(prose(sentences(300)))
-    corpus = {"source": "book.txt", "unit": "passage", "max_tokens": 40, "min_tokens": 20}
+    corpus = {"source": "book.txt", "unit": "passage", "max_tokens": 50, "min_tokens": 36}
     (project / "params.yaml").write_text("{}")
     project.set(corpus=corpus, seeds=[1], training={"max_epochs": 1}, **settings)
     return project
@@ -51,7 +51,7 @@ def test_a_teacher_and_a_measure_of_ones_own(tmp_path):
         "rows": {"student": student, "big": LM},
         "evaluation": {"measures": ["stutter.py"]},
         "generation": {"temperatures": [1], "samples": 5},
-        "continuations": {"oracle": "big", "prompts": 3, "prompt_tokens": 4, "tokens": 12, "decoders": ["greedy"]},
+        "continuations": {"oracle": "big", "prompts": 3, "prompt_tokens": 4, "tokens": 32, "decoders": ["greedy"]},
     }
     project = project_with(tmp_path, settings)
     shutil.copy(ROOT / "examples/stutter.py", project.folder)

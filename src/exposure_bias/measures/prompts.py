@@ -32,8 +32,7 @@ def run(work: Work, settings: Settings) -> None:
         raise UserError(
             f"Fewer than two test texts have the {end} tokens that a prompt and its continuation need. The longest has "
             f"{corpus.splits['test'].lengths.max() - 1}. Lower `continuations.prompt_tokens` and "
-            "`continuations.tokens`, "
-            "or make passages with `corpus.unit: passage` and a higher `corpus.max_tokens`."
+            "`continuations.tokens`, or make passages with `corpus.unit: passage` and a higher `corpus.max_tokens`."
         )
     if len(texts) < settings.prompts:
         log.warning("warning: only %d test texts have %d tokens, so there are that many prompts", len(texts), end)

@@ -163,7 +163,7 @@ def _figure(runs: Runs, positions: pd.DataFrame) -> Figure:
     looks = style.styles(runs.rows)
     for look in looks.values():
         look["marker"] = ""
-    window = max(1, positions["position"].max() // 16)
+    window = max(1, int(positions["position"].max()) // 16)
     for axes, decoder in zip(panels, decoders, strict=True):
         axes.sharey(panels[0])
         for row, points in runs.by_row(positions[positions["decoder"] == decoder]):
