@@ -14,6 +14,7 @@ from exposure_bias.models.sentence import SentenceModel
 from exposure_bias.search import continuing
 from exposure_bias.search.sampling import Sampler
 from exposure_bias.search.settings import Strategy
+from exposure_bias.training import devices
 
 HYPOTHESES = 32  # continued at once, which bounds the memory
 
@@ -29,6 +30,7 @@ def continued(model: SentenceModel, prompts: Texts, length: int, strategy: Strat
             texts += continuing.by_beam(model.decoder, block, z, length, strategy.beam).tolist()
         else:
             texts += continuing.by_sampling(model.decoder, block, z, length, sampler).tolist()
+        devices.release_memory()
     return texts
 
 
@@ -55,6 +57,7 @@ def judged(errors: Errors, prompts: Texts, continuations: Texts) -> dict[str, An
         by_position += kls.sum(0)
         error += kls.mean(1).tolist()
         oracle_nll += nlls.mean(1).tolist()
+        devices.release_memory()
     return {
         "by_position": (by_position / len(prompts)).tolist(),
         "by_prompt": {

@@ -44,7 +44,7 @@ def preview(corpus: CorpusSettings, shown: int, everything: bool) -> Iterator[st
     tally = subset.Tally()
     fitting = list(subset.within_length(sentences, corpus.min_tokens, corpus.max_tokens, tally))
     kept = subset.draw(fitting, None, corpus.deduplicate, corpus.seed, tally.dropped)
-    facts = {"read": reader.read, "skipped": reader.skipped, **tally.facts()}
+    facts = {"read": reader.read, "skipped": reader.skipped, "unit": corpus.unit, **tally.facts()}
     tokens = sum(len(line.split()) for line in kept)
     yield f"Kept {len(kept):,} of {len(sentences):,} {corpus.unit}s, with {tokens:,} tokens."
     yield from left_out(facts)

@@ -81,10 +81,9 @@ def run(work: Work, settings: Settings) -> None:
         f"{len(given['prompts']):,} prompts of {len(given['prompts'][0])} tokens from the test text were continued for "
         f"{len(given['references']['real'][0])} tokens. The error is KL(oracle || model) of the next token, with "
         f"{settings.oracle} as the oracle. The excess is how much larger it is on a text than on the real "
-        "continuation, "
-        f"with a {LEVEL:.0%} t interval. The oracle's own text is a control. Repetition is 1 - distinct / all 4-grams "
-        "within a continuation. The oracle's perplexity rewards repetition, so read the two together, and against "
-        f"real text. {over_seeds(runs.seeds)}"
+        f"continuation, with a {LEVEL:.0%} t interval. The oracle's own text is a control. Repetition is 1 - distinct "
+        "/ all 4-grams within a continuation. A loop is easy to predict, so it can lower both the error and the "
+        f"oracle's perplexity: read them beside the repetition, and against real text. {over_seeds(runs.seeds)}"
     )
     document.text(about)
     _add_table(document, about, runs, table, found, settings.own_measures)

@@ -158,14 +158,17 @@ def _mean_and_deviation(line: dict[str, Any], name: str) -> str:
 
 
 def _heading(settings: Settings, corpus: dict[str, Any], vectors: dict[str, Any], trainings: pd.DataFrame) -> list[str]:
-    hardware, model = "; ".join((trainings["device"] + " in " + trainings["precision"]).unique()), settings.model
+    trained = trainings[trainings["row"].isin([row.key for row in settings.listing.rows if row.is_trained])]
+    hardware, model = "; ".join((trained["device"] + " in " + trained["precision"]).unique()), settings.model
     if settings.model_name:
         network = f"the pretrained {settings.model_name}, with its own tokeniser"
     elif model.kind == "transformer":
         network = f"a Transformer of {model.depth} layers, {model.hidden} units and {model.head_count} heads"
     else:
         network = f"a GRU of {model.hidden} units, with z of {model.code} dimensions"
-    lines = [data_facts.corpus_line(settings.corpus, corpus), f"Model: {network}. Trained on {hardware}."]
+    lines = [data_facts.corpus_line(settings.corpus, corpus), f"Model: {network}."]
+    if hardware:
+        lines[-1] += f" Trained on {hardware}."
     if vectors:
         source = "the model's embeddings" if settings.model_name else settings.vectors
         how = data_facts.NORMALIZATIONS[settings.normalization]

@@ -35,7 +35,7 @@ def corpus_line(name: str, corpus: dict[str, Any]) -> str:
         f"Corpus: {name}. {corpus['sentences']:,} {unit}s of up to {corpus['text']['max_tokens']} tokens "
         f"({sizes} train / validation / test), {corpus['tokens']:,} tokens, {corpus['vocabulary']:,} {symbols}. "
         f"{corpus['test_in_train']:.1%} of the test {unit}s are also in train."
-    )
+    ) + (" Wherever a table or figure says sentence, it means a passage." if unit == "passage" else "")
 
 
 def reward_temperature(row: ShownRow, share: GoldShare) -> float | None:
@@ -106,7 +106,8 @@ def add_reading(document: Document, corpus: dict[str, Any]) -> None:
 
 
 def left_out(corpus: dict[str, Any]) -> list[str]:
-    lines = [f"Dropped {count:,} sentences: {_REASONS[why]}." for why, count in corpus["dropped"].items() if count]
+    unit = corpus.get("unit", "sentence")
+    lines = [f"Dropped {count:,} {unit}s: {_REASONS[why]}." for why, count in corpus["dropped"].items() if count]
     for name, what in _LEFT_OUT.items():
         if count := sum(file.get(name, 0) for file in corpus["read"]):
             lines.append(f"Dropped {count:,} {what}.")
