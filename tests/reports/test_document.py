@@ -62,3 +62,7 @@ def test_a_long_legend_does_not_squeeze_the_panels():
         return axes.get_position().height * figure.get_figheight()
 
     assert height_of_panel(50) > 0.9 * height_of_panel(9)
+
+
+def test_latex_compiles_whatever_the_script():
+    assert escape_latex("Café 中文") == r"Café \ifdefined\Umathchar{}中文\else??\fi{}"

@@ -1,5 +1,6 @@
 """A table as LaTeX that fits the page and needs only the package booktabs."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 
@@ -14,6 +15,9 @@ _SPECIAL = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "*": "{*}",
     "±": r"$\pm$",
 }
+_BEYOND_PDFLATEX = re.compile(
+    "[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿĆćČčĚěĞğİŁłŃńŘřŚśŞşŠšŽžŒœ\u0131\u2013\u2014\u2018\u2019\u201c\u201d]+"
+)
 # About how many characters of each size fit across a two-column paper.
 _SIZES = {r"\small": 105, r"\footnotesize": 115, r"\scriptsize": 130}
 _LONG = 28  # characters, beyond which a column of words wraps
@@ -21,7 +25,11 @@ _GAP = 2  # characters between columns
 
 
 def escape_latex(text: str) -> str:
-    return "".join(_SPECIAL.get(character, character) for character in " ".join(text.split()))
+    """pdfLaTeX stops at a character that it lacks, so it gets question marks. XeLaTeX and LuaLaTeX get the text."""
+    escaped = "".join(_SPECIAL.get(character, character) for character in " ".join(text.split()))
+    return _BEYOND_PDFLATEX.sub(
+        lambda run: rf"\ifdefined\Umathchar{{}}{run[0]}\else{'?' * len(run[0])}\fi{{}}", escaped
+    )
 
 
 def latex_table(label: str, caption: str, header: Sequence[str], rows: Sequence[Sequence[str]], words: int) -> str:
@@ -33,7 +41,7 @@ def latex_table(label: str, caption: str, header: Sequence[str], rows: Sequence[
     wrapping = [column for column in used if column < words and widths[column] > _LONG]
     fixed = sum(widths[column] for column in used if column not in wrapping) + _GAP * len(used)
     size = next((size for size, room in _SIZES.items() if fixed + _LONG * len(wrapping) <= room), r"\scriptsize")
-    left = max(0.15, 1 - fixed / _SIZES[size]) / max(1, len(wrapping))
+    left = max(0.15, 0.94 - fixed / _SIZES[size]) / max(1, len(wrapping))
 
     def kind(column: int) -> str:
         return f"p{{{left:.2f}\\linewidth}}" if column in wrapping else "l" if column < words else "r"
