@@ -32,9 +32,9 @@ COLUMNS = {
     "copied": ("Copied from train", 3),
     "length": ("Length", 1),
 }
-# Quality rewards repetition, so a lower one is not simply better.
+# Quality rewards repetition and distinct n-grams reward noise, so neither is simply better in one direction.
 BETTER = {"quality": None, "coverage": "lower", "copied": "lower", "length": None} | {
-    f"distinct_{size}": "higher" for size in (1, 2, 3)
+    f"distinct_{size}": None for size in (1, 2, 3)
 }
 
 

@@ -92,10 +92,28 @@ def forest(differences: pd.DataFrame, titles: dict[str, tuple[str, str]], across
     figure, panels = style.panels(len(titles), height=1.0 + 0.2 * len(names), across=across)
     for index, (axes, (measure, (title, unit))) in enumerate(zip(panels, titles.items(), strict=True)):
         axes.axvline(0, color="black", linewidth=0.6)
-        for line in differences[differences["measure"] == measure].to_dict("records"):
+        lines = differences[differences["measure"] == measure].to_dict("records")
+        outlier = _outlier(lines)
+        for line in lines:
             place, filled = -names.index(f"{line['label']} vs {line['baseline']}"), interval_of(line).sign
+            if outlier and line is outlier:
+                x, side = (0.99, "right") if line["mean"] > 0 else (0.01, "left")
+                text = f"off the scale: {interval_of(line).show()}"
+                box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+                axes.text(x, place, text, transform=axes.get_yaxis_transform(), ha=side, va="center", size=6, bbox=box)
+                continue
             axes.plot([line["low"], line["high"]], [place, place], color="#0072b2")
             axes.plot(line["mean"], place, "o", color="#0072b2", markerfacecolor="#0072b2" if filled else "white")
         axes.set_yticks([-place for place in range(len(names))], [name * (index % across == 0) for name in names])
         axes.set(title=title, xlabel=unit, ylim=(0.5 - max(1, len(names)), 0.5))
     return figure
+
+
+def _outlier(lines: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """A line so far from zero that the others could not be read beside it."""
+
+    def reach(line: dict[str, Any]) -> float:
+        return float(np.nanmax(np.abs(interval_of(line))))
+
+    ranked = sorted(lines, key=reach)
+    return ranked[-1] if len(ranked) > 3 and abs(ranked[-1]["mean"]) > 3 * reach(ranked[-2]) else None
