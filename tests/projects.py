@@ -17,6 +17,7 @@ ENVIRONMENT = os.environ | {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "DVC_NO_ANALYTICS": "1",
     "PYTHONDONTWRITEBYTECODE": "",  # hundreds of processes import the same files
+    "OPENBLAS_NUM_THREADS": "1",  # and would each start a pool of threads
     **{f"GIT_{role}_NAME": "Test" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": "test@example.invalid" for role in ("AUTHOR", "COMMITTER")},
 }

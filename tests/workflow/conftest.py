@@ -1,13 +1,19 @@
 import shutil
 
 import pytest
+from filelock import FileLock
 from projects import Project
 
 
 @pytest.fixture(scope="session")
-def finished(tmp_path_factory):
-    project = Project.smallest(tmp_path_factory.mktemp("finished") / "project")
-    assert project.trains() == ["DROP, seed 1", "LM, seed 1"]
+def finished(tmp_path_factory, worker_id):
+    """Made once, by whichever worker comes first."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base if worker_id == "master" else base.parent) / "finished"
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            assert Project.smallest(folder).trains() == ["DROP, seed 1", "LM, seed 1"]
+    project = Project(folder)
     assert min(path.stat().st_size for path in project.folder.glob("runs/*/model.pt")) > 2**20
     return project
 

@@ -17,7 +17,9 @@ def test_a_short_study_file_gets_what_it_asks_for_and_no_more(tmp_path):
     project = Project.tiny(tmp_path / "project")
     (project / "books").mkdir()
     (project / "books/one.txt").write_text(prose(sentences(150)))
-    (project / "params.yaml").write_text(text.replace("[1, 2, 3]", "[2, 1]").replace("128", "8"))
+    (project / "params.yaml").write_text(
+        text.replace("[1, 2, 3]", "[2, 1]").replace("128", "8") + "training: {max_epochs: 2}"
+    )
     assert "no run has been trained" in project.run("exposure-bias status")
 
     output = project.run("snakemake --cores 1")  # no target

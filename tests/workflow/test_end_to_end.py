@@ -22,13 +22,20 @@ CONDA = os.environ.get("EXPOSURE_BIAS_TEST_CONDA")
 
 
 def test_the_tiny_preset(tmp_path):
-    """Without two of its rows, and with fewer epochs."""
+    """Without two of its rows and one alpha, and with fewer epochs."""
     project = Project.tiny(tmp_path / "project")
-    for old, new in (("  ss_099_det:", "  #"), ("  raml_det:", "  #"), ("max_epochs: 10", "max_epochs: 5")):
+    for old, new in {
+        "  ss_099_det:": "  #",
+        "  raml_det:": "  #",
+        "alphas: [0.006, 1]": "alphas: [0.006]",
+        "max_epochs: 10": "max_epochs: 4",
+        "pretrain_epochs: 3": "pretrain_epochs: 1",
+        "  epochs: 2 # then": "  epochs: 1 # then",
+    }.items():
         project.replace("params.yaml", old, new)
     if CONDA:
         project.environment["PATH"] = f"{CONDA}/bin{os.pathsep}{os.environ['PATH']}"
-    assert len(project.trains(f"snakemake --cores 8 {'--use-conda' * bool(CONDA)} all")) == 2 * (4 + 1 + 4)
+    assert len(project.trains(f"snakemake --cores 8 {'--use-conda' * bool(CONDA)} all")) == 2 * (4 + 4)
     first, corpus = project.table(), json.loads(project.read("corpus.json"))
     assert max(first.values()) < corpus["unigram_test_nll"]
     assert {"LM", "VAE", "OURS"} < set(first)

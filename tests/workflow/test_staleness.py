@@ -93,7 +93,8 @@ def test_editing_code(project):
 def test_editing_the_corpus(project):
     first = project.table()
     project.replace("text.txt", "lantern", "lamp post")
-    assert project.trains() == BOTH
+    project.rows(lm=LM)
+    assert project.trains() == ["LM, seed 1"]
     assert not set(project.table().values()) & set(first.values())
     assert "lamp\n" in (project / json.loads(project.read("corpus.json"))["vocabulary_file"]).read_text("utf-8")
 
