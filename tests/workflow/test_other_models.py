@@ -8,6 +8,8 @@ from pretrained_models import save_model
 from projects import LM, Project
 from texts import ROOT, prose, sentences
 
+import exposure_bias
+
 pytestmark = pytest.mark.workflow
 
 
@@ -36,7 +38,7 @@ def test_a_pretrained_model_beside_a_gru(tmp_path):
     assert set(comparisons["label"]) == {"STOCK"}  # the GRU's NLL is of other tokens
     assert set(comparisons.query("measure == 'repetition'")["interval_over"]) == {"prompts"}
     assert "different tokenisers, so the numbers of one group cannot be compared" in project.read("table1.md")
-    assert len(project.run("exposure-bias sample STOCK -n 3 --prefix The").splitlines()) == 3
+    assert len(exposure_bias.load("STOCK", project=project.folder).sample(3, prefix="The")) == 3
 
 
 def test_a_teacher_and_a_measure_of_ones_own(tmp_path):
