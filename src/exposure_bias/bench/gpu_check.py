@@ -16,13 +16,13 @@ import torch
 
 from exposure_bias.bench import workload
 from exposure_bias.bench.measure import now
-from exposure_bias.bench.rows import HIDDEN, LATER, SEED, TRAINING, method_of, task_of
+from exposure_bias.bench.rows import HIDDEN, LATER, REPRESENTATIVE, SEED, TRAINING, method_of, task_of
 from exposure_bias.errors import UserError
 from exposure_bias.reports.parts.published import TABLE_1
 from exposure_bias.training import devices, loop
 from exposure_bias.training.sentence_task import SentenceTask
 
-LABELS = ("LM", "VAE", "WDROP-0.9", "SS-0.90", "RAML", "OURS", *LATER)
+LABELS = (*REPRESENTATIVE, *LATER)
 # Two devices round differently, and where a method draws words on the device they also draw different ones.
 ROUNDING, DRAWING = 0.005, 0.03
 DRAWS_WORDS = ("WDROP-0.9", "SS-0.90", "RAML", "OURS")

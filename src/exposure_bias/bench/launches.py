@@ -3,10 +3,10 @@
 from dataclasses import asdict
 
 from exposure_bias.bench import stand_in, workload
-from exposure_bias.bench.rows import SEED, SYSTEMS, TRAINING, system_task, task_of
+from exposure_bias.bench.rows import REPRESENTATIVE, SEED, SYSTEMS, TRAINING, system_task, task_of
 from exposure_bias.training import loop
 
-LABELS = ("LM", "VAE", "WDROP-0.9", "SS-0.90", "RAML", "OURS", *SYSTEMS)
+LABELS = (*REPRESENTATIVE, *SYSTEMS)
 WORDS, HIDDEN = 100, 8
 
 

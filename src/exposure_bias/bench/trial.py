@@ -8,14 +8,13 @@ from typing import Any
 
 import torch
 
-from exposure_bias.bench.rows import HIDDEN, SEED, TRAINING, peak_megabytes, task_of
+from exposure_bias.bench.rows import HIDDEN, REPRESENTATIVE, SEED, TRAINING, peak_megabytes, task_of
 from exposure_bias.data.corpus import Corpus
 from exposure_bias.data.vectors import Vector
 from exposure_bias.errors import UserError
 from exposure_bias.training import loop
 from exposure_bias.training.sentence_task import SentenceTask
 
-LABELS = ("LM", "VAE", "WDROP-0.9", "SS-0.90", "RAML", "OURS")
 VALID_SENTENCES, CHECKPOINT_SECONDS = 1000, 120
 
 
@@ -26,7 +25,7 @@ def trial(
     if len(text) < steps * TRAINING.batch_size:
         raise UserError(f"--train: this corpus has sentences for {len(text) // TRAINING.batch_size} steps at most.")
     runs = {}
-    for label in LABELS:
+    for label in REPRESENTATIVE:
         task = task_of(label, corpus, vectors, device, precision, hidden)
         task.train, task.lengths = text, text.lengths
         task.watched = {"valid": corpus.splits["valid"].first(VALID_SENTENCES)}

@@ -52,7 +52,7 @@ def members(path: Path) -> Iterator[Member]:
             else:
                 yield whole
         except (zipfile.BadZipFile, tarfile.TarError, RuntimeError) as error:
-            raise _unreadable(path, error) from error
+            raise unreadable(path, error) from error
 
 
 def member_of(name: str, source: IO[bytes], read: Read = lambda source, size: source.read(size)) -> Member:
@@ -64,8 +64,9 @@ def member_of(name: str, source: IO[bytes], read: Read = lambda source, size: so
 
 def _unpacked(name: str, source: IO[bytes], read: Read) -> Member:
     member = member_of(name, source, read)
+    head = member.stream.peek()  # a copy of up to HEAD bytes
     for signature, suffix in _COMPRESSIONS.items():
-        if member.stream.peek().startswith(signature):
+        if head.startswith(signature):
             unpacked: Any = compression_wrapper(member.stream, "rb", suffix)
             return member_of(name, unpacked, read)
     return member
@@ -82,7 +83,7 @@ def _budget(path: Path, limit: int) -> Read:
         except UserError:
             raise
         except Exception as error:  # each decompressor has its own
-            raise _unreadable(path, error) from error
+            raise unreadable(path, error) from error
         if (left := left - len(data)) < 0:
             raise UserError(
                 f"{path} unpacks to more than {limit:,} bytes. The limit is {MAX_RATIO} times a file's size "
@@ -106,5 +107,5 @@ class _Through(io.RawIOBase):
         return len(data)
 
 
-def _unreadable(path: Path, error: Exception) -> UserError:
+def unreadable(path: Path | str, error: Exception) -> UserError:
     return UserError(f"Cannot read {path}: {error}. If it is cut off or damaged, copy it again.")

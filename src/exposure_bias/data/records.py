@@ -9,7 +9,7 @@ from functools import partial
 from tempfile import TemporaryFile
 from typing import Any
 
-from exposure_bias.data.archives import Member
+from exposure_bias.data.archives import Member, unreadable
 from exposure_bias.data.encoding import Text
 from exposure_bias.errors import UserError
 
@@ -75,7 +75,7 @@ def parquet(name: str, member: Member, field: str) -> Iterator[str | None]:
             for batch in table.iter_batches(1024, columns=[names[column]], use_threads=False):
                 yield from _only_text(batch.column(0).to_pylist(), f"{name} has no text in '{names[column]}'")
         except (pyarrow.ArrowException, OSError) as error:
-            raise UserError(f"Cannot read {name}: {error}. If it is cut off or damaged, copy it again.") from error
+            raise unreadable(name, error) from error
 
 
 def _text_of(record: Any, field: str, where: str) -> str | None:

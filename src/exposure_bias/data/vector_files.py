@@ -53,7 +53,8 @@ def read_vectors(path: Path, vocabulary: Vocabulary) -> Found:
 
 def _ids(word: str, vocabulary: Vocabulary) -> dict[bool, int]:
     """The word's own id under True, and that of its lower case under False, where the vocabulary has them."""
-    ids = zip((True, False), vocabulary.encode([clean(word), clean(word).lower()]), strict=True)
+    cleaned = clean(word)
+    ids = zip((True, False), vocabulary.encode([cleaned, cleaned.lower()]), strict=True)
     return {is_exact: index for is_exact, index in ids if index != UNKNOWN or word == "<unk>"}
 
 
