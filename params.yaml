@@ -46,19 +46,19 @@ model:
   embedding_scale: 0.3 # their standard deviation at the start
 
 training:
-  learning_rate: 0.006 # Adam
+  learning_rate: 0.015 # Adam
   schedule: constant # plateau halves the rate whenever validation does not improve; or cosine
   warmup_steps: 0
-  weight_decay: 0.3 # as in AdamW
-  average: 0.995 # the decay of an average of the weights, which is what gets evaluated; 0 for none
+  weight_decay: 0.1 # as in AdamW
+  average: 0.99 # the decay of an average of the weights, which is what gets evaluated; 0 for none
   kl_warmup: 0 # epochs over which a latent row's KL term rises to its full weight
   free_bits: 0 # nats a sentence of that term that cost nothing
   batch_size: 128
   clip: 5 # the gradient's norm
   evaluations_per_epoch: 3
-  patience: 3 # stop after this many evaluations without a better validation NLL
+  patience: 2 # stop after this many evaluations without a better validation NLL
   max_epochs: 30
-  curve_sentences: 1000 # train and test sentences scored at each evaluation, for Figure 2; null takes all. A change retrains
+  curve_sentences: 500 # train and test sentences scored at each evaluation, for Figure 2; null takes all. A change retrains
   precision: auto # of the rows' output layer in training: float32, or bfloat16 (auto, where the hardware has it)
   # Changing the next four retrains nothing.
   device: auto # cpu or cuda
@@ -145,10 +145,10 @@ oracle:
 
 tune: # each row gets a grid of the same size
   - row: lm
-    grid: {training.weight_decay: [0.1, 0.3, 1]}
+    grid: {training.weight_decay: [0.03, 0.1, 0.3]}
   - row: ss_099_det
     grid: {keep: [0.95, 0.98, 0.99]}
   - row: raml_det
     grid: {temperature: [0.05, 0.067, 0.08]}
   - row: ours_det
-    grid: {alpha: [0.001, 0.003, 0.006]}
+    grid: {alpha: [0.002, 0.006, 0.012]}

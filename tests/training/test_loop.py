@@ -81,9 +81,17 @@ def test_an_absent_device_is_an_error(monkeypatch):
         devices.choose("cuda")
 
 
-@pytest.mark.parametrize(("flags", "expected"), [("avx2", torch.float32), ("avx2 avx512_bf16", torch.bfloat16)])
-def test_precision_follows_the_hardware_unless_forced(monkeypatch, flags, expected):
-    monkeypatch.setattr(devices, "_cpu_info", lambda: f"flags : {flags}\n")
+@pytest.mark.parametrize(
+    ("vendor", "flags", "expected"),
+    [
+        ("AuthenticAMD", "avx2", torch.float32),
+        ("AuthenticAMD", "avx2 avx512_bf16", torch.bfloat16),
+        ("GenuineIntel", "avx2 avx512_bf16", torch.float32),
+        ("GenuineIntel", "avx2 avx512_bf16 amx_bf16", torch.bfloat16),
+    ],
+)
+def test_precision_follows_the_hardware_unless_forced(monkeypatch, vendor, flags, expected):
+    monkeypatch.setattr(devices, "_cpu_info", lambda: f"vendor_id : {vendor}\nflags : {flags}\n")
     assert devices.precision_for("auto", torch.device("cpu")) == expected
     assert devices.precision_for("float32", torch.device("cpu")) == torch.float32
 

@@ -58,13 +58,22 @@ def about_reading(facts: dict[str, Any], sample: Sequence[str], language: str) -
 
 
 def about_vocabulary(unknown_share: float) -> list[str]:
-    doubt = (
-        f"{unknown_share:.0%} of the test tokens are the unknown word. Raise `corpus.vocabulary`, set "
-        "`corpus.subwords: true`, or check `corpus.language` if the text is not split into words."
+    return _about_unknown(
+        unknown_share,
+        "Raise `corpus.vocabulary`, set `corpus.subwords: true`, or check `corpus.language` if the text is not split "
+        "into words.",
     )
-    if unknown_share > UNKNOWN_USELESS:
+
+
+def about_tokenizer(unknown_share: float) -> list[str]:
+    return _about_unknown(unknown_share, "Choose a `model.pretrained` whose tokeniser knows this language.")
+
+
+def _about_unknown(share: float, advice: str) -> list[str]:
+    doubt = f"{share:.0%} of the test tokens are the unknown word. {advice}"
+    if share > UNKNOWN_USELESS:
         raise UserError(doubt)
-    return [doubt] * (unknown_share > UNKNOWN)
+    return [doubt] * (share > UNKNOWN)
 
 
 def about_vectors(word_coverage: float, token_coverage: float, others: list[str]) -> list[str]:

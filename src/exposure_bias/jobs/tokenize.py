@@ -1,8 +1,10 @@
 """Turn the text, as it was written, into the ids of a pretrained model's tokeniser."""
 
 import json
+import logging
 from pathlib import Path
 
+from exposure_bias.data import doubts
 from exposure_bias.data.corpus import SPLITS, Corpus, Sentences
 from exposure_bias.data.subwords import Subwords
 from exposure_bias.errors import UserError
@@ -10,6 +12,8 @@ from exposure_bias.files import read_json
 from exposure_bias.jobs.vocabulary import sizes
 from exposure_bias.settings import Section
 from exposure_bias.store.work import Work
+
+log = logging.getLogger(__name__)
 
 
 def run(work: Work, settings: Section) -> None:
@@ -21,6 +25,9 @@ def run(work: Work, settings: Section) -> None:
             f"A text has {longest:,} tokens for this tokeniser, and the model reads at most {limit:,}. "
             "Lower `corpus.max_tokens`, which counts words."
         )
+    for warning in doubts.about_tokenizer(corpus.facts["test_unknown_share"]):
+        log.warning("warning: %s", warning)
+        corpus.facts["warnings"].append(warning)
     corpus.save(work.folder)
 
 

@@ -67,14 +67,18 @@ def _why_no_gpu() -> str:
 
 
 def precision_for(name: str, device: torch.device) -> torch.dtype:
-    """`auto` is bfloat16 where the hardware has instructions for it. Emulating it is slower than float32."""
+    """`auto` is bfloat16 only where that is the faster one.
+
+    Without AMX, a recent Xeon multiplies bfloat16 at half the speed of float32, although it has instructions for it.
+    """
     if name != "auto":
         return {"float32": torch.float32, "bfloat16": torch.bfloat16}[name]
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        faster = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = re.search(r"\b(avx512_bf16|amx_bf16)\b", _cpu_info()) is not None
-    return torch.bfloat16 if native else torch.float32
+        cpu = set(_cpu_info().split())
+        faster = "amx_bf16" in cpu or {"AuthenticAMD", "avx512_bf16"} <= cpu
+    return torch.bfloat16 if faster else torch.float32
 
 
 def describe(device: torch.device) -> str:
