@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from exposure_bias.api import TextModel
 
 Options = argparse.Namespace
+AddArgument = Callable[..., Any]
+AddCommand = Callable[[str, str, Callable[[Options], None] | None], AddArgument]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -39,108 +41,123 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
-    parser = argparse.ArgumentParser(prog="exposure-bias", description="Compare ways to train text generators.")
+    parser = argparse.ArgumentParser(
+        prog="exposure-bias",
+        description="Compare ways to train text generators. The file params.yaml describes a study. Each of its rows "
+        "is one training method, and a run is one row trained with one seed.",
+    )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, about: str, act: Callable[[Options], None] | None) -> Callable[..., Any]:
-        sub = commands.add_parser(name, help=about, description=about)
+    def command(name: str, about: str, act: Callable[[Options], None] | None) -> AddArgument:
+        sub = commands.add_parser(name, help=about, description=f"{about[0].upper()}{about[1:]}.")
         sub.set_defaults(act=act)
         return sub.add_argument
 
-    def model_command(name: str, about: str, act: Callable[[Options], None], files: bool) -> Callable[..., Any]:
-        add = command(name, about, act)
-        add(
-            "model",
-            help=f"{'seq2seq, BSO or ConBSO' if name == 'decode' else 'a row, by key or label'}; or a run's folder",
-        )
-        if files:
-            add("files", nargs="*", default=["-"], help="a sentence on each line (default: standard input)")
-        add("--run-seed", type=int, help="which seed's run to use (default: the first)")
-        add("--device", choices=["cpu", "cuda", "auto"], default="cpu")
-        add("--json", action="store_true", help="print one JSON list")
-        if name != "decode":
-            add("--seed", type=int, default=0, help="for the random draws (default: 0)")
-        return add
+    _add_project_commands(command)
+    _add_model_commands(command)
+    _add_speed_commands(command)
 
-    add = command("init", "make a project in a folder", lambda options: project.init(options.folder, options.preset))
-    add("folder", type=Path)
-    add("--preset", choices=list(PRESETS), default="sample")
+    add = command("job", "run a single job of the last workflow; the workflow's rules call this", _job)
+    add("folder", help="the folder that the job writes, such as runs/likelihood-det-seed1-0123456789ab")
+    add("--log", type=Path, help="also write the job's messages to this file")
+    add("--gpus", default="", help="the ids of the GPUs that the job may choose from, separated by commas")
+    return parser, dict(commands.choices)
 
-    add = command("run", "run the workflow on all cores; other flags go to Snakemake", None)
+
+def _add_project_commands(command: AddCommand) -> None:
+    add = command("init", "create a new project", lambda options: project.init(options.folder, options.preset))
+    add("folder", type=Path, help="where to create it; no existing file is overwritten")
+    add("--preset", choices=list(PRESETS), default="sample", help="the study to start from (default: sample)")
+
+    add = command("run", "run the workflow on all cores, and pass any flags on to Snakemake", None)
     add(
         "target",
         nargs="?",
-        help="all (default), table1, figure4, comparisons, generation, continuations, table2, oracle or tune",
+        help="what to make: all (the default), table1, figure4, comparisons, generation, continuations, table2, "
+        "oracle or tune",
     )
 
     add = command(
         "preview",
-        "show how the corpus would be read",
+        "show how the corpus would be read, without training anything",
         lambda options: project.preview(options.source, options.count, options.all),
     )
-    add("source", nargs="?", help="a file, folder or glob to read in place of `corpus.source`")
-    add("-n", "--count", type=int, default=10, help="sentences to show (default: 10)")
-    add("--all", action="store_true", help="read the whole corpus, and not only its start")
+    add("source", nargs="?", help="a file, folder or glob to read instead of `corpus.source`")
+    add("-n", "--count", type=int, default=10, help="how many sentences to show (default: 10)")
+    add("--all", action="store_true", help="read the whole corpus instead of its first 20,000 sentences")
 
-    command("status", "say how far the workflow has come, and print Table 1 so far", lambda _: project.status())
+    command("status", "show the workflow's progress, and Table 1 for the runs so far", lambda _: project.status())
 
     add = command(
-        "keep", "accept runs that differ only in the code that made them", lambda options: project.keep(options.rows)
+        "keep",
+        "keep the trained runs after a change of code, instead of training them again",
+        lambda options: project.keep(options.rows),
     )
-    add("rows", nargs="*", help="only the runs of these rows, by key or label (default: every run)")
+    add("rows", nargs="*", help="the keys or labels of the rows to keep (default: all rows)")
 
-    command(
-        "upgrade", "bring a project of an earlier version up to date, and keep its runs", lambda _: project.upgrade()
-    )
-
-    add = model_command("sample", "generate sentences", _sample, files=False)
-    add("-n", "--count", type=int, default=10)
-    add("--temperature", type=float, default=1.0, help="0 is greedy (default: 1)")
-    add("--top-k", type=int)
-    add("--top-p", type=float)
-    add("--prefix", default="", help="the words to start with")
-    add("--max-tokens", type=int, help="after the prefix (default: twice the corpus's limit)")
-
-    add = model_command("score", "print each sentence's NLL, perplexity and tokens", _score, files=True)
-    add("--samples", type=int, default=50, help="importance samples, for a latent row (default: 50)")
-
-    add = model_command("reconstruct", "encode and decode sentences with a latent row", _reconstruct, files=True)
-    add("--temperature", type=float, default=0.0, help="default: 0, which is greedy")
-
-    add = model_command("interpolate", "decode the codes between two lines of input", _interpolate, files=True)
-    add("--steps", type=int, default=5, help="the two ends included (default: 5)")
-    add("--temperature", type=float, default=0.0, help="default: 0, which is greedy")
-
-    add = model_command("decode", "order or translate lines with a system of Table 2", _decode, files=True)
-    add("--beam", type=int, default=5)
+    command("upgrade", "update a project that an earlier version made, and keep its runs", lambda _: project.upgrade())
 
     add = command(
         "prune",
-        "list the runs and data that the current settings no longer use",
+        "list the runs and data that params.yaml no longer uses",
         lambda options: project.prune(options.delete),
     )
-    add("--delete", action="store_true", help="delete them")
+    add("--delete", action="store_true", help="delete them as well")
 
-    add = command("bench", "time every method's training step at the paper's shape", _bench)
-    add("--corpus", help="real text or a project's data/vectors-* folder, in place of synthetic words")
-    add("--device", choices=["auto", "cpu", "cuda"], default="auto")
-    add("--precision", choices=["auto", "float32", "bfloat16"], default="auto")
-    add("--threads", type=int, default=2)
-    add("--rounds", type=int, default=12, help="steps timed for each entry (default: 12)")
-    add("--train", type=int, metavar="STEPS", help="instead, train each method for this many steps and follow its NLL")
+
+def _add_model_commands(command: AddCommand) -> None:
+    def model_command(name: str, about: str, act: Callable[[Options], None], files: bool) -> AddArgument:
+        add = command(name, about, act)
+        names = "seq2seq, BSO or ConBSO" if name == "decode" else "a row's key or label"
+        add("model", help=f"{names}, or the folder of a run")
+        if files:
+            add("files", nargs="*", default=["-"], help="files with one sentence per line (default: standard input)")
+        add("--run-seed", type=int, help="use the run that was trained with this seed (default: the first seed)")
+        add("--device", choices=["cpu", "cuda", "auto"], default="cpu", help="where to compute (default: cpu)")
+        add("--json", action="store_true", help="print the results as a JSON list")
+        if name != "decode":
+            add("--seed", type=int, default=0, help="the seed of this command's random draws (default: 0)")
+        return add
+
+    greedy = "the sampling temperature (default: 0, which always takes the most likely word)"
+
+    add = model_command("sample", "generate sentences from a trained row", _sample, files=False)
+    add("-n", "--count", type=int, default=10, help="how many sentences to generate (default: 10)")
+    add("--temperature", type=float, default=1.0, help="0 always takes the most likely word (default: 1)")
+    add("--top-k", type=int, help="sample only from this many of the most likely words")
+    add("--top-p", type=float, help="sample only from the most likely words that together have this probability")
+    add("--prefix", default="", help="the words that each sentence starts with")
+    add("--max-tokens", type=int, help="the most tokens after the prefix (default: twice `corpus.max_tokens`)")
+
+    add = model_command("score", "print each sentence's negative log-likelihood and perplexity", _score, files=True)
+    add("--samples", type=int, default=50, help="the number of importance samples, for a latent row (default: 50)")
+
+    add = model_command("reconstruct", "encode sentences with a latent row, and decode them", _reconstruct, files=True)
+    add("--temperature", type=float, default=0.0, help=greedy)
+
+    add = model_command("interpolate", "decode the codes that lie between two sentences", _interpolate, files=True)
+    add("--steps", type=int, default=5, help="how many sentences to print, including both ends (default: 5)")
+    add("--temperature", type=float, default=0.0, help=greedy)
+
+    add = model_command("decode", "order or translate sentences with a beam-search system", _decode, files=True)
+    add("--beam", type=int, default=5, help="the width of the beam (default: 5)")
+
+
+def _add_speed_commands(command: AddCommand) -> None:
+    add = command("bench", "time each method's training step on a model of the paper's size", _bench)
+    add("--corpus", help="use this text, or a project's data/vectors-* folder, instead of synthetic words")
+    add("--device", choices=["auto", "cpu", "cuda"], default="auto", help="where to compute (default: auto)")
+    add("--precision", choices=["auto", "float32", "bfloat16"], default="auto", help="as `training.precision`")
+    add("--threads", type=int, default=2, help="the number of CPU threads (default: 2)")
+    add("--rounds", type=int, default=12, help="how many steps to time for each method (default: 12)")
+    add("--train", type=int, metavar="STEPS", help="instead, train each method for this many steps and print its NLL")
     add("--pretrained", metavar="MODEL", help="instead, time a likelihood step on this model against a plain loop")
-    add("--json", action="store_true")
+    add("--json", action="store_true", help="print the results as JSON")
 
-    add = command("gpu-check", "check training on this GPU against the CPU, and time it", _gpu_check)
-    add("--device", choices=["cuda", "cpu"], default="cuda")
-    add("--steps", type=int, default=200, help="steps that each method trains (default: 200)")
-    add("--jobs", type=int, default=4, help="jobs that share the device, as `training.jobs_per_gpu` (default: 4)")
-
-    add = command("job", "run one job of the last workflow's plan, as the rules do", _job)
-    add("folder")
-    add("--log", type=Path)
-    add("--gpus", default="", help="the device ids to share, with commas between")
-    return parser, dict(commands.choices)
+    add = command("gpu-check", "check that training on this GPU agrees with the CPU, and time it", _gpu_check)
+    add("--device", choices=["cuda", "cpu"], default="cuda", help="the device to check (default: cuda)")
+    add("--steps", type=int, default=200, help="how many steps to train each method for (default: 200)")
+    add("--jobs", type=int, default=4, help="how many jobs share the device in the last timing (default: 4)")
 
 
 def _model(options: Options) -> "TextModel":
@@ -242,9 +259,11 @@ def _bench(options: Options) -> None:
 
 def _gpu_check(options: Options) -> None:
     from exposure_bias.bench import gpu_check
+    from exposure_bias.store.runner import start_logging
 
     if options.steps < 20 or not 1 <= options.jobs <= 64:
         raise UserError("--steps must be at least 20, and --jobs between 1 and 64.")
+    start_logging()
     timed = min(gpu_check.Check.timed, options.steps // 5)
     for line in gpu_check.report(gpu_check.Check(options.device, options.steps, options.jobs, timed=timed)):
         print(line, flush=True)

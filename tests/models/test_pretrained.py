@@ -8,6 +8,7 @@ import transformers
 from pretrained_models import fetched, save_model
 from pydantic import ValidationError
 from texts import paragraphs, run_jobs, sentences
+from tokenizers import Tokenizer, models, pre_tokenizers
 
 import exposure_bias
 from exposure_bias.bench.pretrained import against_plain
@@ -121,3 +122,12 @@ def test_bfloat16_copes_with_logits_that_share_a_large_offset():
 def test_the_benchmark_times_both_loops(tmp_path):
     result = against_plain(str(save_model(tmp_path)), torch.device("cpu"), "bfloat16", rounds=1)
     assert result["speed_over_plain"] == result["tokens_per_second"]["LM"] / result["tokens_per_second"]["plain"]
+
+
+def test_a_tokeniser_that_does_not_know_the_language_is_refused(tmp_path):
+    model = save_model(tmp_path / "model", "llama")
+    unknowing = Tokenizer(models.WordLevel({"<|endoftext|>": 0, "<s>": 1, "<unk>": 2, "chien": 3}, unk_token="<unk>"))
+    unknowing.pre_tokenizer = pre_tokenizers.Whitespace()
+    unknowing.save(str(model / "tokenizer.json"))
+    with pytest.raises(UserError, match=r"100% of the test tokens.*model\.pretrained"):
+        trained(tmp_path, study_of(tmp_path, model), "stock")

@@ -12,8 +12,9 @@ import torch
 from pretrained_models import save_model
 from texts import ROOT, prose, sentences
 
-from exposure_bias.bench import gpu_check, launches, rows, workload
+from exposure_bias.bench import gpu_check, launches, packing, rows, workload
 from exposure_bias.bench.stand_in import DEVICE, SORT, stand_in
+from exposure_bias.data.batches import Batch
 from exposure_bias.errors import UserError
 from exposure_bias.kernels import output
 from exposure_bias.methods import step
@@ -163,6 +164,13 @@ print(*gpu_check.report(gpu_check.Check("cpu", steps=20, jobs=2, compared=2, tim
     assert text.count("| passed |") == len(gpu_check.LABELS)
     assert "killed and resumed, bit for bit" in text
     assert "Hours of training" in text
+    assert "ms on a padded one" in text
+
+
+def test_the_two_layouts_that_gpu_check_times_give_the_same_states():
+    batch = Batch.of(workload.synthetic(50)[0].splits["train"], np.arange(9), torch.device("cpu"))
+    gru, inputs = torch.nn.GRU(3, 4), torch.randn(len(batch.words), 3)
+    torch.testing.assert_close(packing.padded(gru, batch, inputs), packing.packed(gru, batch, inputs))
 
 
 def test_the_estimate_of_hours():

@@ -3,82 +3,81 @@
 format: 2
 
 corpus:
-  # austen, bookcorpus or lee; a file, folder, glob or address; or {train: ..., valid: ..., test: ...}
+  # A built-in corpus (austen, bookcorpus or lee); a file, folder, glob or address; or {train: ..., valid: ..., test: ...}
   source: lee
-  address: null # a mirror or a local copy of a download
-  sha256: null # a download's checksum; austen and bookcorpus know their own
-  encoding: auto # or a codec, such as utf-8 or cp1252
-  format: auto # text, table (CSV or TSV), jsonl or json; Parquet is always recognised
-  field: text # the column that holds the text: its name, or its number from 1
-  layout: auto # lines (a sentence on each), paragraphs (one on each line) or prose (hard-wrapped)
-  tokenize: auto # false if the text is tokenised already
-  language: en # a code such as de or zh; it decides sentence ends, punctuation and lower-casing
+  address: null # a mirror or a local copy to use instead of the corpus's usual address
+  sha256: null # the checksum of a download; austen and bookcorpus have theirs built in
+  encoding: auto # or the name of an encoding, such as utf-8 or cp1252
+  format: auto # or text, table (CSV or TSV), jsonl or json; Parquet is always recognised
+  field: text # in a table or JSON, the column that holds the text: its name, or its number from 1
+  layout: auto # or lines (one sentence per line), paragraphs (one paragraph per line) or prose (hard-wrapped)
+  tokenize: auto # false if the text is already tokenised
+  language: en # a code such as de or zh, which decides how text is split into sentences and words
   lowercase: true
-  markup: drop # HTML tags, headings and end-of-text markers; or keep
+  markup: drop # drop removes HTML tags, headings and end-of-text markers, and keep leaves them in
   unit: sentence # or passage, which joins consecutive sentences up to max_tokens
   min_tokens: 1
   max_tokens: 25 # longer sentences are dropped
   deduplicate: true
-  sentences: 800 # the size of a uniform subset; null takes all
-  test: 0.1 # a share of the subset, or a number of sentences
-  valid: 0.1 # likewise, cut from what is left for training
-  vocabulary: 300
-  subwords: false # true learns that many subwords in place of whole words
-  seed: 0
+  sentences: 800 # how many sentences to draw at random; null takes all
+  test: 0.1 # the size of the test split, as a share or as a number of sentences
+  valid: 0.1 # the size of the validation split, which is taken from the rest
+  vocabulary: 300 # the number of words; rarer ones become the unknown word
+  subwords: false # true learns a vocabulary of subwords instead of whole words
+  seed: 0 # for drawing and splitting the sentences
 
-vectors:
-  source: word2vec # trained on the training split; or a file, an address or a gensim-data name
-  sha256: null # for an address
-  normalization: whiten # for the reward of RAML and ERPO: whiten, center or unit (the paper's)
-  algorithm: skipgram # or cbow. This and the next three apply to `source: word2vec`
+vectors: # word vectors, by which RAML and ERPO judge how alike two words are
+  source: word2vec # word2vec trains them on the training split; or give a file, an address or a gensim-data name
+  sha256: null # the checksum of a download
+  normalization: whiten # applied before RAML and ERPO compare words: whiten, center or unit (the paper's choice)
+  algorithm: skipgram # or cbow. This setting and the next three apply only to `source: word2vec`
   dimensions: 32
   window: 5
   epochs: 20
   seed: 0
 
 model:
-  kind: gru # or transformer; see gpt2.yaml for a pretrained one
-  hidden: 32 # units in the decoder and in the encoder
-  code: 4 # dimensions of z
-  dropout: 0 # on the decoder's inputs and outputs
-  tied: false # whether the output layer shares the embeddings' weights
-  embeddings: center # they start from the word vectors: center, unit, whiten or reward (as above); or random
-  embedding_scale: 0.3 # their standard deviation at the start
+  kind: gru # or transformer; gpt2.yaml shows how to use a pretrained one
+  hidden: 32 # the number of units in the decoder and in the encoder
+  code: 4 # the number of dimensions of a latent row's code z
+  dropout: 0 # the dropout rate on the decoder's inputs and outputs
+  tied: false # whether the output layer shares its weights with the embeddings
+  embeddings: center # they start from the word vectors under center, unit or whiten, or as above (reward); or random
+  embedding_scale: 0.3 # the standard deviation of the embeddings at the start
 
 training:
-  learning_rate: 0.01 # Adam
-  schedule: constant # plateau halves the rate whenever validation does not improve; or cosine
-  warmup_steps: 0
+  learning_rate: 0.01 # of the optimiser, AdamW
+  schedule: constant # or cosine; or plateau, which halves the rate whenever validation does not improve
+  warmup_steps: 0 # the number of steps over which the learning rate rises from zero
   weight_decay: 0 # as in AdamW
-  average: 0.8 # the decay of an average of the weights, which is what gets evaluated; 0 for none
-  kl_warmup: 0 # epochs over which a latent row's KL term rises to its full weight
-  free_bits: 0 # nats a sentence of that term that cost nothing
-  batch_size: 32
-  clip: 5 # the gradient's norm
+  average: 0.8 # the decay of a moving average of the weights, which is evaluated and saved; 0 turns it off
+  kl_warmup: 0 # the number of epochs over which a latent row's KL term rises to its full weight
+  free_bits: 0 # this many nats of KL per sentence are not penalised in training
+  batch_size: 32 # sentences
+  clip: 5 # the largest norm that the gradient may have
   evaluations_per_epoch: 1
   patience: 1 # stop after this many evaluations without a better validation NLL
   max_epochs: 10
-  curve_sentences: 100 # train and test sentences scored at each evaluation, for Figure 2; null takes all. A change retrains
-  precision: auto # of the rows' output layer in training: float32, or bfloat16 (auto, where the hardware has it)
-  # Changing the next four retrains nothing.
-  device: auto # cpu or cuda
-  threads: 1 # for each job
-  jobs_per_gpu: 4
-  checkpoint_seconds: 120 # the most work that a crash can lose
+  curve_sentences: 100 # how many train and test sentences Figure 2 uses; null takes all. Changing it retrains
+  precision: auto # or float32 or bfloat16; auto uses bfloat16 on hardware where that is faster
+  # You can change the next four settings without retraining.
+  device: auto # or cpu or cuda
+  threads: 1 # the number of CPU threads of each job
+  jobs_per_gpu: 4 # how many jobs share a GPU
+  checkpoint_seconds: 120 # the time between checkpoints, from which an interrupted run resumes
 
 evaluation:
-  train_sentences: null # a fixed subset, for the train NLL of Table 1; null takes all
-  importance_samples: 5
-  importance_sentences: null # a fixed subset of the test split; null takes all
-  effect: 0.1 # nats a sentence; the report says how many seeds would detect a gain of this size
-  measures: [] # your own measures of generated text, such as examples/stutter.py
+  train_sentences: null # how many sentences the train NLL of Table 1 is measured on; null takes all
+  importance_samples: 5 # draws of z per sentence, for the importance-weighted NLL of a latent row
+  importance_sentences: null # how many test sentences that NLL is measured on; null takes all
+  effect: 0.1 # the report says how many seeds would detect a gain of this many nats per sentence
+  measures: [] # files with your own measures of generated text, such as examples/stutter.py
 
 seeds: [1, 2]
 
-# Methods: likelihood; word_dropout and scheduled_sampling (keep); raml (temperature); erpo (alpha, beta);
-# unlikelihood, mixce, tailr and distillation (see docs/methods.md);
-# or the path of your own .py file. gold_share may stand in for temperature or beta.
-# A row may override `model` and `training`, and name the row that is its `baseline`.
+# Each row is one line of Table 1, and is trained once with each seed. `latent: true` makes the model a VAE.
+# docs/methods.md explains the methods and their settings. `method` may also be the path of your own .py file.
+# A row may override settings of `model` and `training`, and may name another row as its `baseline`.
 rows:
   lm: {label: LM, method: likelihood, latent: false}
   vae: {label: VAE, method: likelihood, latent: true}
@@ -87,12 +86,12 @@ rows:
   raml_det: {label: RAML-DET, method: raml, latent: false, temperature: 0.067}
   ours: {label: OURS, method: erpo, latent: true, alpha: 0.006, beta: 0.067}
 
-figure4: # latent ERPO
+figure4: # trains the latent model with ERPO once for each alpha
   beta: 0.067
   alphas: [0.006, 1]
 
-table2: # beam-search optimization
-  task: ordering # of the corpus above; or translation
+table2: # beam-search optimization (BSO) against a seq2seq baseline
+  task: ordering # ordering restores the word order of the corpus's sentences; the other task is translation
   translation:
     train: null # two line-aligned files: [source, target]
     valid: null
@@ -100,40 +99,40 @@ table2: # beam-search optimization
     tokenize: auto
     lowercase: true
     max_tokens: 50 # longer training pairs are dropped
-    vocabulary: 10000 # on each side
+    vocabulary: 10000 # for each of the two languages
   hidden: 24
   layers: 1
   dropout: 0.2
-  initialization: uniform # every weight within 0.1 of zero, as in the authors' code; or pytorch
+  initialization: uniform # uniform starts every weight within 0.1 of zero, as in the authors' code; or pytorch
   batch_size: 64
   clip: 5
-  learning_rates: [0.02, 0.1] # Adagrad with likelihood: all but the output layer, and that layer
-  bso_learning_rates: [0.02, 0.2] # the same with BSO
-  bso_adagrad: fresh # as in the authors' code, with sums that restart whenever the beam grows; or continued
-  pretrain_epochs: 3 # of likelihood, shared by the systems
-  epochs: 2 # then for each system, the baseline too
-  first_beam: 2
-  last_beam: 6
-  epochs_per_beam: 1 # then the training beam grows by one
-  cost: one # of a violation; or bleu
-  bleu_context: true # whether that BLEU includes the word before, as in the authors' code
-  valid_beam: 5 # validation BLEU picks the checkpoint
-  valid_sentences: null # null takes all
+  learning_rates: [0.02, 0.1] # of Adagrad under likelihood. The second rate is for the output layer
+  bso_learning_rates: [0.02, 0.2] # the same two rates under BSO
+  bso_adagrad: fresh # fresh resets Adagrad whenever the beam grows, as in the authors' code; or continued
+  pretrain_epochs: 3 # epochs of likelihood training, from which all systems start
+  epochs: 2 # then each system trains for this many more, including the baseline
+  first_beam: 2 # the width of the training beam at the start
+  last_beam: 6 # and its greatest width
+  epochs_per_beam: 1 # the training beam grows by one after this many epochs
+  cost: one # every margin violation costs one; or bleu, under which it costs 1 minus its BLEU
+  bleu_context: true # whether that BLEU includes the word before the violation, as in the authors' code
+  valid_beam: 5 # the beam for validation BLEU, which picks the checkpoint
+  valid_sentences: null # how many validation sentences to decode; null takes all
   test_beams: [1, 5, 10]
 
-generation:
+generation: # samples text from every row, and measures its quality and diversity
   temperatures: [0.7, 1.0]
-  samples: 70 # at each temperature; at most as many as the validation split, which is the reference
-  order: 3 # of the Kneser-Ney models
+  samples: 70 # sentences per temperature, and never more than the validation split has
+  order: 3 # of the Kneser-Ney n-gram models that judge the samples
 
-oracle:
-  teacher: lm # a deterministic row; its first seed is the oracle
-  rows: [lm, ours] # trained on the oracle's text
-  prefixes: 100 # sentences sampled to measure on
-  corrupt_at: 3 # the position whose word is replaced, to measure recovery
-  particles: 8 # draws of z that stand for a latent row's prior
+oracle: # measures exposure bias against a model that stands for the true distribution
+  teacher: lm # a row without a latent code. Its run with the first seed becomes the oracle
+  rows: [lm, ours] # these rows are trained again, on text that the oracle generates
+  prefixes: 100 # how many sentences to sample for the measurement
+  corrupt_at: 3 # to measure recovery from an error, the word at this position is replaced
+  particles: 8 # how many draws of z approximate a latent row's prior
 
-tune:
+tune: # searches for the best settings on the validation split. Give each row a grid of the same size
   row: ours
   grid:
     alpha: [0.006, 1]

@@ -14,7 +14,7 @@ from threading import Barrier
 import numpy as np
 import torch
 
-from exposure_bias.bench import workload
+from exposure_bias.bench import packing, workload
 from exposure_bias.bench.measure import now
 from exposure_bias.bench.rows import HIDDEN, LATER, REPRESENTATIVE, SEED, TRAINING, method_of, task_of
 from exposure_bias.errors import UserError
@@ -71,6 +71,10 @@ def report(check: Check) -> Iterator[str]:
     yield from (f"| {label} | {alone[label]:,.0f} | {shared[label]:,.0f} |" for label in TABLE_1)
     title = f"Hours of training for the paper's Table 1, at {PAPER_EPOCHS} epochs"
     yield f"| {title} | {hours(alone):,.1f} | {hours(shared):,.1f} |"
+
+    corpus, vectors = workload.synthetic(check.words)
+    times = packing.milliseconds(corpus.splits["train"], vectors.shape[1], check.hidden, device, check.timed)
+    yield "\nThe GRU takes {packed:.1f} ms on a packed batch, and {padded:.1f} ms on a padded one.".format(**times)
     if failed:
         raise UserError(f"The check failed for: {', '.join(failed)}.")
 
@@ -112,9 +116,8 @@ def _killed_and_resumed(check: Check) -> tuple[float, float]:
         doomed.join()
         if not checkpoint.exists():
             raise UserError("The run that was to be killed failed before its first checkpoint.")
-        return _whole_run(check, loop.Saving(Path(folder, "none"), 1e9)), _whole_run(
-            check, loop.Saving(checkpoint, 1e9)
-        )
+        unbroken = _whole_run(check, loop.Saving(Path(folder, "none"), 1e9))
+        return unbroken, _whole_run(check, loop.Saving(checkpoint, 1e9))
 
 
 def _until_killed(check: Check, checkpoint: Path) -> None:
