@@ -3,6 +3,7 @@
 PYTHON ?= python3
 CORES ?= all
 TARGET ?= all
+WORKERS ?= auto
 TORCH ?= $(shell grep ^torch== constraints.txt)
 
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
@@ -38,7 +39,7 @@ lint: setup
 test: lint pytest
 
 pytest: setup
-	.venv/bin/pytest --numprocesses auto --dist worksteal $(PYTEST_ARGS)
+	.venv/bin/pytest --numprocesses $(WORKERS) --dist worksteal $(PYTEST_ARGS)
 
 # It sets nothing up. It uses .venv if there is one, and otherwise the libraries that Python has.
 DEVICE ?= cuda

@@ -18,6 +18,7 @@ ENVIRONMENT = os.environ | {
     "DVC_NO_ANALYTICS": "1",
     "PYTHONDONTWRITEBYTECODE": "",  # hundreds of processes import the same files
     "OPENBLAS_NUM_THREADS": "1",  # and would each start a pool of threads
+    "OMP_WAIT_POLICY": "passive",  # an idle thread would spin on a core that another test needs
     **{f"GIT_{role}_NAME": "Test" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": "test@example.invalid" for role in ("AUTHOR", "COMMITTER")},
 }
