@@ -167,6 +167,13 @@ print(*gpu_check.report(gpu_check.Check("cpu", steps=20, jobs=2, compared=2, tim
     assert "ms on a padded one" in text
 
 
+@pytest.mark.parametrize("label", ["LM", "DISTILLATION"])
+def test_gpu_check_notices_a_model_that_does_not_learn(monkeypatch, label):
+    monkeypatch.setattr(loop.optimizers, "clipped_step", lambda *_: 0)
+    check = gpu_check.Check("cpu", steps=4, compared=2, words=50, hidden=8)
+    assert not gpu_check._against_the_cpu(check, label, torch.device("cpu"))[1]
+
+
 def test_the_two_layouts_that_gpu_check_times_give_the_same_states():
     batch = Batch.of(workload.synthetic(50)[0].splits["train"], np.arange(9), torch.device("cpu"))
     gru, inputs = torch.nn.GRU(3, 4), torch.randn(len(batch.words), 3)

@@ -11,25 +11,16 @@ pytestmark = pytest.mark.workflow
 
 
 def test_a_short_study_file_gets_what_it_asks_for_and_no_more(tmp_path):
+    """The tutorial's test takes such a file through to its reports."""
     text = (ROOT / "examples/study.yaml").read_text()
     assert len(text.splitlines()) <= 15
-    assert text in (ROOT / "docs/settings.md").read_text()
     project = Project.tiny(tmp_path / "project")
     (project / "books").mkdir()
     (project / "books/one.txt").write_text(prose(sentences(150)))
-    (project / "params.yaml").write_text(
-        text.replace("[1, 2, 3]", "[2, 1]").replace("128", "8") + "training: {max_epochs: 2}"
-    )
-    assert "no run has been trained" in project.run("exposure-bias status")
-
-    output = project.run("snakemake --cores 1")  # no target
-    order = sorted(trained(output), key=lambda title: output.index(f"[{title}] epoch"))
-    assert [title.split(", ")[1] for title in order] == ["seed 2", "seed 2", "seed 1", "seed 1"]
-    assert "Open results/report.html" in output
-    page = project.read("report.html")
-    assert "Paired differences" in page
-    assert not [text for text in ("aper&#39;s train", "aper&#39;s claims", "Figure 4", "Table 2") if text in page]
-    assert "Everything is finished" in project.run("exposure-bias status")
+    (project / "params.yaml").write_text(text)
+    planned = project.run("snakemake --dry-run")  # no target
+    assert planned.count(": train: ") == 6
+    assert not [rule for rule in ("figure4", "table2", "generate") if rule in planned]
     assert "has no section `figure4`" in project.run("snakemake figure4", fails=True)
 
 

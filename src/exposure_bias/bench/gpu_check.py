@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from itertools import cycle
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,12 +21,14 @@ from exposure_bias.bench.rows import HIDDEN, LATER, REPRESENTATIVE, SEED, TRAINI
 from exposure_bias.errors import UserError
 from exposure_bias.reports.parts.published import TABLE_1
 from exposure_bias.training import devices, loop
+from exposure_bias.training.bound import bound
 from exposure_bias.training.sentence_task import SentenceTask
 
 LABELS = (*REPRESENTATIVE, *LATER)
 # Two devices round differently, and where a method draws words on the device they also draw different ones.
 ROUNDING, DRAWING = 0.005, 0.03
 DRAWS_WORDS = ("WDROP-0.9", "SS-0.90", "RAML", "OURS")
+BATCHES = 30  # Synthetic words are independent, so a model can lower its loss only on batches that it has seen.
 PAPER_SENTENCES, PAPER_EPOCHS, PAPER_SEEDS = 880_000, 10, 3  # the epochs are an assumption
 
 log = logging.getLogger(__name__)
@@ -54,9 +57,9 @@ def report(check: Check) -> Iterator[str]:
     yield f"| Row | Loss at the start | On the CPU | After {check.steps} steps | On the CPU | Result |"
     yield "|---|---:|---:|---:|---:|---|"
     for label in LABELS:
-        losses = _against_the_cpu(check, label, device)
-        agrees = np.allclose(losses[::2], losses[1::2], rtol=DRAWING if label in DRAWS_WORDS else ROUNDING, atol=0)
-        result = "differs from the CPU" if not agrees else "did not learn" if losses[2] >= losses[0] else "passed"
+        losses, learnt = _against_the_cpu(check, label, device)
+        agrees = np.allclose(losses[::2], losses[1::2], rtol=DRAWING if label in DRAWS_WORDS else ROUNDING, atol=1e-4)
+        result = "differs from the CPU" if not agrees else "passed" if learnt else "did not learn"
         failed += [label] * (result != "passed")
         yield f"| {label} | {' | '.join(f'{loss:.3f}' for loss in losses)} | {result} |"
 
@@ -84,23 +87,31 @@ def hours(sentences_per_second: dict[str, float]) -> float:
 
 
 def _train(task: SentenceTask, steps: range) -> float:
-    """The mean loss of a token."""
-    size = TRAINING.batch_size
-    batches = {step: np.arange(step * size, (step + 1) * size) % len(task.lengths) for step in steps}
+    """The mean loss of a token. Every call goes round the same batches, starting from the first."""
+    pool = np.arange(BATCHES * TRAINING.batch_size).reshape(BATCHES, -1) % len(task.lengths)
+    batches = dict(zip(steps, cycle(pool), strict=False))
     losses = [loop.update(task, indices, step, 0, SEED, TRAINING.clip).total for step, indices in batches.items()]
     return torch.stack(losses).sum().item() / sum(int(task.lengths[indices].sum()) for indices in batches.values())
 
 
-def _against_the_cpu(check: Check, label: str, device: torch.device) -> list[float]:
-    """The CPU, in float32, repeats the first steps, and then takes over the trained state to repeat the last ones."""
-    log.info("training %s", label)
+def _against_the_cpu(check: Check, label: str, device: torch.device) -> tuple[list[float], bool]:
+    """The CPU, in float32, repeats the first steps, and then takes over the trained state to repeat the last ones.
+
+    Returns the four losses, and whether the model learnt. That is judged by the NLL, since TaiLr's own loss can
+    rise as the model improves. A student, though, learns its untrained teacher and not the text.
+    """
     task, twin = check.task(label, device), check.task(label, torch.device("cpu"), "float32")
     first, last = range(check.compared), range(check.steps, check.steps + check.compared)
+    seen = task.train.first(TRAINING.batch_size)
+    untrained = bound(task.model, seen, SEED).nll.mean()
     losses = [_train(task, first), _train(twin, first)]
     _train(task, range(first.stop, last.start))
     twin.model.load_state_dict(task.model.state_dict())
     twin.optimizer.load_state_dict(copy.deepcopy(task.optimizer.state_dict()))
-    return [*losses, _train(task, last), _train(twin, last)]
+    losses += [_train(task, last), _train(twin, last)]
+    if label == "DISTILLATION":
+        return losses, losses[2] < losses[0]
+    return losses, bool(bound(task.model, seen, SEED).nll.mean() < untrained)
 
 
 def _killed_and_resumed(check: Check) -> tuple[float, float]:

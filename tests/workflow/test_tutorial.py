@@ -1,0 +1,68 @@
+"""The tutorial's own files and commands, on a little made-up text and with two seeds."""
+
+import re
+
+import pandas as pd
+import pytest
+from projects import Project, trained
+from texts import ROOT, prose, sentences
+
+pytestmark = pytest.mark.workflow
+
+
+def as_a_script(page):
+    """Each shell block as it stands, and each block that is to be saved as a command that saves it."""
+    steps = []
+    for name, language, content in re.findall(r"(?:Save this as `(\S+)`:\n\n)?```(\w+)\n(.*?)```", page, re.S):
+        assert name or language == "sh"
+        steps.append(f"cat > {name} <<'END'\n{content}END\n" if name else content)
+    return "set -e\n" + "".join(steps)
+
+
+def test_the_tutorial(tmp_path):
+    (tmp_path / "novels").mkdir()
+    (tmp_path / "novels/one.txt").write_text(prose(sentences(150)), "utf-8")
+    script = as_a_script((ROOT / "docs/tutorial.md").read_text("utf-8"))
+    for old, new in {
+        "~/novels": "../novels",
+        "sentences: 15000": "sentences: 100",
+        "seeds: [1, 2, 3]": "seeds: [2, 1]",
+        "training:\n": "training:\n  max_epochs: 2\n",
+        "exposure-bias run\n": "exposure-bias status\nexposure-bias run --cores 1\n",
+    }.items():
+        assert script.count(old) == 1
+        script = script.replace(old, new)
+    project = Project(tmp_path)
+    output = project.run(script)
+    project.folder /= "my-study"
+
+    assert "no run has been trained" in output
+    order = sorted(trained(output), key=lambda title: output.index(f"[{title}] epoch"))
+    assert [title.split(", ")[1] for title in order] == ["seed 2"] * 3 + ["seed 1"] * 3
+    assert trained(output.partition("Open results/report.html")[2]) == []  # `dvc repro` comes after that
+    assert "dvc.lock" in project.run("git ls-files")
+
+    nll = pd.read_csv(project / "results/runs.csv").groupby("label")["test_nll"].mean()
+    assert nll["Swap"] != nll["Baseline"]
+    for table in ("comparisons.md", "comparisons.tex"):
+        line = next(line for line in project.read(table).splitlines() if re.match(r"\W*Swap\W+Baseline", line))
+        assert f"{abs(nll['Swap'] - nll['Baseline']):.2f} (" in line
+
+    page = project.read("report.html")
+    assert "Paired differences" in page
+    assert not [text for text in ("aper&#39;s train", "aper&#39;s claims", "Figure 4", "Table 2") if text in page]
+    assert "Everything is finished" in project.run("exposure-bias status")
+
+
+@pytest.mark.parametrize(
+    ("example", "page"),
+    [
+        ("swap.py", "README.md"),
+        ("swap.py", "docs/tutorial.md"),
+        ("label_smoothing.py", "docs/methods.md"),
+        ("stutter.py", "docs/measures.md"),
+        ("study.yaml", "docs/settings.md"),
+    ],
+)
+def test_the_manual_shows_the_examples_as_they_are(example, page):
+    assert (ROOT / "examples" / example).read_text("utf-8") in (ROOT / page).read_text("utf-8")
