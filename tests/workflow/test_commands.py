@@ -20,7 +20,8 @@ def test_a_short_study_file_gets_what_it_asks_for_and_no_more(tmp_path):
     (project / "params.yaml").write_text(text)
     planned = project.run("snakemake --dry-run")  # no target
     assert planned.count(": train: ") == 6
-    assert not [rule for rule in ("figure4", "table2", "generate") if rule in planned]
+    assert "\ncomparisons " in planned  # a line of the table of jobs
+    assert not [rule for rule in ("figure4", "table2", "generate") if f"\n{rule} " in planned]
     assert "has no section `figure4`" in project.run("snakemake figure4", fails=True)
 
 

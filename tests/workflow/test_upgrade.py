@@ -42,7 +42,8 @@ def made_by_the_release(tmp_path_factory):
     project.run("python -m exposure_bias init project --preset tiny")
     project.folder /= "project"
     shutil.copy(folder / "code/examples/label_smoothing.py", project / "smoothing.py")
-    project.set(seeds=[1], training={"max_epochs": 2}, table2={"pretrain_epochs": 1, "epochs": 1})
+    training = {"max_epochs": 2, "precision": "float32"}  # on some CPUs the release's `auto` chose otherwise
+    project.set(seeds=[1], training=training, table2={"pretrain_epochs": 1, "epochs": 1})
     project.rows(lm=LM, ours=OURS, smooth=SMOOTH, twin=TWIN)
     project.run("snakemake --cores 2 table1")
     seq2seq = [

@@ -97,8 +97,8 @@ def _train(task: SentenceTask, steps: range) -> float:
 def _against_the_cpu(check: Check, label: str, device: torch.device) -> tuple[list[float], bool]:
     """The CPU, in float32, repeats the first steps, and then takes over the trained state to repeat the last ones.
 
-    Returns the four losses, and whether the model learnt. That is judged by the NLL, since TaiLr's own loss can
-    rise as the model improves. A student, though, learns its untrained teacher and not the text.
+    Returns the four losses, and whether the model learnt: whether its loss or its NLL fell. TaiLr's loss can rise as
+    the model improves, and a method need not lower the NLL.
     """
     task, twin = check.task(label, device), check.task(label, torch.device("cpu"), "float32")
     first, last = range(check.compared), range(check.steps, check.steps + check.compared)
@@ -109,9 +109,7 @@ def _against_the_cpu(check: Check, label: str, device: torch.device) -> tuple[li
     twin.model.load_state_dict(task.model.state_dict())
     twin.optimizer.load_state_dict(copy.deepcopy(task.optimizer.state_dict()))
     losses += [_train(task, last), _train(twin, last)]
-    if label == "DISTILLATION":
-        return losses, losses[2] < losses[0]
-    return losses, bool(bound(task.model, seen, SEED).nll.mean() < untrained)
+    return losses, losses[2] < losses[0] or bool(bound(task.model, seen, SEED).nll.mean() < untrained)
 
 
 def _killed_and_resumed(check: Check) -> tuple[float, float]:
