@@ -6,10 +6,9 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
 from exposure_bias.bench.measure import now
+from exposure_bias.bench.rows import TRAINING
 from exposure_bias.data.batches import Batch
 from exposure_bias.data.corpus import Sentences
-
-BATCH_SIZE = 64
 
 
 def packed(gru: nn.GRU, batch: Batch, inputs: Tensor) -> Tensor:
@@ -24,10 +23,10 @@ def padded(gru: nn.GRU, batch: Batch, inputs: Tensor) -> Tensor:
 
 def milliseconds(text: Sentences, embedding: int, hidden: int, device: torch.device, steps: int) -> dict[str, float]:
     """The median time of a forward and a backward pass in each layout."""
-    gru = nn.GRU(embedding, hidden, device=device)
+    gru, size = nn.GRU(embedding, hidden, device=device), TRAINING.batch_size
     times: dict[str, list[float]] = {"packed": [], "padded": []}
     for step in range(steps):
-        batch = Batch.of(text, np.arange(step * BATCH_SIZE, (step + 1) * BATCH_SIZE) % len(text), device)
+        batch = Batch.of(text, np.arange(step * size, (step + 1) * size) % len(text), device)
         inputs = torch.randn(len(batch.words), embedding, device=device, requires_grad=True)
         for layout in (packed, padded):
             began = now(device)
