@@ -22,7 +22,7 @@ training:
   weight_decay: 0 # the paper mentions none
   average: 0.995
   batch_size: 128
-  patience: 1
+  patience: 3 # evaluations, which make one epoch
   curve_sentences: 500
 
 seeds: [1, 2, 3]
