@@ -42,8 +42,8 @@ model:
   code: 32 # the number of dimensions of a latent row's code z
   dropout: 0 # the dropout rate on the decoder's inputs and outputs
   tied: false # whether the output layer shares its weights with the embeddings
-  embeddings: center # they start as the word vectors normalised by center, unit or whiten; reward uses the
-  # normalisation above, and random starts them from noise
+  embeddings: center # how they start: as the word vectors normalised by center, unit or whiten; as the
+  # vectors that RAML and ERPO compare (reward); or as noise (random)
   embedding_scale: 0.3 # the standard deviation of the embeddings at the start
 
 training:

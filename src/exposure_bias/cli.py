@@ -130,9 +130,9 @@ def _add_model_commands(command: AddCommand) -> None:
     add("--max-tokens", type=int, help="the most tokens after the prefix (default: twice `corpus.max_tokens`)")
 
     add = model_command("score", "print each sentence's negative log-likelihood and perplexity", _score, files=True)
-    add("--samples", type=int, default=50, help="the number of importance samples, for a latent row (default: 50)")
+    add("--samples", type=int, default=50, help="the number of importance samples, for a VAE (default: 50)")
 
-    add = model_command("reconstruct", "encode sentences with a latent row, and decode them", _reconstruct, files=True)
+    add = model_command("reconstruct", "encode sentences with a VAE, and decode them", _reconstruct, files=True)
     add("--temperature", type=float, default=0.0, help=greedy)
 
     add = model_command("interpolate", "decode the codes that lie between two sentences", _interpolate, files=True)
@@ -144,7 +144,7 @@ def _add_model_commands(command: AddCommand) -> None:
 
 
 def _add_speed_commands(command: AddCommand) -> None:
-    add = command("bench", "time each method's training step on a model of the paper's size", _bench)
+    add = command("bench", "time each method's training step on a model with 40,000 words and 256 units", _bench)
     add("--corpus", help="use this text, or a project's data/vectors-* folder, instead of synthetic words")
     add("--device", choices=["auto", "cpu", "cuda"], default="auto", help="where to compute (default: auto)")
     add("--precision", choices=["auto", "float32", "bfloat16"], default="auto", help="as `training.precision`")
@@ -157,7 +157,7 @@ def _add_speed_commands(command: AddCommand) -> None:
     add = command("gpu-check", "check that training on this GPU agrees with the CPU, and time it", _gpu_check)
     add("--device", choices=["cuda", "cpu"], default="cuda", help="the device to check (default: cuda)")
     add("--steps", type=int, default=200, help="how many steps to train each method for (default: 200)")
-    add("--jobs", type=int, default=4, help="how many jobs share the device in the last timing (default: 4)")
+    add("--jobs", type=int, default=4, help="how many jobs to time together on the device (default: 4)")
 
 
 def _model(options: Options) -> "TextModel":

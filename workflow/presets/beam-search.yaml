@@ -9,7 +9,7 @@ corpus:
 
 seeds: [1, 2, 3]
 
-rows: # `table2` trains none of these
+rows: # this section is required, but `make table2` does not use it
   lm: {label: LM, method: likelihood}
 
 table2:
@@ -19,7 +19,7 @@ table2:
   epochs: 20 # then for each system, the baseline too
   first_beam: 2
   last_beam: 6
-  epochs_per_beam: 2 # then the training beam grows by one
+  epochs_per_beam: 2 # the training beam grows by one after this many epochs
   # These follow the code of Wiseman and Rush.
   initialization: uniform
   bso_adagrad: fresh

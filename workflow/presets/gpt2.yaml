@@ -27,7 +27,7 @@ training:
 
 evaluation:
   train_sentences: 16
-  importance_sentences: 4 # these rows are not latent, so weighting adds nothing
+  importance_sentences: 4 # kept small, because importance weighting matters only for a VAE
   effect: 1
 
 seeds: [1] # so intervals are over prompts and test passages. Add seeds to cover the luck of training

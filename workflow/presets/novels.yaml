@@ -1,4 +1,5 @@
-# Schmidt's question at a tenth of his scale: does ERPO gain 0.14 nats, and does it gain more than dropout?
+# Schmidt's question at a tenth of his scale: does ERPO beat the LM by the 0.14 nats that he reports,
+# and does it gain more than dropout?
 # Copy this file over params.yaml, and supply English novels as plain text files, such as those of Project Gutenberg.
 # Settings that are left out have their defaults.
 format: 2
@@ -22,12 +23,12 @@ training:
   weight_decay: 0 # the paper mentions none
   average: 0.995
   batch_size: 128
-  patience: 3 # evaluations, which make one epoch
+  patience: 3 # stop after three evaluations, which is one epoch, without a better validation NLL
   curve_sentences: 500
 
 seeds: [1, 2, 3]
 
-rows: # the settings of the methods are the sample's
+rows: # these have the same settings as the sample's rows, but the word vectors are whitened and not only centred
   lm: {label: LM, method: likelihood}
   lm_dropout: {label: LM-DROPOUT, method: likelihood, model: {dropout: 0.2}}
   ss_099_det: {label: SS-0.99-DET, method: scheduled_sampling, keep: 0.99}

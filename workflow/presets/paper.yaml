@@ -42,8 +42,8 @@ model:
   code: 32 # the number of dimensions of a latent row's code z
   dropout: 0 # the dropout rate on the decoder's inputs and outputs
   tied: false # whether the output layer shares its weights with the embeddings
-  embeddings: center # they start as the word vectors normalised by center, unit or whiten; reward uses the
-  # normalisation above, and random starts them from noise
+  embeddings: center # how they start: as the word vectors normalised by center, unit or whiten; as the
+  # vectors that RAML and ERPO compare (reward); or as noise (random)
   embedding_scale: 0.3 # the standard deviation of the embeddings at the start
 
 training:
@@ -141,7 +141,7 @@ oracle: # measures exposure bias against a model that stands for the true distri
   corrupt_at: 3 # to measure recovery from an error, the word at this position is replaced
   particles: 32 # how many draws of z approximate a latent row's prior
 
-tune: # searches for the best settings on the validation split. Give each row a grid of the same size
+tune: # searches for the best settings on the validation split.
   row: ours
   grid:
     alpha: [0.003, 0.006, 0.01]
