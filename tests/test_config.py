@@ -29,7 +29,9 @@ def test_presets_are_complete_and_every_target_can_be_planned(path):
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("workflow/presets/*.yaml")), ids=lambda path: path.stem)
-def test_every_preset_can_be_planned_without_a_download(path):
+def test_every_preset_can_be_planned_without_a_download(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "novels.tar.bz2").write_text("The user supplies this file, and planning only takes its checksum.")
     assert "page" in planned(load_settings(path)).plan.reports
 
 
