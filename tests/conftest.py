@@ -1,3 +1,4 @@
+import gc
 import http.server
 import threading
 
@@ -8,6 +9,7 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+gc.set_threshold(50_000)  # every full collection scans all the objects of torch and transformers
 
 
 @pytest.fixture

@@ -18,6 +18,8 @@ ENVIRONMENT = os.environ | {
     "DVC_NO_ANALYTICS": "1",
     "PYTHONDONTWRITEBYTECODE": "",  # hundreds of processes import the same files
     "OPENBLAS_NUM_THREADS": "1",  # and would each start a pool of threads
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216",  # and fault their memory in page by page
+    "PYTHONPATH": str(ROOT / "tests/startup"),
     "OMP_WAIT_POLICY": "passive",  # an idle thread would spin on a core that another test needs
     **{f"GIT_{role}_NAME": "Test" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": "test@example.invalid" for role in ("AUTHOR", "COMMITTER")},
@@ -106,7 +108,7 @@ class Project:
 
     def own(self, arguments, fails=False):
         """The `exposure-bias` command of the project's own copy of the source."""
-        return self.run(f"PYTHONPATH=src python -m exposure_bias {arguments}", fails)
+        return self.run(f"PYTHONPATH=src:$PYTHONPATH python -m exposure_bias {arguments}", fails)
 
     def hold_at_step_4(self, checkpoint_seconds=1000):
         (self / "held.py").write_text(HELD)

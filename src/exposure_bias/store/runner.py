@@ -1,5 +1,6 @@
 """Running one job, so that its folder appears whole or not at all. It computes only what the store lacks."""
 
+import atexit
 import gc
 import importlib
 import inspect
@@ -173,6 +174,7 @@ def _import(job: Job) -> None:
     finally:
         gc.freeze()
         gc.enable()
+        atexit.register(gc.freeze)  # for the libraries that are imported later, on first use
 
 
 def _check_sources(job: Job) -> None:
