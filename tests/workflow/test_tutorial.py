@@ -51,6 +51,7 @@ def test_the_tutorial(tmp_path):
     page = project.read("report.html")
     assert "Paired differences" in page
     assert not [text for text in ("aper&#39;s train", "aper&#39;s claims", "Figure 4", "Table 2") if text in page]
+    assert "Importance-weighted difference" not in page  # no row is latent
     assert "Everything is finished" in project.run("exposure-bias status")
 
 

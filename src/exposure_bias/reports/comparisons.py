@@ -55,9 +55,11 @@ def run(work: Work, settings: Settings) -> None:
     texts = {name: lines for name, lines in texts.items() if not lines.empty}
     write_csv(work.folder / "comparisons.csv", pd.concat([gaps, *texts.values()]))
     write_csv(work.folder / "marginal.csv", weighted)
-    titles = {name: (title, "Difference from baseline (nats per sentence)") for name, title in MEASURES.items()}
+    shown = differences.worth_showing(runs, gaps)
+    panels = shown["measure"].unique().tolist() or ["test_nll"]
+    titles = {name: (MEASURES[name], "Difference from baseline (nats per sentence)") for name in panels}
     pages = {f"comparisons_{name}": text_differences.forest(lines) for name, lines in texts.items()}
-    style.save(differences.forest(gaps, titles), work.folder, "comparisons", **pages)
+    style.save(differences.forest(shown, titles), work.folder, "comparisons", **pages)
 
     document = Document("Do the rows differ?")
     document.warning(runs.kept_notice())
@@ -66,7 +68,7 @@ def run(work: Work, settings: Settings) -> None:
     if gaps.empty:
         document.text("Nothing to compare: a row needs a `baseline`, or a likelihood row with the same latent flag.")
     else:
-        bounds, weighted_gaps = (gaps[gaps["measure"] == name].to_dict("records") for name in MEASURES)
+        bounds, weighted_gaps = (shown[shown["measure"] == name].to_dict("records") for name in MEASURES)
         _add_differences(document, runs, bounds)
         _add_outlook(document, bounds, weighted_gaps, settings.effect)
         document.findings += _findings(bounds, len(runs.seeds), settings.effect)
@@ -146,18 +148,22 @@ def _add_outlook(
         f"would detect a gain of {effect:g} (evaluation.effect) with {POWER:.0%} power. The first number takes the SD "
         "above as exact. The advised one allows for its having been estimated from few seeds."
     )
-    document.heading("What is still possible, and what would settle it")
-    document.text(about)
     header = ["Row", "Baseline", "Largest gain still possible", "Seeds, if the SD is exact", "Seeds advised"]
-    lines = (
-        [
+    lines = {
+        line["row"]: [
             *(line["label"], line["baseline"], number(line["largest_gain"])),
             *(_seeds(line["seeds_needed"]), _seeds(line["seeds_advised"])),
-            *(interval_of(other).show(), READINGS[interval_of(other).sign]),
         ]
-        for line, other in zip(bounds, weighted, strict=True)
-    )
-    document.table("comparisons_outlook", about, [*header, "Importance-weighted difference", "Reading"], lines, words=2)
+        for line in bounds
+    }
+    if weighted:
+        about += " For latent rows, the last two columns repeat the comparison with a tighter NLL, on fewer sentences."
+        header += ["Importance-weighted difference", "Reading"]
+        cells = {line["row"]: [interval_of(line).show(), READINGS[interval_of(line).sign]] for line in weighted}
+        lines = {row: line + cells.get(row, ["", ""]) for row, line in lines.items()}
+    document.heading("What is still possible, and what would settle it")
+    document.text(about)
+    document.table("comparisons_outlook", about, header, lines.values(), words=2)
 
 
 def _seeds(count: float) -> str:

@@ -65,6 +65,12 @@ def nll_differences(runs: Runs, results: pd.DataFrame, effect: float) -> pd.Data
     return pd.DataFrame(lines, columns=[*first, *_LATER_COLUMNS])
 
 
+def worth_showing(runs: Runs, gaps: pd.DataFrame) -> pd.DataFrame:
+    """Between two rows without a latent code, importance weighting only repeats the test NLL on fewer sentences."""
+    latent = [row.key for row, baseline in pairs(runs) if row.latent or baseline.latent]
+    return gaps[(gaps["measure"] == "test_nll") | gaps["row"].isin(latent)]
+
+
 def names_of(row: ShownRow, baseline: ShownRow) -> dict[str, Any]:
     """`differs` lists the settings of `model` and `training` in which the row differs from its baseline."""
     own = {name: value for name, value in row.differs.items() if baseline.differs.get(name, ...) != value}
@@ -93,10 +99,10 @@ def forest(differences: pd.DataFrame, titles: dict[str, tuple[str, str]], across
     for index, (axes, (measure, (title, unit))) in enumerate(zip(panels, titles.items(), strict=True)):
         axes.axvline(0, color="black", linewidth=0.6)
         lines = differences[differences["measure"] == measure].to_dict("records")
-        outlier = _outlier(lines)
+        outliers = _outliers(lines)
         for line in lines:
             place, filled = -names.index(f"{line['label']} vs {line['baseline']}"), interval_of(line).sign
-            if outlier and line is outlier:
+            if line in outliers:
                 x, side = (0.99, "right") if line["mean"] > 0 else (0.01, "left")
                 text = f"off the scale: {interval_of(line).show()}"
                 box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
@@ -109,11 +115,14 @@ def forest(differences: pd.DataFrame, titles: dict[str, tuple[str, str]], across
     return figure
 
 
-def _outlier(lines: list[dict[str, Any]]) -> dict[str, Any] | None:
-    """A line so far from zero that the others could not be read beside it."""
+def _outliers(lines: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Lines so far from zero that the others could not be read beside them. They are a quarter of all at most."""
 
     def reach(line: dict[str, Any]) -> float:
         return float(np.nanmax(np.abs(interval_of(line))))
 
     ranked = sorted(lines, key=reach)
-    return ranked[-1] if len(ranked) > 3 and abs(ranked[-1]["mean"]) > 3 * reach(ranked[-2]) else None
+    for count in range(1, len(ranked) // 4 + 1):
+        if all(abs(line["mean"]) > 3 * reach(ranked[-count - 1]) for line in ranked[-count:]):
+            return ranked[-count:]
+    return []
