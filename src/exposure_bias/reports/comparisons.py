@@ -100,10 +100,14 @@ def _add_differences(document: Document, runs: Runs, bounds: list[dict[str, Any]
     about_seeds = (
         "With one seed no interval exists over seeds, and no two rows can be told apart."
         if len(runs.seeds) == 1
-        else f"The interval over seeds is a paired {LEVEL:.0%} t interval, and it decides the reading. "
-        f"{len(bounds)} rows "
-        f"are compared without a correction, so about {len(bounds) * (1 - LEVEL):.1f} would seem to differ by chance."
+        else f"The interval over seeds is a paired {LEVEL:.0%} t interval, and it decides the reading."
     )
+    if len(runs.seeds) > 1 and len(bounds) > 1:
+        by_chance = len(bounds) * (1 - LEVEL)
+        about_seeds += (
+            f" {len(bounds)} rows are compared without a correction, so about {by_chance:.1f} would seem to differ "
+            "by chance."
+        )
     document.heading("Paired differences")
     document.text(
         f"{about} Rows with the same seed share their initial decoder and batch order. {about_seeds} The interval over "
