@@ -95,19 +95,21 @@ def _distillation_notice(runs: Runs) -> str | None:
     return None
 
 
+def _about_seeds(seeds: int, rows: int) -> str:
+    if seeds == 1:
+        return "With one seed no interval exists over seeds, and no two rows can be told apart."
+    interval = f"The interval over seeds is a paired {LEVEL:.0%} t interval, and it decides the reading."
+    if rows == 1:
+        return interval
+    return (
+        f"{interval} {rows} rows are compared without a correction, "
+        f"so about {rows * (1 - LEVEL):.1f} would seem to differ by chance."
+    )
+
+
 def _add_differences(document: Document, runs: Runs, bounds: list[dict[str, Any]]) -> None:
     about = "Each row's test NLL minus its baseline's, in nats per sentence, so below zero is better."
-    about_seeds = (
-        "With one seed no interval exists over seeds, and no two rows can be told apart."
-        if len(runs.seeds) == 1
-        else f"The interval over seeds is a paired {LEVEL:.0%} t interval, and it decides the reading."
-    )
-    if len(runs.seeds) > 1 and len(bounds) > 1:
-        by_chance = len(bounds) * (1 - LEVEL)
-        about_seeds += (
-            f" {len(bounds)} rows are compared without a correction, so about {by_chance:.1f} would seem to differ "
-            "by chance."
-        )
+    about_seeds = _about_seeds(len(runs.seeds), len(bounds))
     document.heading("Paired differences")
     document.text(
         f"{about} Rows with the same seed share their initial decoder and batch order. {about_seeds} The interval over "
