@@ -88,6 +88,9 @@ class Project:
     def __truediv__(self, name):
         return self.folder / name
 
+    def import_from(self, folder):
+        self.environment["PYTHONPATH"] = f"{folder}{os.pathsep}{ENVIRONMENT['PYTHONPATH']}"
+
     def start(self, command):
         return subprocess.Popen(
             command,

@@ -126,7 +126,7 @@ def test_an_installed_copy(tmp_path, source):
     shutil.rmtree(checkout.folder)
 
     project, command = Project(tmp_path), site / "bin/exposure-bias"
-    project.environment["PYTHONPATH"] = str(site)
+    project.import_from(site)
     project.run(f"{command} init mine --preset tiny")
     assert "already has Snakefile" in project.run(f"{command} init mine", fails=True)
     project.folder /= "mine"

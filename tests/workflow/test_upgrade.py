@@ -38,7 +38,7 @@ def made_by_the_release(tmp_path_factory):
     (folder / "code").mkdir()
     subprocess.run(["tar", "-x", "-C", folder / "code"], input=archive.stdout, check=True)
     project = Project(folder)
-    project.environment["PYTHONPATH"] = str(folder / "code/src")
+    project.import_from(folder / "code/src")
     project.run("python -m exposure_bias init project --preset tiny")
     project.folder /= "project"
     shutil.copy(folder / "code/examples/label_smoothing.py", project / "smoothing.py")
