@@ -1,0 +1,27 @@
+# The study behind golden.json: every method and kind of job, at about the smallest size at which they learn.
+corpus: {source: text.txt, max_tokens: 16, test: 30, valid: 30, vocabulary: 300}
+vectors: {source: vectors.txt}
+model: {hidden: 16, code: 3}
+training: {learning_rate: 0.02, batch_size: 32, max_epochs: 2, evaluations_per_epoch: 1, average: 0.5, precision: float32}
+evaluation: {importance_samples: 3}
+seeds: [1]
+rows:
+  lm: {method: likelihood}
+  vae: {method: likelihood, latent: true, training: {free_bits: 1, kl_warmup: 1}}
+  regularised:
+    method: likelihood
+    model: {dropout: 0.2, tied: true, embeddings: random}
+    training: {schedule: cosine, warmup_steps: 3}
+  word_dropout: {method: word_dropout, keep: 0.8}
+  scheduled_sampling: {method: scheduled_sampling, keep: 0.7, decay: 1}
+  raml: {method: raml, temperature: 0.15}
+  erpo: {method: erpo, latent: true, alpha: 0.02, beta: 0.15}
+  unlikelihood: {method: unlikelihood}
+  mixce: {method: mixce}
+  tailr: {method: tailr, gamma: 0.1, floor: 0.3}
+  distillation: {method: distillation, teacher: lm, beta: 0.5}
+  transformer: {method: scheduled_sampling, keep: 0.8, model: {kind: transformer, heads: 2, layers: 1, dropout: 0.1}}
+generation: {temperatures: [1], samples: 30}
+oracle: {teacher: lm, rows: [lm], prefixes: 20, particles: 2}
+continuations: {oracle: lm, rows: [erpo], prompts: 4, prompt_tokens: 2, tokens: 4, particles: 2}
+table2: {hidden: 16, batch_size: 32, pretrain_epochs: 4, epochs: 2, last_beam: 3, valid_beam: 2, test_beams: [1, 3]}
