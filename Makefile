@@ -8,7 +8,7 @@ TORCH ?= $(shell grep ^torch== constraints.txt)
 
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: all setup lint pytest test gpu-check
+.PHONY: all setup lint pytest test lock gpu-check
 
 all: setup
 	.venv/bin/snakemake --cores $(CORES) $(TARGET)
@@ -41,10 +41,14 @@ test: lint pytest
 pytest: setup
 	.venv/bin/pytest --numprocesses $(WORKERS) --dist worksteal $(PYTEST_ARGS)
 
+# After a change to the code behind a job. See docs/development.md.
+lock: setup
+	.venv/bin/python tests/lock.py $(LOCK_ARGS)
+
 # It sets nothing up. It uses .venv if there is one, and otherwise the libraries that Python has.
 DEVICE ?= cuda
 STEPS ?= 200
 gpu-check: CHECKER = $(or $(wildcard .venv/bin/python),$(PYTHON))
 gpu-check:
 	$(CHECKER) -m pytest --quiet --confcutdir tests/gpu tests/gpu
-	PYTHONPATH=src $(CHECKER) -m exposure_bias gpu-check --device $(DEVICE) --steps $(STEPS)
+	PYTHONPATH=src$${PYTHONPATH:+:$$PYTHONPATH} $(CHECKER) -m exposure_bias gpu-check --device $(DEVICE) --steps $(STEPS)

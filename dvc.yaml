@@ -6,11 +6,13 @@ stages:
     always_changed: true
     params:
       - params.yaml:
+    # DVC versions all four, but `dvc push` uploads only the runs, because the others hold sentences of the corpus.
+    # To upload those too, change `false` to `true` in the next line that has it.
     outs:
-      - data: {persist: true}
+      - data: {persist: true, push: &share_text false}
       - runs: {persist: true}
-      - measures: {persist: true}
-      - results: {persist: true}
+      - measures: {persist: true, push: *share_text}
+      - results: {persist: true, push: *share_text}
 metrics:
   - results/metrics.json
 plots:

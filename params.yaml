@@ -1,6 +1,6 @@
 # The sample experiment: Schmidt's comparison, small enough for a laptop.
 # docs/settings.md has every setting's default. workflow/presets/ has other files to copy over this one.
-format: 2
+format: 3
 
 corpus:
   # A built-in corpus (austen, bookcorpus or lee); a file, folder, glob or address; or {train: ..., valid: ..., test: ...}

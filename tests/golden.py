@@ -14,7 +14,7 @@ from texts import sentences, tokenised
 
 from exposure_bias.store import runner
 from exposure_bias.store.work import Work
-from exposure_bias.study.params import settings_from
+from exposure_bias.study.settings import Settings
 from exposure_bias.study.study import Study
 
 RECORDED = Path(__file__).parent / "recorded"
@@ -23,18 +23,22 @@ TOLERANCE = 2e-4  # for another processor's rounding
 
 
 def compute(folder):
-    """By name, each job with all that it rests on, and the numbers in its files."""
-    found, done = {}, set()
+    """By name, each job's revisions, the names of its inputs, and the numbers in its files."""
+    found, names = {}, {}
     with chdir(folder):
         _write_inputs()
         for name, study, wanted in _studies():
             for job in study.plan.needed_by(*wanted):
-                if not job.is_report and job.folder not in done:
-                    done.add(job.folder)
+                if not job.is_report and job.folder not in names:
                     _call(job)
                     key = f"{name}: {job.title}"
                     key += " (another)" * (key in found)
-                    found[key] = study.plan.needed_by(job), _numbers(Path(job.folder))
+                    names[job.folder] = key
+                    found[key] = {
+                        "revisions": job.code.get("revisions", {}),
+                        "inputs": [names[folder] for folder in job.inputs.values()],
+                        "values": _numbers(Path(job.folder)),
+                    }
     return found
 
 
@@ -73,7 +77,9 @@ def _studies():
     content = yaml.safe_load((RECORDED / "params.yaml").read_text("utf-8"))
 
     def study_with(**sections):
-        return Study(settings_from(content | {name: content[name] | changes for name, changes in sections.items()}))
+        return Study(
+            Settings.model_validate(content | {name: content[name] | changes for name, changes in sections.items()})
+        )
 
     study = study_with()
     yield "text", study, [study.report("page"), study.report("oracle")]

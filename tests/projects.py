@@ -12,7 +12,7 @@ import pandas as pd
 import yaml
 from texts import ROOT, sentences
 
-FILES = ["Snakefile", "dvc.yaml", ".dvcignore", ".gitignore", "profiles", "workflow", "src"]
+FILES = ["Snakefile", "dvc.yaml", "dvc.lock", ".dvcignore", ".gitignore", "examples", "profiles", "workflow", "src"]
 ENVIRONMENT = os.environ | {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "DVC_NO_ANALYTICS": "1",

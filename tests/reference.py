@@ -20,7 +20,9 @@ CPU = torch.device("cpu")
 
 def random_model(symbols=7, latent=False, seed=0, code=3, scale=1.0, **settings):
     torch.manual_seed(seed)
-    model = build_model(symbols, 4, ModelSettings.from_identity({"hidden": 5, "code": code, **settings}), latent)
+    model = build_model(
+        symbols, 4, ModelSettings(**{"hidden": 5, "code": code, "embedding_scale": 1, **settings}), latent
+    )
     with torch.no_grad():
         model.decoder.output.weight.mul_(scale)
     return model

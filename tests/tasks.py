@@ -13,7 +13,7 @@ from exposure_bias.training import loop, own_parameters
 from exposure_bias.training.sentence_task import SentenceTask
 from exposure_bias.training.settings import LoopSettings, TrainingSettings
 
-SCHEDULE = LoopSettings.from_identity({"batch_size": 8, "evaluations_per_epoch": 2, "patience": 3, "max_epochs": 4})
+SCHEDULE = LoopSettings(batch_size=8, evaluations_per_epoch=2, patience=3, max_epochs=4, average=0)
 
 
 def task_of(method, device="cpu", test_seed=2, shape=None, model=None, **training):
@@ -22,7 +22,7 @@ def task_of(method, device="cpu", test_seed=2, shape=None, model=None, **trainin
     }
     reward = random_reward()
     reward = Reward(reward.vectors.to(device), reward.share)
-    settings = TrainingSettings.from_identity({"learning_rate": 0.02, **training})
+    settings = TrainingSettings(**{"learning_rate": 0.02, "weight_decay": 0, "average": 0, **training})
     model = (model or random_model(latent=True, **shape or {})).to(device)
     module = method.make_module(model.decoder.output.in_features, 7)
     model.own = own_parameters.collect(method, module)

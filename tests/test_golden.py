@@ -1,10 +1,34 @@
 import json
 
 import golden
+import lock
+
+from exposure_bias.code import digests
+from exposure_bias.code.revisions import REVISIONS
 
 
 def test_every_job_computes_what_it_did_when_its_values_were_recorded(tmp_path):
     computed, recorded = golden.compute(tmp_path), json.loads(golden.GOLDEN.read_bytes())
-    assert computed.keys() == recorded.keys()
-    changes = {name: golden.differences(values, recorded[name]["values"]) for name, (_, values) in computed.items()}
-    assert {name: change for name, change in changes.items() if change} == {}
+    revisions = [{name: entry["revisions"] for name, entry in each.items()} for each in (computed, recorded)]
+    assert revisions[0] == revisions[1], "Run `make lock`."
+    assert lock.unannounced(computed, recorded) == {}
+
+
+def test_the_lock_is_up_to_date():
+    locked = json.loads(digests.LOCK.read_bytes())
+    assert locked == digests.to_lock(), "Run `make lock`."
+    assert REVISIONS.keys() <= locked.keys()
+
+
+def test_a_changed_result_needs_a_raised_revision():
+    def study(data=1.0, loss=2.0, **revisions):
+        return {
+            "data": {"revisions": revisions.get("of_data", {}), "inputs": [], "values": {"mean": data}},
+            "run": {"revisions": revisions.get("of_run", {}), "inputs": ["data"], "values": {"loss": loss}},
+        }
+
+    raised = {"a module": 2}
+    assert list(lock.unannounced(study(loss=2.01), study())) == ["run"]
+    assert list(lock.unannounced(study(loss=2.01, of_data=raised), study())) == ["run"]
+    for changed in (study(loss=2.000001), study(loss=2.01, of_run=raised), study(1.1, 2.01, of_data=raised)):
+        assert not lock.unannounced(changed, study())

@@ -6,7 +6,7 @@ from texts import planned
 
 from exposure_bias.errors import UserError
 from exposure_bias.settings import explain
-from exposure_bias.study.params import settings_from
+from exposure_bias.study.settings import Settings
 from exposure_bias.study.study import Study
 
 LM, VAE = {"method": "likelihood"}, {"method": "likelihood", "latent": True}
@@ -14,7 +14,7 @@ DROP = {"method": "word_dropout", "keep": 0.9}
 
 
 def study_of(rows, **sections):
-    return Study(settings_from({"corpus": "lee", "seeds": [1], "rows": rows, **sections}))
+    return Study(Settings.model_validate({"corpus": "lee", "seeds": [1], "rows": rows, **sections}))
 
 
 def run_of(study, key):

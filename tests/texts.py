@@ -14,7 +14,8 @@ from exposure_bias.data.reader import Reader
 from exposure_bias.data.settings import Reading
 from exposure_bias.store import runner
 from exposure_bias.store.work import Work
-from exposure_bias.study.params import load_settings, settings_from
+from exposure_bias.study.params import load_settings
+from exposure_bias.study.settings import Settings
 from exposure_bias.study.study import Study
 
 ROOT = Path(__file__).parents[1]
@@ -44,7 +45,7 @@ def tiny_settings(**sections):
     content["corpus"]["source"] = "lee"
     for name, changes in sections.items():
         content[name] = content[name] | changes if isinstance(changes, dict) and name != "tune" else changes
-    return settings_from(content)
+    return Settings.model_validate(content)
 
 
 def run_jobs(folder, study, last):

@@ -93,7 +93,11 @@ def _add_project_commands(command: AddCommand) -> None:
         "keep the trained runs after a change of code, instead of training them again",
         lambda options: project.keep(options.rows),
     )
-    add("rows", nargs="*", help="the keys or labels of the rows to keep (default: all rows)")
+    add(
+        "rows",
+        nargs="*",
+        help="the keys or labels of the rows to keep (default: all rows), and a run's folder to choose among several",
+    )
 
     command("upgrade", "update a project that an earlier version made, and keep its runs", lambda _: project.upgrade())
 
@@ -175,7 +179,7 @@ def _lines(options: Options) -> list[str]:
         if name == "-":
             lines += Text.of_bytes("standard input", sys.stdin.buffer.read(), advice="Send it as UTF-8.")
         else:
-            lines += read_lines(Path(name))
+            lines += read_lines(Path(name), advice="Save it as UTF-8.")
     return lines
 
 

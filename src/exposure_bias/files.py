@@ -84,7 +84,7 @@ def check_format(path: Path, content: Any, newest: int) -> dict[str, Any]:
 
 def damaged(path: Path, cause: object) -> UserError:
     return UserError(
-        f"{path} is missing or damaged ({cause}). Restore it with `dvc checkout --force`, "
+        f"{path} is missing or damaged ({cause}). Restore it with `dvc checkout --force {path.parent}`, "
         f"or delete the folder {path.parent} to have it made again."
     )
 

@@ -3,7 +3,7 @@
 import difflib
 import reprlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
@@ -13,25 +13,11 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
-    ValidationInfo,
     model_validator,
 )
-from pydantic.fields import FieldInfo
 
 T = TypeVar("T")
 S = TypeVar("S", bound="Section")
-
-
-@dataclass(frozen=True)
-class Was:
-    """Marks a setting whose default has changed. A file of format 1 that leaves it out gets this value."""
-
-    value: Any
-
-
-class Added(Was):
-    """Marks a setting that the first release lacked. With this value it does what that release did, and it then
-    stays out of a job's digest, so that adding a setting renames no run."""
 
 
 class Unnamed:
@@ -45,44 +31,33 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _check_keys(cls, data: Any, info: ValidationInfo) -> Any:
-        if not isinstance(data, dict):
-            return data
-        if cls.model_config.get("extra") != "allow":
+    def _check_keys(cls, data: Any) -> Any:
+        if isinstance(data, dict) and cls.model_config.get("extra") != "allow":
             refuse_unknown(data, list(cls.model_fields))
-        if info.context and info.context["format"] == 1:
-            marks = {name: _mark(field, Was) for name, field in cls.model_fields.items()}
-            return {name: mark.value for name, mark in marks.items() if mark} | data
         return data
 
     def part(self, kind: type[S]) -> S:
         """Those of these settings that a smaller class has too."""
         return kind(**{name: getattr(self, name) for name in kind.model_fields})
 
-    @classmethod
-    def from_identity(cls, identity: dict[str, Any]) -> Self:
-        """The reverse of `identity`, for a class with no sections inside it."""
-        return cls.model_validate(identity, context={"format": 1})
-
     def overridden(self, changes: dict[str, Any]) -> Self:
         return self.model_validate(self.model_dump() | changes)
 
     def identity(self) -> dict[str, Any]:
-        """The settings that decide a result, as flat JSON: what a job is named by, and what `job.json` shows."""
+        """The settings that decide a result, as flat JSON: what a job is named by, and what `job.json` shows.
+
+        One that is null is left out, so adding a setting whose default is null renames no job.
+        """
         flat: dict[str, Any] = {}
         for name, field in type(self).model_fields.items():
-            value, added = getattr(self, name), _mark(field, Added)
-            if _mark(field, Unnamed) or (added and value == added.value):
+            value = getattr(self, name)
+            if value is None or any(isinstance(mark, Unnamed) for mark in field.metadata):
                 continue
             entries = value.identity() if isinstance(value, Section) else {name: _as_json(value)}
             if shared := entries.keys() & flat.keys():
                 raise TypeError(f"{type(self).__name__} holds two settings named {shared}.")
             flat |= entries
         return flat
-
-
-def _mark(field: FieldInfo, kind: type[T]) -> T | None:
-    return next((mark for mark in field.metadata if isinstance(mark, kind)), None)
 
 
 def _as_json(value: Any) -> Any:
@@ -96,7 +71,7 @@ def _as_json(value: Any) -> Any:
 
 
 def subsection() -> Any:
-    """The default of a section that may be left out: all its own defaults, for the file's format."""
+    """The default of a section that may be left out: all its own defaults."""
     return Field(default_factory=dict, validate_default=True)
 
 
@@ -121,6 +96,14 @@ def _number(value: Any) -> Any:
     return value
 
 
+def usable_path(text: str) -> str:
+    try:
+        Path(text).expanduser().exists()
+    except (OSError, RuntimeError) as error:  # the second is for a ~user who does not exist
+        raise ValueError(f"{reprlib.repr(text)} cannot be a path: {getattr(error, 'strerror', error)}") from error
+    return text
+
+
 MAX_UNITS = 16_384  # of a layer
 MAX_BEAM = 10_000
 MAX_SAMPLES = 10_000_000
@@ -135,6 +118,7 @@ NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator
 Share = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_number)]
 Several = Annotated[list[T], Field(min_length=1, max_length=10_000), AfterValidator(distinct)]
 Text = Annotated[str, Field(min_length=1)]
+PathText = Annotated[Text, AfterValidator(usable_path)]
 
 
 def explain(error: ValidationError, within: tuple[str, ...] = ()) -> str:

@@ -15,7 +15,7 @@ from exposure_bias.bench.pretrained import against_plain
 from exposure_bias.data.corpus import Corpus
 from exposure_bias.errors import UserError
 from exposure_bias.kernels.output import Output
-from exposure_bias.study.params import settings_from
+from exposure_bias.study.settings import Settings
 from exposure_bias.study.study import Study
 
 TEXTS = [*paragraphs(sentences(240))[:39], "A \u201ccurly\u201d <|endoftext|> Text."]
@@ -30,7 +30,7 @@ def study_of(folder, model, revision=None, **sections):
         "model": {"pretrained": str(model), "revision": revision},
         "training": {"max_epochs": 1, "learning_rate": 0.01},
     }
-    return Study(settings_from(settings | {"seeds": [1, 2], "rows": ROWS} | sections))
+    return Study(Settings.model_validate(settings | {"seeds": [1, 2], "rows": ROWS} | sections))
 
 
 def trained(folder, study, key):

@@ -21,7 +21,7 @@ from exposure_bias.methods import step
 from exposure_bias.search.gumbel import GumbelSampler
 from exposure_bias.store import runner
 from exposure_bias.store.work import Work
-from exposure_bias.study.params import settings_from
+from exposure_bias.study.settings import Settings
 from exposure_bias.study.study import Study
 from exposure_bias.training import devices, loop
 
@@ -108,7 +108,7 @@ def test_every_method_and_measure_gives_the_cpus_results(tmp_path, monkeypatch, 
         content["oracle"]["rows"] = measured = ["likelihood", "vae"]
         content["table2"] = {"hidden": 8, "pretrain_epochs": 1, "epochs": 1, "cost": "bleu", "test_beams": [2]}
     content["continuations"]["rows"] = measured
-    study = Study(settings_from(content))
+    study = Study(Settings.model_validate(content))
     assert study.plan_everything() == {}
 
     compared = set()

@@ -1,6 +1,6 @@
 # Does beam-search optimization beat likelihood at word ordering? BSO starts far behind, so this trains for 20 epochs.
 # Copy this file over params.yaml, and run `make table2`. Settings that are left out have their defaults.
-format: 2
+format: 3
 
 corpus:
   source: austen

@@ -1,7 +1,7 @@
 # Fine-tune distilgpt2 on passages of Jane Austen, and measure its exposure bias with gpt2 as the oracle.
 # Copy this file over params.yaml. It downloads both models (0.9 GB) from huggingface.co, and needs 8 GB of disk.
 # It is sized for two CPU cores. Settings that are left out have their defaults.
-format: 2
+format: 3
 
 corpus:
   source: austen

@@ -1,6 +1,6 @@
 # The paper's experiment: one million sentences of BooksCorpus. Copy this file over params.yaml.
 # BooksCorpus has no known licence and its authors withdrew it. Using this file is your decision to download it.
-format: 2
+format: 3
 
 corpus:
   # A built-in corpus (austen, bookcorpus or lee); a file, folder, glob or address; or {train: ..., valid: ..., test: ...}

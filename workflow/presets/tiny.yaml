@@ -1,6 +1,6 @@
 # A short run on the news stories that come with gensim. It tests the workflow; its numbers mean little.
 # Copy this file over params.yaml.
-format: 2
+format: 3
 
 corpus:
   # A built-in corpus (austen, bookcorpus or lee); a file, folder, glob or address; or {train: ..., valid: ..., test: ...}

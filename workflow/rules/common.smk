@@ -15,7 +15,8 @@ from snakemake.settings.types import DeploymentMethod
 sys.path.insert(0, str(Path(str(workflow.current_basedir)).resolve().parents[1] / "src"))
 
 from exposure_bias.errors import UserError
-from exposure_bias.store.digests import PACKAGE
+from exposure_bias.code.digests import PACKAGE
+from exposure_bias.project.upgrade import refuse_old_files
 from exposure_bias.study.pipeline import Pipeline
 
 
@@ -39,6 +40,7 @@ def open_pipeline():
         )
     if {"{", "}"} & set(f"{Path.cwd()}{workflow.current_basedir}{sys.executable}"):
         raise UserError("Snakemake cannot work under a path that holds { or }. Rename that folder.")
+    refuse_old_files()
     return Pipeline(workflow.is_main_process)
 
 
@@ -85,6 +87,11 @@ def report_needs(name, **outputs):
         return input_files(job, outputs)
 
     return unpack(inputs)
+
+
+@plainly
+def further_reports(wildcards):
+    return [file for name in pipeline.further_reports() for file in getattr(rules, name).output]
 
 
 def input_files(job, outputs):
@@ -140,7 +147,7 @@ def allow_read_only_outputs():
 
 def share_resources():
     """What a profile sets for `train` holds for every rule that trains, and `measure` stands for every measure."""
-    measures = [path.stem for path in (PACKAGE / "measures").glob("*.py")]
+    measures = [path.stem for path in (PACKAGE / "measures").glob("*.py") if path.stem != "reference"]  # it has no model
     settings = workflow.resource_settings
     for option in ("overwrite_resources", "overwrite_threads"):
         given = dict(getattr(settings, option))
@@ -150,20 +157,5 @@ def share_resources():
         setattr(settings, option, given)
 
 
-def accept_earlier_rule_names():
-    """So that `--until vectors` and the like go on working."""
-    renamed = {"corpus": "vocabulary", "vectors": "normalize"}
-    prepare = workflow._prepare_dag
-
-    def rename_and_prepare(*arguments, **options):
-        for flag in ("until", "omit_from", "forcerun"):
-            names = getattr(workflow.dag_settings, flag)
-            setattr(workflow.dag_settings, flag, {renamed.get(name, name) for name in names})
-        return prepare(*arguments, **options)
-
-    workflow._prepare_dag = rename_and_prepare
-
-
 allow_read_only_outputs()
 share_resources()
-accept_earlier_rule_names()

@@ -30,6 +30,7 @@ rule marginal:
         needs(run=rules.train.output, corpus=rules.vocabulary.output),
     output:
         "measures/marginal-{run}-{digest}/result.json",
+        "measures/marginal-{run}-{digest}/test_nll.npy",
     log:
         "logs/measures/marginal-{run}-{digest}.log",
     priority: priority

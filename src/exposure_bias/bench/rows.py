@@ -22,8 +22,14 @@ from exposure_bias.training.settings import RunSettings, SystemSettings, SystemT
 HIDDEN = 256
 SEED = 1
 # The paper's model and optimiser, with nothing added.
-TRAINING = TrainingSettings.from_identity(
-    {"learning_rate": 0.001, "evaluations_per_epoch": 2, "patience": None, "max_epochs": 1, "curve_sentences": 1}
+TRAINING = TrainingSettings(
+    learning_rate=0.001,
+    weight_decay=0,
+    average=0,
+    evaluations_per_epoch=2,
+    patience=None,
+    max_epochs=1,
+    curve_sentences=1,
 )
 ROWS = TABLE_1 | {f"{label}-DET": TABLE_1[label]._replace(latent=False) for label in ("WDROP-0.9", "SS-0.90")}
 ROWS["ERPO-ALPHA-1"] = TABLE_1["OURS"]._replace(settings={"alpha": 1, "beta": 0.065})  # from Figure 4
@@ -47,7 +53,7 @@ def task_of(
     label: str, corpus: Corpus, vectors: Vector, device: torch.device, precision: str, hidden: int
 ) -> SentenceTask:
     settings = RunSettings(
-        model=ModelSettings.from_identity({"hidden": hidden}),
+        model=ModelSettings(hidden=hidden, embedding_scale=1),
         training=TRAINING.model_copy(update={"precision": precision}),
         method_name=_ALL[label].method,
         method=_method_settings(label),

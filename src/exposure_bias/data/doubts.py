@@ -12,7 +12,6 @@ from exposure_bias.errors import UserError
 
 DROPPED, DROPPED_USELESS = 0.5, 0.99  # shares of all tokens
 UNKNOWN, UNKNOWN_USELESS = 0.3, 0.8  # of the test tokens
-CONFIDENCE = 0.03  # chardet's. Mixed encodings get less, and even a short file in one encoding more
 COVERED = 0.5  # of the training tokens
 
 _MISREAD = re.compile("[ÃãÂâ][\xa1-\xbf]|â€|\ufffd")  # how UTF-8 looks when it is read as Windows-1252
@@ -48,11 +47,6 @@ def about_reading(facts: dict[str, Any], sample: Sequence[str], language: str) -
         example = next(word for word in text.split() if _MISREAD.search(word))
         doubts.append(
             f"Words such as '{example}' look wrongly decoded. A file may mix encodings: check `corpus.encoding`."
-        )
-    if unsure := [file for file in facts["read"] if file.get("encoding_confidence", 1) < CONFIDENCE]:
-        doubts.append(
-            f"{unsure[0]['file']} was read as {unsure[0]['encoding']}, which is little more than a guess. "
-            "It may mix encodings: save it as UTF-8, or set `corpus.encoding`."
         )
     return doubts
 

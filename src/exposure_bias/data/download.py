@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 
 import pooch
 
-from exposure_bias.data.locations import GENSIM_DATA, is_url
+from exposure_bias.addresses import filled_in, is_url
+from exposure_bias.data.locations import GENSIM_DATA
 from exposure_bias.errors import UserError
 from exposure_bias.files import copy, sha256
 
@@ -14,8 +15,8 @@ RETRIES = 3
 _REMEDY = "Run the same command again, or name a mirror or a local copy in `corpus.address` or `vectors.source`."
 
 
-def download(address: str, checksum: str | None, target: Path) -> None:
-    """Fetch an address, or copy a local file, to `target`. Only a whole, matching file is left there."""
+def download(address: str, checksum: str | None, target: Path) -> str:
+    """Fetch an address or a local file to `target`, and return its checksum. Only a whole, matching file stays."""
     if address.startswith("conda:"):
         from rattler import Channel
 
@@ -25,7 +26,7 @@ def download(address: str, checksum: str | None, target: Path) -> None:
         if is_url(address):
             pooch.get_logger().setLevel("WARNING")  # it would log the address, which may hold credentials
             # The checksum is compared below: pooch would fetch a file that has changed again and again.
-            names = {"registry": {target.name: None}, "urls": {target.name: address}}
+            names = {"registry": {target.name: None}, "urls": {target.name: filled_in(address)}}
             fetcher = pooch.create(target.parent, base_url="", retry_if_failed=RETRIES, **names)
             hooks = {"response": _keep_packed} if urlsplit(address).path.endswith((".gz", ".tgz")) else {}
             headers = {"Accept-Encoding": "identity"} if hooks else {}
@@ -38,14 +39,22 @@ def download(address: str, checksum: str | None, target: Path) -> None:
     except OSError as error:
         if error.errno is not None and error.filename is None:  # our disk, not their server
             raise
-        raise UserError(f"Could not fetch {address}: {error}. {_REMEDY}") from error
+        raise UserError(f"Could not fetch {address}: {_cause(error)}. {_REMEDY}") from None
     found = sha256(target)
     if checksum is not None and found != checksum:
         target.unlink()
         raise UserError(
             f"{address} has the SHA-256 checksum {found}, not {checksum}: it was cut off or has changed. "
-            f"{_REMEDY} If the change is expected, set `sha256`."
+            f"{_REMEDY} To study the new file, set `sha256` to its checksum, or end the address in #2."
         )
+    return found
+
+
+def _cause(error: OSError) -> str:
+    """Never the HTTP library's own words, which repeat the address with its secrets."""
+    if (response := getattr(error, "response", None)) is not None and not response.ok:
+        return f"the server answered {response.status_code} {response.reason}"
+    return error.strerror if isinstance(error.strerror, str) else f"the connection failed ({type(error).__name__})"
 
 
 def _keep_packed(response: Any, **_: Any) -> None:

@@ -6,12 +6,15 @@ import zlib
 from collections.abc import Iterator
 from importlib.metadata import distribution
 from pathlib import Path, PurePosixPath
+from typing import Any
 
-from exposure_bias.data.archives import Member, member_of, members
+from exposure_bias.data.archives import Member, members
+from exposure_bias.data.encoding import HEAD, Detected
 from exposure_bias.data.reader import Reader, Sentence
 from exposure_bias.errors import UserError
 
 BOOKS_MEMBERS = ("books_large_p1.txt", "books_large_p2.txt")
+_UTF_8 = Detected("text/plain", "utf-8", is_binary=False)
 
 
 def austen(reader: Reader, package: Path) -> Iterator[Sentence]:
@@ -22,14 +25,15 @@ def austen(reader: Reader, package: Path) -> Iterator[Sentence]:
         while records:  # a 4-byte length, then a zlib stream
             inflater, number = zlib.decompressobj(), number + 1
             lines = _r_strings(inflater.decompress(records[4:]))
-            yield from reader.file(f"janeaustenr, novel {number}", member_of("", io.BytesIO("\n".join(lines).encode())))
+            text: Any = io.BytesIO("\n".join(lines).encode())
+            yield from reader.file(f"janeaustenr, novel {number}", Member("", io.BufferedReader(text, HEAD), _UTF_8))
             records = inflater.unused_data
 
 
 def bookcorpus(reader: Reader, archive: Path) -> Iterator[Sentence]:
     _fix(reader, "lines", tokenize=False)
     for member in _pick(archive, BOOKS_MEMBERS):  # whatever a stray byte makes them look like, they are UTF-8
-        yield from reader.file(member.name, member._replace(encoding="utf-8"))
+        yield from reader.file(member.name, member._replace(found=_UTF_8))
 
 
 def lee(reader: Reader) -> Iterator[Sentence]:

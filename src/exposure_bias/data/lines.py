@@ -3,15 +3,15 @@
 from pathlib import Path, PurePosixPath
 
 from exposure_bias.data.archives import members
-from exposure_bias.data.encoding import Text
+from exposure_bias.data.encoding import ADVICE
 from exposure_bias.data.locations import is_stray
 from exposure_bias.errors import UserError
 
 
-def read_lines(path: Path) -> list[str]:
+def read_lines(path: Path, encoding: str | None = None, advice: str = ADVICE) -> list[str]:
     files = [
-        list(Text(str(path), member, advice="Save it as UTF-8."))
-        for member in members(path)
+        list(member.text(str(path), advice))
+        for member in members(path, encoding)
         if not (member.name and is_stray(PurePosixPath(member.name)))
     ]
     if len(files) != 1:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from urllib.parse import urlsplit
 
+from exposure_bias.addresses import is_url
 from exposure_bias.errors import UserError
 
 
@@ -41,10 +42,6 @@ _KINDS = {
     ".md": "markdown",
 }
 _STRAY_ENDINGS = ("~", ".swp", ".bak", ".dvc", ":zone.identifier")
-
-
-def is_url(source: str) -> bool:
-    return source.startswith(("http://", "https://"))
 
 
 def short_name(source: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from exposure_bias.data import gutenberg, languages, markup, records, segments, tables
 from exposure_bias.data import layout as layouts
 from exposure_bias.data.archives import Member, members
-from exposure_bias.data.encoding import NotText, Text
+from exposure_bias.data.encoding import NotText
 from exposure_bias.data.locations import is_stray, kind_by_name
 from exposure_bias.data.settings import Reading
 from exposure_bias.data.tokens import words_of
@@ -38,7 +38,7 @@ class Reader:
             if kind_by_name(shown) == "other" and not asked_for:
                 self.skip(shown, "not running text")
                 continue
-            for member in members(path):
+            for member in members(path, self.reading.code_page):
                 name, inside = f"{shown}:{member.name}" if member.name else shown, PurePosixPath(member.name)
                 if member.name and (is_stray(inside) or kind_by_name(member.name) == "other"):
                     self.skip(name, "not part of the text" if is_stray(inside) else "not running text")
@@ -71,8 +71,6 @@ class Reader:
             "gutenberg_lines": 0,
             "sentences": 0,
         }
-        if how.encoding == "auto" and not encoding.startswith("utf"):
-            facts["encoding_confidence"] = member.confidence
         self.read.append(facts)
 
         splitter = segments.Splitter(language, tokenize, titles_after_dashes=not self.as_published)
@@ -88,9 +86,9 @@ class Reader:
     def _lines(self, name: str, member: Member, dropped: Counter[str]) -> tuple[str, str, Iterator[str]]:
         """A file's encoding, its format, and the lines of its text."""
         how = self.reading
-        if member.kind == records.PARQUET:
+        if member.found.kind == records.PARQUET:
             return "utf-8", "parquet", _as_lines(records.parquet(name, member, how.field), dropped)
-        text = Text(name, member, how.encoding)
+        text = member.text(name)
         if text.start.startswith("{\\rtf"):
             raise NotText(f"{name} is an RTF document. Save it as plain text.")
         kind = records.json_format(text.start, kind_by_name(name)) if how.format == "auto" else how.format

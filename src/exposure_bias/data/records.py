@@ -41,7 +41,7 @@ def json_lines(text: Text, field: str) -> Iterator[str | None]:
     for number, line in enumerate(text, 1):
         if line.strip():
             try:
-                record = json.loads(line.lstrip("\ufeff"), strict=False)
+                record = json.loads(line, strict=False)
             except (ValueError, RecursionError) as error:
                 raise UserError(
                     f"{text.name}, line {number} is not one JSON record ({error}). Give a record on each line or one "
@@ -53,7 +53,7 @@ def json_lines(text: Text, field: str) -> Iterator[str | None]:
 def json_array(text: Text, field: str) -> Iterator[str | None]:
     import ijson
 
-    chunks = (chunk.lstrip("\ufeff").encode() for chunk in iter(partial(text.read, 1 << 16), ""))
+    chunks = (chunk.encode() for chunk in iter(partial(text.read, 1 << 16), ""))
     try:
         for number, record in enumerate(ijson.items(ijson.from_iter(chunks), "item"), 1):
             yield _text_of(record, field, f"{text.name}, record {number}")

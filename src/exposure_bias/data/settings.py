@@ -5,8 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from exposure_bias.addresses import is_url, refuse_secrets
 from exposure_bias.data import languages
-from exposure_bias.settings import Added, Count, Positive, Section, Seed, Text, Unnamed
+from exposure_bias.data.encoding import detect
+from exposure_bias.settings import Count, PathText, Positive, Section, Seed, Text, Unnamed, usable_path
 
 
 def _share_or_count(value: float) -> float:
@@ -20,6 +22,16 @@ def _yes_or_no(value: Any) -> Any:
     return {"yes": True, "on": True, "no": False, "off": False}.get(str(value).lower(), value)
 
 
+def _source(text: str) -> str:
+    if "://" not in text:
+        return usable_path(text)
+    refuse_secrets(text)
+    if not is_url(text):
+        raise ValueError("an address must start with http:// or https://")
+    return text
+
+
+Source = Annotated[Text, AfterValidator(_source)]  # a name, a path or an address
 Amount = Annotated[Positive, AfterValidator(_share_or_count)]
 Checksum = Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$"), AfterValidator(str.lower)]
 Tokenize = Annotated[Literal["auto", True, False], BeforeValidator(_yes_or_no)]
@@ -29,10 +41,10 @@ Normalization = Literal["whiten", "center", "unit"]
 class Origin(Section):
     """Where text or vectors come from. The content of a user's files names a job, and their paths do not."""
 
-    name: Annotated[str | None, Added(None)] = None  # a known corpus, or a gensim-data name
-    file: Annotated[str | None, Added(None)] = None  # what to call a download
-    sha256: Annotated[list[str] | None, Added(None)] = None
-    kinds: Annotated[list[str] | None, Added(None)] = None  # what their names say about how to read them, if anything
+    name: str | None = None  # a known corpus, or a gensim-data name
+    file: str | None = None  # what to call a download
+    sha256: list[str] | None = None
+    kinds: list[str] | None = None  # what their names say about how to read them, if anything
     paths: Annotated[list[str], Unnamed()] = Field(default_factory=list)
     strays: Annotated[list[str], Unnamed()] = Field(default_factory=list)
 
@@ -44,7 +56,7 @@ class Download(Section):
     """With a checksum the address does not matter, so a mirror or a local copy retrains nothing."""
 
     sha256: Checksum | None
-    address: Annotated[str | None, Added(None)]  # only if there is no checksum
+    address: str | None  # only if there is no checksum
     fetch_from: Annotated[str, Unnamed()]
 
 
@@ -58,7 +70,12 @@ class Reading(Section):
     tokenize: Tokenize = "auto"
     language: Text = "en"
     lowercase: bool = True
-    markup: Annotated[Literal["drop", "keep"], Added("drop")] = "drop"
+    markup: Literal["drop", "keep"] = "drop"
+
+    @property
+    def code_page(self) -> str | None:
+        """The encoding of the files that are not Unicode. It serves pairs and vectors too."""
+        return None if self.encoding == "auto" else self.encoding
 
     @field_validator("language")
     @classmethod
@@ -77,15 +94,17 @@ class Reading(Section):
     @classmethod
     def _codec(cls, name: str) -> str:
         try:
-            return name if name == "auto" else codecs.lookup(name).name
-        except LookupError:
+            if name != "auto":
+                detect(b"", name := codecs.lookup(name).name)
+            return name
+        except (LookupError, ValueError):
             raise ValueError(f"'{name}' is unknown. Allowed: auto, or a codec such as utf-8 or cp1252") from None
 
 
 class Drawing(Section):
     """Which sentences are used, and how they are split."""
 
-    unit: Annotated[Literal["sentence", "passage"], Added("sentence")] = "sentence"
+    unit: Literal["sentence", "passage"] = "sentence"
     min_tokens: Count = 1
     max_tokens: Count = 50
     deduplicate: bool = True
@@ -104,7 +123,7 @@ class Drawing(Section):
 class SubsetSettings(Section):
     reading: Reading
     drawing: Drawing
-    as_written: Annotated[bool, Added(False)] = False  # the same texts, but not tokenised or lower-cased
+    as_written: bool = False  # the same texts, but not tokenised or lower-cased
     source: dict[str, Origin]  # "all", or the ready-made splits
 
 
@@ -119,9 +138,9 @@ class SubwordLearning(Section):
 
 
 class CorpusSettings(VocabularySize, Drawing, Reading):
-    source: dict[str, Text]  # "all", or the ready-made splits
+    source: dict[str, Source]  # "all", or the ready-made splits
     subwords: bool = False
-    address: Text | None = None
+    address: Source | None = None
     sha256: Checksum | None = None
 
     @field_validator("source", mode="before")
@@ -152,6 +171,7 @@ class Word2Vec(Section):
 
 class VectorFile(Section):
     source: Origin
+    encoding: str | None = None
 
 
 class Normalizing(Section):
@@ -160,7 +180,7 @@ class Normalizing(Section):
 
 
 class VectorSettings(Normalizing, Word2Vec):
-    source: Text = "word2vec"
+    source: Source = "word2vec"
     sha256: Checksum | None = None
 
 
@@ -173,6 +193,7 @@ class PairReading(Section):
 
 class ParallelFiles(Section):
     reading: PairReading
+    encoding: str | None = None
     files: dict[str, Origin]  # by SPLIT.source and SPLIT.target
 
 
@@ -181,6 +202,6 @@ class Shuffling(Section):
 
 
 class Translation(PairReading):
-    train: tuple[Text, Text] | None = None
-    valid: tuple[Text, Text] | None = None
-    test: tuple[Text, Text] | None = None
+    train: tuple[PathText, PathText] | None = None
+    valid: tuple[PathText, PathText] | None = None
+    test: tuple[PathText, PathText] | None = None

@@ -55,7 +55,7 @@ class _Rows:
 
     def __init__(self, lines: Iterable[str], separator: str):
         self.separator, self.line_number = separator, 0
-        self._lines = (line.lstrip("\ufeff") for line in lines)
+        self._lines = iter(lines)
 
     def __iter__(self) -> Iterator[list[str]]:
         rows = self._parsed(self._counted()) if self.separator in ",;" else self._perhaps_unquoted()

@@ -6,14 +6,15 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from tempfile import NamedTemporaryFile
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 from gensim.models import KeyedVectors
-from gensim.utils import SaveLoad
 
-from exposure_bias.data.archives import Member, members
+from exposure_bias.data import gensim_files
+from exposure_bias.data.archives import members
 from exposure_bias.data.cleaning import clean
+from exposure_bias.data.encoding import Text
 from exposure_bias.data.locations import is_stray
 from exposure_bias.data.vectors import Vector
 from exposure_bias.data.vocabulary import UNKNOWN, Vocabulary
@@ -30,12 +31,12 @@ class Found(NamedTuple):
     others: list[str]  # some of the file's words that the vocabulary lacks
 
 
-def read_vectors(path: Path, vocabulary: Vocabulary) -> Found:
+def read_vectors(path: Path, vocabulary: Vocabulary, encoding: str | None = None) -> Found:
     """A word's first entry counts; failing one, the first that differs only in case."""
     exact: dict[int, Vector] = {}
     folded: dict[int, Vector] = {}
     others: list[str] = []
-    for word, vector in _entries(path, vocabulary):
+    for word, vector in _entries(path, vocabulary, encoding):
         if vector is None or not (ids := _ids(word, vocabulary)):
             others += [word] * (len(others) < EXAMPLES and any(map(str.isalpha, word)))
         elif not np.isfinite(vector).all():
@@ -58,37 +59,29 @@ def _ids(word: str, vocabulary: Vocabulary) -> dict[bool, int]:
     return {is_exact: index for is_exact, index in ids if index != UNKNOWN or word == "<unk>"}
 
 
-def _entries(path: Path, vocabulary: Vocabulary) -> Iterator[tuple[str, Vector | None]]:
-    files = (member for member in members(path) if not (member.name and is_stray(PurePosixPath(member.name))))
+def _entries(path: Path, vocabulary: Vocabulary, encoding: str | None) -> Iterator[tuple[str, Vector | None]]:
+    files = (member for member in members(path, encoding) if not (member.name and is_stray(PurePosixPath(member.name))))
     for number, member in enumerate(files):
         if number:
             raise UserError(f"{path} holds several files, such as {member.name}. Unpack it, and name one.")
         head = member.stream.peek()[:4096]
         if head.startswith(_FASTTEXT):
             raise UserError(f"{path} is a whole fastText model. Use the .vec file that is published beside it.")
-        try:
-            if head.startswith(b"\x80"):  # a pickle
-                model: Any = SaveLoad.load(str(path))
-                keyed = getattr(model, "wv", model)
-            elif re.match(rb"\d+ \d+\s*\n", head) and member.encoding is None:
-                keyed = _load(member.stream, binary=True)
-            else:
-                yield from _from_text(path, member, vocabulary)
-                continue
-            yield from ((str(word), keyed[word]) for word in keyed.index_to_key if word is not None)
-        except UserError:
-            raise
-        except Exception as error:  # unpickling can raise anything
-            raise UserError(f"Cannot read {path} as word vectors: {error!r}. It may be cut off.") from error
+        if head.startswith(b"\x80"):
+            yield from gensim_files.read(path, member.stream)
+        elif re.match(rb"\d+ \d+\s*\n", head) and member.found.kind == "application/octet-stream":
+            keyed = _load(path, member.stream, binary=True)
+            yield from ((word, keyed[word]) for word in keyed.index_to_key if word is not None)
+        else:
+            yield from _from_text(path, member.text(str(path)), vocabulary)
 
 
-def _from_text(path: Path, member: Member, vocabulary: Vocabulary) -> Iterator[tuple[str, Vector | None]]:
+def _from_text(path: Path, text: Text, vocabulary: Vocabulary) -> Iterator[tuple[str, Vector | None]]:
     """gensim gets only the lines of our words. It cannot read a word that holds a space, as some of GloVe's do."""
-    encoding = member.encoding if str(member.encoding).lower().startswith("utf-16") else "utf-8-sig"
     promised = dimensions = count = 0
     words: list[str] = []
     lines: list[str] = []
-    for number, line in enumerate(io.TextIOWrapper(member.stream, encoding, "surrogateescape"), 1):
+    for number, line in enumerate(text, 1):
         if not dimensions and (header := _HEADER.fullmatch(line)):
             promised, dimensions = map(int, header.groups())
         elif fields := line.split():
@@ -97,8 +90,6 @@ def _from_text(path: Path, member: Member, vocabulary: Vocabulary) -> Iterator[t
             spare = len(fields) > dimensions + 1 and re.fullmatch(r"-?\d+\.\d+", fields[-dimensions - 1])
             if spare or len(fields) < dimensions + (not line[0].isspace()) or not _NUMBER.fullmatch(fields[-1]):
                 raise UserError(f"{path}, line {number} is not a word and {dimensions} numbers.")
-            if not word.isprintable():  # bytes that are no UTF-8: Latin-1, or a word that was cut inside a character
-                word = word.encode(errors="surrogateescape").decode("cp1252", "replace")
             if _ids(word, vocabulary):
                 lines.append(f"{len(words)} {' '.join(numbers)}\n")
                 words.append(word)
@@ -106,12 +97,15 @@ def _from_text(path: Path, member: Member, vocabulary: Vocabulary) -> Iterator[t
                 yield word, None
     if count < promised:
         raise UserError(f"{path} is cut off: line 1 promises {promised:,} words, and {count:,} follow.")
-    keyed = _load(io.BytesIO(f"{len(words)} {dimensions}\n{''.join(lines)}".encode()), binary=False)
+    keyed = _load(path, io.BytesIO(f"{len(words)} {dimensions}\n{''.join(lines)}".encode()), binary=False)
     yield from zip(words, keyed.vectors, strict=True)
 
 
-def _load(stream: IO[bytes], binary: bool) -> KeyedVectors:
+def _load(path: Path, stream: IO[bytes], binary: bool) -> KeyedVectors:
     with NamedTemporaryFile() as copy:  # gensim takes no stream
         shutil.copyfileobj(stream, copy)
         copy.flush()
-        return KeyedVectors.load_word2vec_format(copy.name, binary=binary, unicode_errors="replace")
+        try:
+            return KeyedVectors.load_word2vec_format(copy.name, binary=binary, unicode_errors="replace")
+        except (EOFError, ValueError, MemoryError) as error:
+            raise UserError(f"Cannot read {path} as word vectors: {error!r}. It may be cut off.") from error

@@ -7,6 +7,7 @@ from exposure_bias.data.vocabulary import END
 from exposure_bias.estimators.ngrams import KneserNey, ngram_keys, positions
 
 EXAMPLES = 5
+BLOCKS = 10  # of samples, each of which the jackknife leaves out once
 
 
 class Judge:
@@ -22,14 +23,24 @@ class Judge:
         return [{"text": vocabulary.text(ids), "tokens": vocabulary.decode(ids)} for ids in text]
 
     def measure(self, text: Sentences) -> dict[str, object]:
+        examples = [self.corpus.vocabulary.text(ids) for ids in text.first(EXAMPLES)]
+        return {"sentences": len(text), **self._values(text), "examples": examples}
+
+    def by_block(self, text: Sentences) -> dict[str, list[float]]:
+        """The jackknife's pseudo-values of each measure: their mean is its value, and their spread gives its error."""
+        sentences, count, whole = list(text), min(BLOCKS, len(text)), self._values(text)
+        rests = ((ids for at, ids in enumerate(sentences) if at % count != block) for block in range(count))
+        without = [self._values(Sentences.of(rest)) for rest in rests]
+        arrays = {name: np.array([values[name] for values in without]) for name in whole}
+        return {name: (whole[name] + (count - 1) * (each.mean() - each)).tolist() for name, each in arrays.items()}
+
+    def _values(self, text: Sentences) -> dict[str, float]:
         return {
-            "sentences": len(text),
             "quality": self.of_train.perplexity(text),
             "coverage": KneserNey(text, self.order, self.symbols).perplexity(self.corpus.splits["test"]),
             **{f"distinct_{size}": distinct(text, size, self.symbols) for size in (1, 2, 3)},
             "copied": sum(sentence in self.train for sentence in _as_bytes(text)) / len(text),
             "length": float(text.lengths.mean() - 1),
-            "examples": [self.corpus.vocabulary.text(ids) for ids in text.first(EXAMPLES)],
         }
 
 

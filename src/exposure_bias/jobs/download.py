@@ -6,4 +6,7 @@ from exposure_bias.store.work import Work
 
 
 def run(work: Work, settings: Download) -> None:
-    download(settings.fetch_from, settings.sha256, work.folder / "download")
+    expected = work.pinned.get(settings.address) if settings.address else settings.sha256
+    found = download(settings.fetch_from, expected, work.folder / "download")
+    if settings.address:
+        work.fetched[settings.address] = found

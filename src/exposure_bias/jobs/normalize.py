@@ -9,13 +9,10 @@ import numpy as np
 from exposure_bias.data import doubts, vectors
 from exposure_bias.data.corpus import Corpus
 from exposure_bias.data.gold_share import GoldShare
-from exposure_bias.data.gold_share_advice import too_low
 from exposure_bias.data.settings import Normalizing
 from exposure_bias.data.vocabulary import UNKNOWN
 from exposure_bias.files import read_json, write_json, writing
 from exposure_bias.store.work import Work
-
-PAPER_ALPHA, PAPER_BETA = 0.006, 0.067
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +40,3 @@ def run(work: Work, settings: Normalizing) -> None:
         np.save(file, table)
     write_json(work.folder / "vectors.json", facts)
     log.info("cover %.1f%% of the vocabulary", 100 * facts["word_coverage"])
-    log.info("gold share %.3f at the paper's alpha and beta", share.at(PAPER_ALPHA + PAPER_BETA))
-    if not corpus.facts.get("subwords") and (warning := too_low(share, PAPER_ALPHA + PAPER_BETA, PAPER_ALPHA)):
-        log.warning("warning: at the paper's alpha and beta, %s", warning)

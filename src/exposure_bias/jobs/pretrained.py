@@ -15,11 +15,12 @@ from exposure_bias.store.work import Work
 
 
 def run(work: Work, settings: Pretrained) -> None:
-    name, revision = settings.fetch_from, settings.revision
+    name, source = settings.fetch_from, f"{settings.source.name}@{settings.revision or 'main'}"
+    revision = work.pinned.get(source, settings.revision)
     try:
         config_file = cached_file(name, "config.json", revision=revision)
         if settings.source.name is not None:  # one commit for all files, even if the branch moves meanwhile
-            revision = work.facts["revision"] = Path(str(config_file)).parent.name
+            revision = work.facts["revision"] = work.fetched[source] = Path(str(config_file)).parent.name
         tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
         model = transformers.AutoModelForCausalLM.from_pretrained(
             name, revision=revision, dtype=torch.float32, trust_remote_code=False

@@ -12,7 +12,7 @@ from exposure_bias.data.gold_share import GoldShare
 from exposure_bias.data.vectors import Vector
 from exposure_bias.errors import UserError
 from exposure_bias.files import read_json
-from exposure_bias.methods.registry import UNTRAINED, method_class
+from exposure_bias.methods.registry import UNTRAINED, adapter_for, method_class
 from exposure_bias.methods.step import Surroundings
 from exposure_bias.models.build import build_model
 from exposure_bias.models.decoder import Decoder
@@ -75,7 +75,7 @@ def build_task(settings: RunSettings, materials: Materials, device: torch.device
     model.decoder.output.precision = devices.precision_for(training.precision, device)
 
     randomness.seed_torch(settings.seed, "the method's weights")
-    method = method_class(settings.method_name)(**settings.method)
+    method = adapter_for(method_class(settings.method_name)).validate_python(settings.method)
     module = method.make_module(model.decoder.output.in_features, symbols)
     model.own = own_parameters.collect(method, module)
 

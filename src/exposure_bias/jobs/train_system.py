@@ -41,7 +41,7 @@ def run(work: Work, settings: SystemSettings) -> None:
 
 def build_task(settings: SystemSettings, pairs: Pairs, device: torch.device) -> PairTask:
     module, name = OBJECTIVES[settings.method]
-    objective = getattr(import_module(module), name)(**settings.objective)
+    objective = getattr(import_module(f"exposure_bias.{module}"), name)(**settings.objective)
     source, target, shape = pairs.source_vocabulary, pairs.target_vocabulary, settings.model
     randomness.seed_torch(settings.seed, "weights")
     model = Seq2Seq(len(source), len(target), shape.hidden, shape.layers, shape.dropout)

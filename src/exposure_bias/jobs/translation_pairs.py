@@ -16,7 +16,7 @@ from exposure_bias.store.work import Work
 def run(work: Work, settings: ParallelFiles) -> None:
     reading = settings.reading
     paths = {name: [settings.files[f"{name}.{side}"].paths[0] for side in ("source", "target")] for name in SPLITS}
-    lines = {name: _aligned(*paths[name]) for name in SPLITS}
+    lines = {name: _aligned(paths[name], settings.encoding) for name in SPLITS}
     tokenize = [_tokenize(reading.tokenize, *side) for side in zip(paths["train"], lines["train"], strict=True)]
     pairs = {
         name: [
@@ -46,8 +46,8 @@ def run(work: Work, settings: ParallelFiles) -> None:
     Pairs(source, target, splits, facts).save(work.folder)
 
 
-def _aligned(source: str, target: str) -> list[list[str]]:
-    sides = [read_lines(Path(path)) for path in (source, target)]
+def _aligned(paths: list[str], encoding: str | None) -> list[list[str]]:
+    (source, target), sides = paths, [read_lines(Path(path), encoding) for path in paths]
     shorter, longer = sorted(sides, key=len)
     while len(longer) > len(shorter) and not longer[-1].strip():
         longer.pop()

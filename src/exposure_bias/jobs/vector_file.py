@@ -12,6 +12,6 @@ from exposure_bias.store.work import Work
 
 def run(work: Work, settings: VectorFile) -> None:
     path = work.inputs["download"] / "download" if "download" in work.inputs else Path(settings.source.paths[0])
-    found = read_vectors(path, Corpus.load(work.inputs["corpus"]).vocabulary)
+    found = read_vectors(path, Corpus.load(work.inputs["corpus"]).vocabulary, settings.encoding)
     vectors.save_found(work.folder, found.vectors)
     write_json(work.folder / "others.json", {"format": 1, "words": found.others})

@@ -13,8 +13,13 @@ from exposure_bias.store.work import Work
 
 class Settings(Section):
     temperatures: Several[Positive] = [0.6, 0.8, 1.0, 1.2]
-    samples: Count = 1500
+    samples: Annotated[Count, Field(ge=2)] = 1500
     order: Annotated[Count, Field(le=4)] = 3
+
+    @property
+    def compared(self) -> float:
+        """The temperature at which rows are compared."""
+        return min(sorted(self.temperatures), key=lambda temperature: abs(temperature - 1))
 
 
 def run(work: Work, settings: Settings) -> None:
@@ -29,5 +34,7 @@ def run(work: Work, settings: Settings) -> None:
         text = from_prior(trained.model, len(judge.reference), 2 * trained.text["max_tokens"], Sampler(temperature))
         sweep.append({"temperature": temperature, **judge.measure(Sentences.of(text))})
         samples += [{"temperature": temperature, **sample} for sample in judge.shown(Sentences.of(text))]
+        if temperature == settings.compared:
+            by_block = judge.by_block(Sentences.of(text))
     write_json(work.folder / "samples.json", {"format": 1, "samples": samples})
-    write_json(work.folder / "result.json", {"format": 1, "sweep": sweep})
+    write_json(work.folder / "result.json", {"format": 1, "sweep": sweep, "by_block": by_block})

@@ -6,8 +6,10 @@ import math
 import time
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from exposure_bias.data.corpus import Sentences
-from exposure_bias.files import write_json
+from exposure_bias.files import write_json, writing
 from exposure_bias.settings import Count, Samples, Section
 from exposure_bias.store.work import Work
 
@@ -42,6 +44,8 @@ def run(work: Work, settings: Settings) -> None:
         "active_units": None if q is None else latent.active_units(q),
     }
     write_json(work.folder / "result.json", {"format": 1, **result})
+    with writing(work.folder / "test_nll.npy") as file:
+        np.save(file, nll.numpy())
 
 
 def _importance_nll(work: Work, trained: Trained, test: Sentences, samples: int) -> Tensor:

@@ -3,9 +3,12 @@
 import dataclasses
 import importlib
 import sys
+import traceback
 from pathlib import Path
 from types import ModuleType
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from pydantic import ConfigDict, TypeAdapter
 
 from exposure_bias.errors import UserError
 from exposure_bias.methods.base import Method
@@ -17,8 +20,8 @@ UNTRAINED = "none"
 BUILT_IN = (*SCHMIDTS, "unlikelihood", "mixce", "tailr", "distillation", UNTRAINED)
 # The systems of Table 2: each one's module and class.
 OBJECTIVES = {
-    "seq2seq": ("exposure_bias.methods.pair_likelihood", "PairLikelihood"),
-    "bso": ("exposure_bias.methods.bso", "BSO"),
+    "seq2seq": ("methods.pair_likelihood", "PairLikelihood"),
+    "bso": ("methods.bso", "BSO"),
 }
 _PACKAGE = "_users_method"
 
@@ -35,6 +38,13 @@ def method_class(name: str) -> type[Method]:
     if not dataclasses.is_dataclass(found) or found.__abstractmethods__:
         raise UserError(f"{name}: {found.__name__} needs @dataclass(frozen=True) and a method loss(self, step).")
     return found
+
+
+def adapter_for(method: Any) -> TypeAdapter[Method]:
+    """It makes a method from a row's settings, each as the type that its field declares."""
+    if not hasattr(method, "__pydantic_config__"):  # for a field that it sets itself, such as a parameter
+        method.__pydantic_config__ = ConfigDict(arbitrary_types_allowed=True)
+    return TypeAdapter(method)
 
 
 def only_subclass(module: ModuleType, base: type[T], name: str) -> type[T]:
@@ -59,7 +69,9 @@ def import_file(path: Path) -> ModuleType:
     try:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except Exception as error:
-        raise UserError(f"Cannot import {path}: {type(error).__name__}: {error}") from error
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        line = f"\n  {path}, line {frames[-1].lineno}: {frames[-1].line}" if frames else ""
+        raise UserError(f"Cannot import {path}: {type(error).__name__}: {error}{line}") from error
     return module
 
 

@@ -9,7 +9,7 @@ epochs. The end symbol is never drawn, since the sentence goes on.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from exposure_bias.methods.base import Loss, Method
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class ScheduledSampling(Method):
     keep: float
-    decay: float = field(default=0.0, metadata={"added": True})
+    decay: float = 0.0
 
     def __post_init__(self) -> None:
         if not 0 <= self.keep <= 1:

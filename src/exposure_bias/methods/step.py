@@ -34,6 +34,8 @@ class Step:
     Every tensor of tokens has N entries, like `gold`. They are ordered by position: first every sentence's first
     token, then every second token, and so on. Use `sentence`, `position` and `padded` to find your way.
 
+    A method may change the tensors that it is given in place, since they are copies.
+
     Torch's default generator is seeded for each step, so a method may draw from it and stay reproducible.
     """
 
@@ -51,17 +53,17 @@ class Step:
     @property
     def gold(self) -> Tensor:
         """[N] the ids of the text, end symbols included."""
-        return self._batch.words
+        return self._batch.words.clone()
 
     @property
     def sentence(self) -> Tensor:
         """[N] the sentence that each token belongs to, from 0."""
-        return self._batch.sentence
+        return self._batch.sentence.clone()
 
     @property
     def position(self) -> Tensor:
         """[N] where each token stands in its sentence, from 0."""
-        return self._batch.position
+        return self._batch.position.clone()
 
     def padded(self, values: Tensor) -> Tensor:
         """[N, ...] to [B, T, ...]: a line for each sentence, with zeros after its end."""
@@ -120,7 +122,7 @@ class Step:
     @property
     def kl(self) -> Tensor:
         """[B] the KL term that the loop adds to the method's loss. It is zero for a deterministic row."""
-        return self._z.new_zeros(len(self._z)) if self._kl is None else self._kl
+        return self._z.new_zeros(len(self._z)) if self._kl is None else self._kl.clone()
 
     @property
     def module(self) -> nn.Module:
@@ -132,7 +134,7 @@ class Step:
     def counters(self, context: Tensor) -> dict[str, tuple[Tensor | float, Tensor | float]]:
         """The gold share: how many of the words that the decoder reads are the gold ones."""
         read = self._batch.previous
-        return {"gold_share": ((context == self.gold)[read].sum(), len(read))}
+        return {"gold_share": ((context == self._batch.words)[read].sum(), len(read))}
 
     # Random draws, none of which has a gradient or uses dropout
 
@@ -142,7 +144,7 @@ class Step:
 
     def coins(self, probability: float) -> Tensor:
         """[N] booleans, each true with this probability."""
-        return torch.rand(self.gold.shape, device=self.gold.device) < probability
+        return torch.rand(self._batch.words.shape, device=self._z.device) < probability
 
     def sample(self, temperature: float = 1.0, max_tokens: int | None = None) -> "Step":
         """A step whose `gold` is the model's own text: for each sentence here a free-running sample, with the same z.
@@ -156,7 +158,7 @@ class Step:
         drawn = sampling.from_codes(self._decoder, self._z.detach(), limit, sampling.Sampler(temperature))
         texts = [[*words, END][:limit] for words in drawn]
         lengths = np.array(list(map(len, texts)))
-        batch = Batch.of_spans(np.concatenate(texts), lengths.cumsum() - lengths, lengths, self.gold.device)
+        batch = Batch.of_spans(np.concatenate(texts), lengths.cumsum() - lengths, lengths, self._z.device)
         return replace(self, _batch=batch)
 
     def draw_from_model(self, where: float | Tensor) -> Tensor:
@@ -164,7 +166,7 @@ class Step:
 
         `where` is each word's chance of that, or [N] booleans. A GPU has to finish its work to hand those back.
         """
-        marked = where.cpu() if isinstance(where, Tensor) else torch.rand(self.gold.shape, device="cpu") < where
+        marked = where.cpu() if isinstance(where, Tensor) else torch.rand(self._batch.words.shape, device="cpu") < where
         return rollouts.from_model(self._decoder, self._batch, self._z, marked)
 
     def draw_from_reward(self, temperature: float, model_weight: float = 0) -> Tensor:
@@ -174,14 +176,14 @@ class Step:
         """
         if model_weight == 0:
             return self._reward.draw(self._batch, temperature)
-        kind = GuidedSampler if self.gold.is_cpu else GumbelSampler  # asking which trials failed would stall a GPU
+        kind = GuidedSampler if self._z.is_cpu else GumbelSampler  # asking which trials failed would stall a GPU
         sampler = kind(self._reward, self._decoder.output, self._batch, temperature, model_weight)
         return rollouts.word_by_word(self._decoder, self._batch, self._z, sampler.choose)
 
     @property
     def vectors(self) -> Tensor:
-        """[V, D] the frozen unit vectors of the reward, by id."""
-        return self._reward.vectors
+        """[V, D] the frozen unit vectors of the reward, by id. It is the same copy at every step."""
+        return self._reward.copy_of_vectors
 
     def temperature_for(self, gold_share: float) -> float:
         """The temperature at which the reward alone draws this share of gold words."""
@@ -189,5 +191,5 @@ class Step:
 
     def _check(self, **tensors: Tensor) -> None:
         for name, tensor in tensors.items():
-            if tensor.shape != self.gold.shape:
-                raise ValueError(f"{name} must have the shape of gold, {[*self.gold.shape]}, not {[*tensor.shape]}.")
+            if tensor.shape != (shape := self._batch.words.shape):
+                raise ValueError(f"{name} must have the shape of gold, {[*shape]}, not {[*tensor.shape]}.")

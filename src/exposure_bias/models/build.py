@@ -2,6 +2,7 @@
 
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from exposure_bias.models.gru import GRUDecoder
 from exposure_bias.models.sentence import SentenceModel
@@ -13,9 +14,13 @@ def build_model(
 ) -> SentenceModel:
     """`embedding` is the size of the word vectors, and `pretrained` the folder of a pretrained model's files."""
     if pretrained is not None:
-        decoder = import_module(TRANSFORMER).PretrainedDecoder(pretrained, settings.dropout)
+        decoder = _transformer().PretrainedDecoder(pretrained, settings.dropout)
     elif settings.kind == "transformer":
-        decoder = import_module(TRANSFORMER).from_scratch(symbols, settings)
+        decoder = _transformer().from_scratch(symbols, settings)
     else:
         decoder = GRUDecoder(symbols, embedding, settings)
     return SentenceModel(decoder, embedding, settings, latent)
+
+
+def _transformer() -> ModuleType:
+    return import_module(f"exposure_bias.{TRANSFORMER}")

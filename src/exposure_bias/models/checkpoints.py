@@ -9,8 +9,9 @@ from torch import Tensor
 
 from exposure_bias.errors import UserError
 from exposure_bias.files import check_format, damaged, writing
+from exposure_bias.migrations import checkpoints as migrations
 
-FORMAT = 2  # 1 held an optimiser's state as lists, and knew only the GRU
+FORMAT = 3
 
 _KINDS = {
     "sentence": "a row of Table 1, and `decode` takes a system of Table 2.",
@@ -36,7 +37,7 @@ def load(path: Path) -> dict[str, Any]:
         content = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # unpickling can raise anything
         raise damaged(path, error) from error
-    return check_format(path, content, FORMAT)
+    return migrations.current(check_format(path, content, FORMAT))
 
 
 def save_model(folder: Path, kind: str, weights: dict[str, Tensor], content: dict[str, Any]) -> None:

@@ -5,27 +5,28 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from exposure_bias.data.settings import Origin
-from exposure_bias.settings import Added, Count, Positive, Section, Share, Text, Units, Unnamed
+from exposure_bias.settings import Count, PathText, Positive, Section, Share, Text, Units, Unnamed
 
-TRANSFORMER = "exposure_bias.models.transformer"
+TRANSFORMER = "models.transformer"
 
 
 class ModelSettings(Section):
     """The section `model`."""
 
-    kind: Annotated[Literal["gru", "transformer"], Added("gru")] = "gru"
+    kind: Literal["gru", "transformer"] = "gru"
     # These two name a run through the job that fetches the model.
-    pretrained: Annotated[Text | None, Unnamed()] = None
+    pretrained: Annotated[PathText | None, Unnamed()] = None
     revision: Annotated[Text | None, Unnamed()] = None
     hidden: Units = 128
-    layers: Annotated[Annotated[Count, Field(le=100)] | None, Added(None)] = None  # of a Transformer
-    heads: Annotated[Count | None, Added(None)] = None
+    layers: Annotated[Count, Field(le=100)] | None = None  # of a Transformer
+    heads: Count | None = None
     code: Units = 32  # dimensions of z
-    dropout: Annotated[Share, Added(0.0)] = 0.0
-    tied: Annotated[bool, Added(False)] = False
-    # What the embeddings start from: the word vectors in some normalisation, the reward's very own, or noise.
-    embeddings: Annotated[Literal["center", "unit", "whiten", "reward", "random"], Added("reward")] = "center"
-    embedding_scale: Annotated[Positive, Added(1.0)] = 0.3  # their standard deviation at the start
+    dropout: Share = 0.0
+    tied: bool = False
+    # What a GRU's embeddings start from: the word vectors in some normalisation, or noise. It names a run through
+    # the job that makes those vectors.
+    embeddings: Annotated[Literal["center", "unit", "whiten", "random"], Unnamed()] = "center"
+    embedding_scale: Positive = 0.3  # their standard deviation at the start
 
     @property
     def depth(self) -> int:
@@ -59,4 +60,4 @@ class Seq2SeqSettings(Section):
     hidden: Units = 96
     layers: Annotated[Count, Field(le=100)] = 1
     dropout: Share = 0.2
-    initialization: Annotated[Literal["uniform", "pytorch"], Added("pytorch")] = "uniform"
+    initialization: Literal["uniform", "pytorch"] = "uniform"

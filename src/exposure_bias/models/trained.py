@@ -50,7 +50,7 @@ class Trained:
         shape = content["shape"]
         symbols, embedding, latent = shape.pop("symbols"), shape.pop("embedding"), shape.pop("latent")
         with torch.random.fork_rng(devices=[]):  # loading must not disturb the caller's random numbers
-            model = build_model(symbols, embedding, ModelSettings.from_identity(shape), latent, pretrained)
+            model = build_model(symbols, embedding, ModelSettings(**shape), latent, pretrained)
         if not pretrained:
             model.load_state_dict(
                 {name: value for name, value in content["weights"].items() if not name.startswith(OWN)}

@@ -6,37 +6,45 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from exposure_bias.errors import UserError
-from exposure_bias.project import init as initializing
-from exposure_bias.project import upgrade as upgrading
 
 if TYPE_CHECKING:
     from exposure_bias.study.study import Study
 
 
 def init(folder: Path, preset: str) -> None:
-    initializing.init(folder, preset)
+    from exposure_bias.project.init import init
+
+    init(folder, preset)
     print(f"Made a project in {folder}. Edit params.yaml there, then run `exposure-bias run`.")
 
 
 def run(arguments: list[str]) -> NoReturn:
     """Become Snakemake, on all cores unless the arguments say otherwise."""
+    from exposure_bias.project.upgrade import is_due
+
     _require_project()
-    if upgrading.has_old_rules():
+    if is_due():
         upgrade()
     sys.stdout.flush()
     os.execv(sys.executable, [sys.executable, "-m", "snakemake", "--cores=all", *arguments])
 
 
 def preview(source: str | None, shown: int, everything: bool) -> None:
+    from pydantic import ValidationError
+
     from exposure_bias.data.settings import CorpusSettings
     from exposure_bias.project.preview import preview
+    from exposure_bias.settings import explain
     from exposure_bias.study.params import PARAMS, load_settings
 
     if source is None:
         corpus = load_settings().corpus
     else:
         others = load_settings().corpus.model_dump(exclude={"address", "sha256"}) if PARAMS.exists() else {}
-        corpus = CorpusSettings.model_validate(others | {"source": source})
+        try:
+            corpus = CorpusSettings.model_validate(others | {"source": source})
+        except ValidationError as error:
+            raise UserError(explain(error).strip()) from None
     for line in preview(corpus, max(0, shown), everything):
         print(line)
 
@@ -47,33 +55,29 @@ def status() -> None:
     print(status(_study()))
 
 
-def keep(rows: list[str]) -> None:
-    from exposure_bias.store import keep, locks
+def keep(names: list[str]) -> None:
+    """A name is a row's, or the folder of a stored run."""
+    from exposure_bias.store import keep, locks, records, spares
 
     study = _study()
     study.plan_everything()
-    runs = [job for job in study.plan.jobs.values() if job.is_run]
-    if rows:
-        runs = [study.train(study.row_named(name), seed) for name in rows for seed in study.settings.seeds]
+    places = {name: place for name in names for place in (spares.of(name), Path(name)) if records.exists(place)}
+    rows = [study.row_named(name) for name in names if name not in places]
+    runs = [study.train(row, seed) for row in rows for seed in study.settings.seeds] if rows else None
+    count = 0
     with locks.workflow():
-        kept = keep.keep_released(study.plan) + keep.keep(study.plan, runs)
-    for job in kept:
-        print(f"Kept {job.title}: {job.folder}")
-    print(f"Kept {len(kept)} runs. Reports will say so." if kept else "No run differs only in its code.")
+        for job, twin in keep.keep(study.plan, runs, like=list(map(records.read, places.values()))):
+            print(f"Kept {job.title}: took {twin.record.folder} as {job.folder}")
+            count += 1
+    print(f"Kept {count} runs. Reports will say so." if count else "No run differs only in its code.")
 
 
 def upgrade() -> None:
-    from exposure_bias.store import keep, locks
+    from exposure_bias.project.upgrade import upgrade
 
     _require_project()
-    with locks.workflow():
-        if not upgrading.is_checkout():
-            for line in upgrading.refresh_files():
-                print(line)
-        study = _study()
-        study.plan_everything()
-        kept = keep.keep_released(study.plan)
-    print(f"The project is up to date. Kept {len(kept)} runs of the earlier version.")
+    for line in upgrade():
+        print(line, flush=True)
 
 
 def prune(delete: bool) -> None:

@@ -4,18 +4,21 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 from exposure_bias.errors import UserError
 from exposure_bias.files import write_bytes
 from exposure_bias.project import template
+from exposure_bias.store import dvc
 
 
 def init(folder: Path, preset: str) -> None:
     """Write the project's files, and set up git and DVC. No file that is already there is overwritten."""
     files = template.files() | {"params.yaml": (template.TEMPLATE / template.PRESETS[preset]).read_bytes()}
-    if taken := [name for name in dict.fromkeys(name.split("/")[0] for name in files) if (folder / name).exists()]:
-        raise UserError(f"{folder} already has {', '.join(taken)}. Choose another folder.")
+    names = [*files, *map(str, (dvc.LOCK, *dvc.OUTPUTS))]  # git would ignore those folders, and DVC would own them
+    if taken := [name for name in dict.fromkeys(name.split("/")[0] for name in names) if (folder / name).exists()]:
+        raise UserError(f"{folder} already has {', '.join(taken)}. Rename that, or choose another folder.")
     if shutil.which("git") is None:
         raise UserError("DVC needs git, which is not installed.")
     for name, content in files.items():
@@ -26,6 +29,9 @@ def init(folder: Path, preset: str) -> None:
         _call(["git", "init", "--quiet"], folder)
     if not (folder / ".dvc").exists():
         _call([sys.executable, "-m", "dvc", "init", "--quiet"], folder)
+        (folder / ".dvc/config").write_text("[core]\n    analytics = false\n")
+    with chdir(folder):
+        dvc.prepare()
 
 
 def _call(command: list[str], folder: Path) -> None:

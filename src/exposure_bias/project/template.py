@@ -9,7 +9,10 @@ RULES = str(TEMPLATE / "workflow" / "Snakefile")  # every project's Snakefile im
 PRESETS = {"sample": "params.yaml"} | {
     path.stem: f"workflow/presets/{path.name}" for path in sorted(TEMPLATE.glob("workflow/presets/*.yaml"))
 }
-_COPIED = ("Snakefile", "dvc.yaml", ".dvcignore", "profiles/*/*.yaml", "workflow/presets/*.yaml", "workflow/plots/*")
+_COPIED = (
+    *("Snakefile", "dvc.yaml", ".dvcignore", "examples/*.py", "examples/*.yaml"),
+    *("profiles/*/*.yaml", "workflow/presets/*.yaml", "workflow/plots/*"),
+)
 
 _SNAKEFILE = """\
 # The rules come from the installed package, so upgrading the package upgrades them.

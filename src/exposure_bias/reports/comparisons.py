@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from exposure_bias.measures import marginal
-from exposure_bias.reports.parts import claims, differences, scores, style, text_differences
-from exposure_bias.reports.parts.differences import MEASURES, READINGS, interval_of
+from exposure_bias.reports.parts import claims, differences, fairness, scores, style, text_differences
+from exposure_bias.reports.parts.differences import READINGS, interval_of
 from exposure_bias.reports.parts.document import Document, listed, number, over_seeds, spread, write_csv
 from exposure_bias.reports.parts.power import MOST_SEEDS, POWER
 from exposure_bias.reports.parts.runs import Listing, Runs
@@ -55,11 +55,9 @@ def run(work: Work, settings: Settings) -> None:
     texts = {name: lines for name, lines in texts.items() if not lines.empty}
     write_csv(work.folder / "comparisons.csv", pd.concat([gaps, *texts.values()]))
     write_csv(work.folder / "marginal.csv", weighted)
-    shown = differences.worth_showing(runs, gaps)
-    panels = shown["measure"].unique().tolist() or ["test_nll"]
-    titles = {name: (MEASURES[name], "Difference from baseline (nats per sentence)") for name in panels}
+    shown = differences.deciding(runs, gaps)
     pages = {f"comparisons_{name}": text_differences.forest(lines) for name, lines in texts.items()}
-    style.save(differences.forest(shown, titles), work.folder, "comparisons", **pages)
+    style.save(differences.forest(shown), work.folder, "comparisons", **pages)
 
     document = Document("Do the rows differ?")
     document.warning(runs.kept_notice())
@@ -68,10 +66,10 @@ def run(work: Work, settings: Settings) -> None:
     if gaps.empty:
         document.text("Nothing to compare: a row needs a `baseline`, or a likelihood row with the same latent flag.")
     else:
-        bounds, weighted_gaps = (shown[shown["measure"] == name].to_dict("records") for name in MEASURES)
-        _add_differences(document, runs, bounds)
-        _add_outlook(document, bounds, weighted_gaps, settings.effect)
-        document.findings += _findings(bounds, len(runs.seeds), settings.effect)
+        decided = shown.to_dict("records")
+        _add_differences(document, runs, decided, int(results["sentences"].iloc[0]))
+        _add_outlook(document, decided, settings.effect)
+        document.findings += _findings(decided, len(runs.seeds), settings.effect)
     for name, lines in texts.items():
         document.heading(f"Generated text, {SOURCES[name]}")
         text_differences.add_tables(document, f"comparisons_{name}", lines)
@@ -79,7 +77,7 @@ def run(work: Work, settings: Settings) -> None:
         document.figure(f"comparisons_{name}", caption, pdf="comparisons")
         document.findings += text_differences.findings(lines, SOURCES[name])
     sweep = pd.read_csv(work.inputs["figure4"] / "figure4.csv") if "figure4" in work.inputs else None
-    claims.add_verdicts(document, runs.rows, results, sweep)
+    claims.add_verdicts(document, runs, results, sweep)
     _add_marginal(document, runs, results, settings.weighting.importance_samples)
     document.save(work.folder, "comparisons")
 
@@ -107,9 +105,14 @@ def _about_seeds(seeds: int, rows: int) -> str:
     )
 
 
-def _add_differences(document: Document, runs: Runs, bounds: list[dict[str, Any]]) -> None:
+def _add_differences(document: Document, runs: Runs, decided: list[dict[str, Any]], weighted: int) -> None:
     about = "Each row's test NLL minus its baseline's, in nats per sentence, so below zero is better."
-    about_seeds = _about_seeds(len(runs.seeds), len(bounds))
+    if latent := [line["label"] for line in decided if line["measure"] == "importance_nll"]:
+        about += (
+            f" Table 1 has only a bound for a latent row, so for {listed(latent)} both sides use the tighter "
+            f"importance-weighted NLL of the same {weighted:,} sentences."
+        )
+    about_seeds = _about_seeds(len(runs.seeds), len(decided))
     document.heading("Paired differences")
     document.text(
         f"{about} Rows with the same seed share their initial decoder and batch order. {about_seeds} The interval over "
@@ -133,57 +136,58 @@ def _add_differences(document: Document, runs: Runs, bounds: list[dict[str, Any]
             number(line["sd"]),
             interval_of(line).show(),
             f"{number(line['sentences_low'])} to {number(line['sentences_high'])}",
-            READINGS[interval_of(line).sign],
+            fairness.shown(line),
         ]
-        for line in bounds
+        for line in decided
     ]
-    if not (overrides := any(line["differs"] for line in bounds)):
+    if not (overrides := any(line["differs"] for line in decided)):
         for cells in (header, *lines):
             del cells[2]
     document.table("comparisons", f"{about} Intervals are {LEVEL:.0%} t intervals.", header, lines, words=2 + overrides)
     document.figure(
-        "comparisons", "Each row's test NLL minus its baseline's. A filled mark's interval over seeds excludes zero."
+        "comparisons",
+        "Each row's test NLL minus its baseline's. A filled mark is a verdict, and a grey one is withheld.",
     )
 
 
-def _add_outlook(
-    document: Document, bounds: list[dict[str, Any]], weighted: list[dict[str, Any]], effect: float
-) -> None:
+def _add_outlook(document: Document, decided: list[dict[str, Any]], effect: float) -> None:
     about = (
         "The largest gain is the far end of the interval over seeds, in nats per sentence. The seeds are those that "
         f"would detect a gain of {effect:g} (evaluation.effect) with {POWER:.0%} power. The first number takes the SD "
         "above as exact. The advised one allows for its having been estimated from few seeds."
     )
     header = ["Row", "Baseline", "Largest gain still possible", "Seeds, if the SD is exact", "Seeds advised"]
-    lines = {
-        line["row"]: [
+    lines = [
+        [
             *(line["label"], line["baseline"], number(line["largest_gain"])),
             *(_seeds(line["seeds_needed"]), _seeds(line["seeds_advised"])),
         ]
-        for line in bounds
-    }
-    if weighted:
-        about += " For latent rows, the last two columns repeat the comparison with a tighter NLL, on fewer sentences."
-        header += ["Importance-weighted difference", "Reading"]
-        cells = {line["row"]: [interval_of(line).show(), READINGS[interval_of(line).sign]] for line in weighted}
-        lines = {row: line + cells.get(row, ["", ""]) for row, line in lines.items()}
+        for line in decided
+        if line["reading"] != fairness.WITHHELD
+    ]
+    if not lines:
+        return
     document.heading("What is still possible, and what would settle it")
     document.text(about)
-    document.table("comparisons_outlook", about, header, lines.values(), words=2)
+    document.table("comparisons_outlook", about, header, lines, words=2)
 
 
 def _seeds(count: float) -> str:
     return f"over {MOST_SEEDS:,}" if math.isinf(count) else number(count, 0)
 
 
-def _findings(bounds: list[dict[str, Any]], seeds: int, effect: float) -> list[str]:
+def _findings(decided: list[dict[str, Any]], seeds: int, effect: float) -> list[str]:
     if seeds == 1:
         return ["With one seed, differences in test NLL cannot be told from the luck of training. Use three or more."]
-    better, unclear, worse = ([line for line in bounds if interval_of(line).sign == sign] for sign in (-1, 0, 1))
+    better, unclear, worse, withheld = (
+        [line for line in decided if line["reading"] == reading] for reading in (*READINGS.values(), fairness.WITHHELD)
+    )
 
     def amounts(lines: list[dict[str, Any]]) -> str:
         return listed(
-            f"{line['label']} (by {abs(line['mean']):.2f} nats, against {line['baseline']})" for line in lines
+            f"{line['label']} (by {abs(line['mean']):.2f} nats, against {line['baseline']} {line['reason']}".rstrip()
+            + ")"
+            for line in lines
         )
 
     found = [
@@ -193,6 +197,9 @@ def _findings(bounds: list[dict[str, Any]], seeds: int, effect: float) -> list[s
     ]
     if worse:
         found.append(f"Worse than its baseline: {amounts(worse)}.")
+    if withheld:
+        reasons = (f"{line['label']} ({line['reason']})" for line in withheld)
+        found.append(f"No verdict can be given on {listed(reasons)}.")
     if unclear:
         widest = max(unclear, key=lambda line: line["largest_gain"])
         found.append(

@@ -17,7 +17,7 @@ from exposure_bias.reports.parts.runs import Listing, Runs, ShownRow
 from exposure_bias.reports.parts.scores import Score
 from exposure_bias.reports.parts.statistics import LEVEL, Interval, t_interval
 from exposure_bias.reports.parts.text_differences import TITLES
-from exposure_bias.settings import Section, Several, Text
+from exposure_bias.settings import PathText, Section, Several, Text
 from exposure_bias.store.plan import Job
 from exposure_bias.store.work import Work
 from exposure_bias.study.rows import Row
@@ -34,7 +34,7 @@ EXAMPLES = 2  # prompts whose continuations are shown
 class Continuations(continued.Settings, prompts.Settings, Section):
     """The section `continuations`."""
 
-    oracle: Text  # a row's key, or else a pretrained model
+    oracle: PathText  # a row's key, or else a pretrained model
     rows: Several[Text] | None = None  # by default all
 
 
@@ -129,7 +129,7 @@ def _excess(row: ShownRow, decoder: str, found: list[Score]) -> tuple[Interval, 
     own = [score for score in found if (score.row, score.group, score.measure) == (row.key, decoder, "excess")]
     if len(own) > 1 and row.is_trained:
         return t_interval(np.array([score.value for score in own], float)), "seeds"
-    return t_interval(own[0].by_prompt or [np.nan]), "prompts"
+    return t_interval(own[0].by_item or [np.nan]), "prompts"
 
 
 def _add_table(

@@ -57,15 +57,16 @@ def run(work: Work, settings: Settings) -> None:
     runs = Runs(settings.listing, work.inputs)
     sweep, real = runs.series("generate", "sweep"), read_json(work.inputs["reference"] / "result.json")
     temperatures = sorted(settings.sampling.temperatures)
-    shown = min(temperatures, key=lambda temperature: abs(temperature - 1))
+    shown = settings.sampling.compared
     own = list(scores.own_scores(runs, settings.own_measures))
     for name in settings.own_measures:  # in the order of the sweep's lines
         sweep[name] = [score.value for score in own if score.measure == name]
         real[name] = statistics.mean(scores.own_values(work.inputs[f"own/{name}"])[1][None])
     columns = COLUMNS | {name: (name, 3) for name in settings.own_measures}
     group = f"temperature {shown:g}"
+    blocks = {(run["row"], run["seed"]): read_json(at / "result.json")["by_block"] for run, at in runs.each("generate")}
     built_in = (
-        Score(line["row"], line["seed"], group, name, better, line[name])
+        Score(line["row"], line["seed"], group, name, better, line[name], blocks[line["row"], line["seed"]][name])
         for line in sweep[sweep["temperature"] == shown].to_dict("records")
         for name, better in BETTER.items()
     )

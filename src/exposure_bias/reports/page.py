@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from exposure_bias.files import read_json, write_text
-from exposure_bias.reports.parts.document import Document
+from exposure_bias.reports.parts.document import OUR_NAME, Document
 from exposure_bias.settings import Section
 from exposure_bias.store.plan import Hardware, Job
 from exposure_bias.store.work import Work
@@ -52,6 +52,7 @@ def run(work: Work, settings: Settings) -> None:
     import jinja2
 
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment.filters["around_names"] = OUR_NAME.split
     template = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
     write_text(
         work.folder / "report.html",

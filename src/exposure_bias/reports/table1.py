@@ -97,12 +97,11 @@ def run(work: Work, settings: Settings) -> None:
     document.warning(runs.tokenizer_notice())
     document.warning(data_facts.disguise_warning(runs.rows, trainings))
     if unfinished := ", ".join(trainings.loc[~trainings["converged"], "label"].unique()):
-        document.warning(f"training.max_epochs, not validation, stopped runs of: {unfinished}.")
-    best = summary["test_nll"].idxmin()
-    lowest = f"{runs.rows[best].label}: {summary['test_nll'][best]:.2f}"
+        document.warning(f"`training.max_epochs`, not validation, stopped runs of: {unfinished}.")
+    lowest, highest = number(summary["test_nll"].min()), number(summary["test_nll"].max())
     document.findings.append(
         runs.tokenizer_notice()
-        or f"On {settings.corpus}, the lowest test NLL is that of {lowest} "
+        or f"On {settings.corpus}, the test NLL is {lowest if lowest == highest else f'{lowest} to {highest}'} "
         f"nats a {unit}, where a unigram model has {corpus['unigram_test_nll']:.2f}."
     )
     averaging = "Seeds are averaged up to the first one's stop, and the spread is one standard deviation."

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import json
 import logging
-import math
 import re
 from itertools import product
 from typing import TYPE_CHECKING, Annotated, Any
 
 import pandas as pd
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, ValidationError
 
 from exposure_bias.errors import UserError
 from exposure_bias.reports.parts.document import Document, listed, over_seeds, spread, write_csv
@@ -23,8 +22,6 @@ from exposure_bias.store.work import Work
 if TYPE_CHECKING:
     from exposure_bias.study.study import Study
 
-MAX_POINTS = 10_000
-
 log = logging.getLogger(__name__)
 
 
@@ -33,13 +30,6 @@ class Tuning(Section):
 
     row: Text
     grid: Annotated[dict[str, Several[Any]], Field(min_length=1)]
-
-    @field_validator("grid")
-    @classmethod
-    def _size(cls, grid: dict[str, list[Any]]) -> dict[str, list[Any]]:
-        if (points := math.prod(map(len, grid.values()))) > MAX_POINTS:
-            raise ValueError(f"has {points:,} points, and the limit is {MAX_POINTS:,}")
-        return grid
 
 
 class Trials(Section):

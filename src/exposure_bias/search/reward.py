@@ -1,5 +1,7 @@
 """The reward of RAML and ERPO, and exact draws from it with as little vocabulary-wide work as possible."""
 
+from functools import cached_property
+
 import torch
 from torch import Tensor
 
@@ -19,6 +21,10 @@ class Reward:
         self.expected = torch.arange(len(vectors), device="cpu") if expected is None else expected
         self.vectors, self.share = vectors, share
         self._log_odds: dict[float, Tensor] = {}
+
+    @cached_property
+    def copy_of_vectors(self) -> Tensor:
+        return self.vectors.clone()
 
     def draw(self, batch: Batch, temperature: float) -> Tensor:
         """Draw from softmax(cosine / temperature): a coin decides for the gold word, or else a rival is drawn."""

@@ -1,62 +1,58 @@
 """Accepting runs that other code made."""
 
-import os
-import subprocess
-import sys
+from collections.abc import Iterator
 
 from exposure_bias.errors import UserError
-from exposure_bias.store import migration, records, spares, twins
-from exposure_bias.store.digests import PACKAGE
+from exposure_bias.store import records, twins
 from exposure_bias.store.plan import Job, Plan
+from exposure_bias.store.provide import provide_inputs
 from exposure_bias.store.survey import Survey
+from exposure_bias.store.twins import Shelf, Twin
 
 
-def keep_released(plan: Plan) -> list[Job]:
-    """Take over what the first release made. Returns the runs among it, finished or not."""
-    shelf, survey, kept = twins.Shelf(), Survey(plan), []
-    for job in plan.jobs.values():
-        is_new = survey.place(job) is None and not records.exists(records.partial_of(job.folder))
-        if is_new and migration.take_released(job, plan, shelf) and job.is_run:
-            kept.append(job)
-    return kept
+def keep(plan: Plan, runs: list[Job] | None, like: list[records.Record]) -> Iterator[tuple[Job, Twin]]:
+    """Give each of these runs the files of one that differs only in its code, and yield the two.
 
-
-def keep(plan: Plan, runs: list[Job]) -> list[Job]:
-    """Give each of these runs the files of one that differs only in its code. Returns those that got some."""
-    shelf, survey = twins.Shelf(), Survey(plan)
-    kept: list[Job] = []
+    Where other code has made several, it takes the one whose code also made a run in `like`. Without `runs`, it
+    keeps all that it can, or all that such code made.
+    """
+    shelf, survey, chosen = Shelf(), Survey(plan), {record.code_digest for record in like}
+    if runs is None:
+        runs = [job for job in plan.jobs.values() if job.is_run]
+        if chosen:
+            runs = [job for job in runs if any(twin.record.code_digest in chosen for twin in shelf.candidates(job))]
     wanted = [job for job in runs if survey.place(job) is None and shelf.only_code_differs(job)]
     for job in wanted:
-        _provide_inputs(job, plan, shelf, kept)
-        _keep(job, shelf, kept)
-    return kept
-
-
-def _keep(job: Job, shelf: twins.Shelf, kept: list[Job]) -> None:
-    if job not in kept and (twin := shelf.twin(job, any_code=True)):
-        twins.take(job, twin)
-        if job.is_run:
-            kept.append(job)
-
-
-def _provide_inputs(job: Job, plan: Plan, shelf: twins.Shelf, kept: list[Job]) -> None:
-    """Data is made by the present code, because a run may be kept only if its data comes out the same."""
-    for other in (plan.jobs[folder] for folder in job.inputs.values()):
-        if records.exists(other.folder):
+        for other in plan.needed_by(job):
+            if other.is_run and other not in runs and survey.place(other) is None and shelf.only_code_differs(other):
+                raise UserError(
+                    f"{job.title} learns from {other.title}, whose code has changed too. To keep both, name both rows."
+                )
+    for job in plan.needed_by(*wanted):
+        if job.plain_data or survey.place(job) or not any(shelf.candidates(job)):
             continue
-        if records.is_whole(spares.of(other.folder)):
-            spares.restore(other.folder)
-            continue
-        _provide_inputs(other, plan, shelf, kept)
-        if other.plain_data:
-            _make(other, plan)
-        else:
-            _keep(other, shelf, kept)
+        if provide_inputs(job, plan, shelf) and (twin := shelf.twin(job) or _only_one(job, shelf, chosen)):
+            twins.take(job, twin)
+            if job in wanted:
+                yield job, twin
 
 
-def _make(job: Job, plan: Plan) -> None:
-    """In a process of its own, as the workflow does. The number of threads decides how sums round."""
-    plan.freeze()
-    command = [sys.executable, "-P", "-m", "exposure_bias", "job", job.folder]
-    if subprocess.run(command, env=os.environ | {"PYTHONPATH": str(PACKAGE.parent)}, check=False).returncode:
-        raise UserError(f"The job {job.title} failed, and the runs that need it were not kept.")
+def _only_one(job: Job, shelf: Shelf, chosen: set[str]) -> Twin | None:
+    found = list(shelf.usable(job))
+    found = [twin for twin in found if twin.record.code_digest in chosen] or found
+    different: list[Twin] = []
+    for twin in found:
+        if not any(_is_same_run(twin, other) for other in different):
+            different.append(twin)
+    if len(different) > 1:
+        lines = (f"  {twin.record.folder}, {twin.record.facts.get('finished', 'unfinished')}" for twin in different)
+        raise UserError(
+            f"Several versions of the code have made {job.title}:\n" + "\n".join(lines) + "\n"
+            "Add the folder that you want to the command. Other seeds then take the runs of the same version."
+        )
+    return different[0] if different else None
+
+
+def _is_same_run(twin: Twin, other: Twin) -> bool:
+    same_files = twin.finished and twin.record.files == other.record.files
+    return same_files or twin.record.code_digest == other.record.code_digest

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from exposure_bias.code.digests import Code
 from exposure_bias.errors import UserError
 from exposure_bias.files import read_json, write_json
 from exposure_bias.settings import Count, Positive, Section
@@ -12,7 +13,7 @@ STATE = Path(".exposure-bias")  # local to this folder; neither git nor DVC trac
 # `dvc exp run --temp` works in a copy beneath .dvc/, which shares this state with the project above it.
 SHARED = next((folder.parent for folder in Path.cwd().parents if folder.name == ".dvc"), Path()) / STATE
 FROZEN = STATE / "plan.json"
-FORMAT = 2
+FORMAT = 3
 
 RESULTS = Path("results")
 BUILT = RESULTS / ".built"  # the folders of reports
@@ -39,14 +40,14 @@ class Job:
     arguments: dict[str, Any]  # all of them, from which its settings class is built again
     inputs: dict[str, str]  # folders, by their role
     roots: list[str]  # its code: the module with its `run`, then any other module or user's file
-    code_digest: str
+    code: Code  # what its name takes from that code
+    code_digest: str  # of all of it
     variant: str  # tells apart jobs that differ in their code on purpose, such as two methods
     sources: dict[str, str]  # the checksums of the user's files that it reads
     plain_data: bool  # made from the user's sources alone, with no trained model behind it
     unread: list[str]  # files in its inputs that cannot change its result
     # An input that comes out different makes a job stale. For costly jobs, these roles are an error or are tolerated.
     if_changed: dict[str, Literal["refuse", "tolerate"]]
-    released: str | None  # the folder that the first release gave the same work
 
     @property
     def is_report(self) -> bool:

@@ -1,9 +1,8 @@
 """Finding and deleting the folders that the current settings no longer use."""
 
-import shutil
 from pathlib import Path
 
-from exposure_bias.store import migration, records, spares
+from exposure_bias.store import records, spares
 from exposure_bias.store.plan import Plan
 from exposure_bias.store.twins import Shelf
 
@@ -15,11 +14,9 @@ def unused(plan: Plan) -> dict[Path, int]:
     """
     shelf, used = Shelf(), set(plan.jobs)
     for job in plan.jobs.values():
-        if not (records.exists(job.folder) or records.exists(spares.of(job.folder))):
-            if job.is_run or job.plain_data:
-                used |= {twin.record.folder for twin in shelf.candidates(job)}
-            if released := migration.released_twin(job, shelf):
-                used.add(released.record.folder)
+        is_stored = records.exists(job.folder) or records.exists(spares.of(job.folder))
+        if not is_stored and (job.is_run or job.plain_data):
+            used |= {twin.record.folder for twin in shelf.candidates(job)}
     found = {}
     for place, record in shelf.all:
         if record.folder not in used:
@@ -31,6 +28,5 @@ def unused(plan: Plan) -> dict[Path, int]:
 def delete(folders: list[Path]) -> None:
     for folder in folders:
         for copy in (spares.of(folder), folder):
-            if copy.exists():
-                shutil.rmtree(copy)
+            records.clear(copy)
         Path(f"logs/{folder}.log").unlink(missing_ok=True)

@@ -1,17 +1,20 @@
 """`job.json`: what a folder holds, and what it was made from."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from exposure_bias.code.digests import Code
 from exposure_bias.errors import UserError
 from exposure_bias.files import damaged, read_json, sha256, write_json
-from exposure_bias.store.digests import digest_of
+from exposure_bias.migrations import records as migrations
 from exposure_bias.store.plan import Job
+from exposure_bias.store.work import RESUME
 
-FORMAT = 2
+FORMAT = 3
 RECORD = "job.json"
 PARTIAL = ".partial"  # ends the name of an unfinished job's folder, whose record lists no files
 
@@ -25,23 +28,26 @@ class Record:
     settings: dict[str, Any]
     inputs: dict[str, str]
     code_digest: str  # of the code that really made it
+    code: Code = field(default_factory=dict)  # that it stands for, which is another if it was kept
     variant: str = ""
     checksums: dict[str, Checksums] = field(default_factory=dict)  # of its inputs, by role
-    kept: dict[str, str] | None = None  # the `folder` that it was made in, and the `code_digest` that it stands for
+    pins: dict[str, str] = field(default_factory=dict)  # the version of each download and hub model behind it
+    kept: dict[str, str] | None = None  # if other code made it, the `folder` that it was made in
+    twins: list[str] = field(default_factory=list)  # the folders whose files it took over
     at_least: dict[str, int] = field(default_factory=dict)  # see `Work`
     files: Checksums = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)  # libraries, device, duration and the like
-    format: int = FORMAT
+    format: int = FORMAT  # in which it is stored
 
     @classmethod
     def of(cls, job: Job) -> "Record":
         """The record of a job that starts now."""
-        checksums = {role: input_checksums(job, Path(folder)) for role, folder in job.inputs.items() if exists(folder)}
-        return cls(job.folder, job.step, job.settings, job.inputs, job.code_digest, job.variant, checksums)
-
-    @property
-    def stands_for(self) -> str:
-        return self.kept["code_digest"] if self.kept else self.code_digest
+        made = {role: Path(folder) for role, folder in job.inputs.items() if exists(folder)}
+        checksums = {role: input_checksums(job, folder) for role, folder in made.items()}
+        pins = {source: version for folder in made.values() for source, version in read(folder).pins.items()}
+        return cls(
+            job.folder, job.step, job.settings, job.inputs, job.code_digest, job.code, job.variant, checksums, pins
+        )
 
     def write(self, folder: Path) -> None:
         content = asdict(self)
@@ -55,11 +61,9 @@ def exists(folder: Path | str) -> bool:
 
 def read(folder: Path) -> Record:
     content = read_json(folder / RECORD, FORMAT)
-    known = {entry.name: content.pop(entry.name) for entry in fields(Record) if entry.name in content}
     try:
-        if known["format"] == 1:  # it does not name its folder, but it holds all that the name's digest covers
-            digest = digest_of([known["settings"], known["inputs"], known["code_digest"]])
-            known["folder"] = f"{folder.parent.name}/{folder.name.rpartition('-')[0]}-{digest[:12]}"
+        content = migrations.current(content, folder)
+        known = {entry.name: content.pop(entry.name) for entry in fields(Record) if entry.name in content}
         return Record(**known, facts=content)
     except (KeyError, TypeError) as error:
         raise damaged(folder / RECORD, "it is not the record of a job") from error
@@ -114,14 +118,39 @@ def inputs_changed(job: Job, record: Record, places: dict[str, Path] | None = No
         places = {role: Path(folder) for role, folder in job.inputs.items() if exists(folder)}
     changed = False
     for role in places.keys() & record.checksums.keys():
-        if input_checksums(job, places[role]) == record.checksums[role] or job.if_changed.get(role) == "tolerate":
+        if input_checksums(job, places[role]) == record.checksums[role]:
             continue
-        if job.if_changed.get(role) == "refuse":
+        if role not in job.if_changed:
+            changed = True
+        elif source := moved_source(record, read(places[role])):
             raise UserError(
-                f"{job.inputs[role]} is not the {'model' if role == 'pretrained' else 'text'} that "
-                f"{job.folder} was made "
-                "from: its source or a library has changed. Restore it with `dvc checkout --force`, or change "
-                "`corpus.seed` to train everything anew."
+                f"{source} has changed since {job.folder} was made from it. To keep that run, delete data/ and give "
+                f"the source its version {record.pins[source]} in sources.lock. To train anew on the present one, "
+                "set `sha256` or `model.revision`."
             )
-        changed = True
+        elif job.if_changed[role] == "refuse":
+            raise UserError(
+                f"{job.inputs[role]} is not the {'model' if role == 'pretrained' else 'text'} that {job.folder} was "
+                f"made from: a library has changed. Restore it with `dvc checkout --force {job.inputs[role]}`, or "
+                "change `corpus.seed` to train everything anew."
+            )
     return changed
+
+
+def moved_source(first: Record, second: Record) -> str | None:
+    """A download or hub model of which the two records have different versions."""
+    return next((source for source, version in first.pins.items() if second.pins.get(source, version) != version), None)
+
+
+def clear(folder: Path, into: Path | None = None) -> None:
+    """Delete a job's folder. A file that the job did not write stays, or moves `into` the folder that replaces it."""
+    ours = {RECORD, RESUME}
+    with suppress(UserError):
+        ours |= read(folder).files.keys()
+    for path in folder.glob("*"):
+        if path.name in ours or is_partial(folder) or (into and (into / path.name).exists()):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        elif into:
+            path.rename(into / path.name)
+    with suppress(OSError):
+        folder.rmdir()

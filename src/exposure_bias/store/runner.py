@@ -10,20 +10,22 @@ import platform
 import shutil
 import sys
 import time
+import traceback
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock
 
+from exposure_bias.code import digests
 from exposure_bias.errors import UserError
 from exposure_bias.files import link, sha256, write_text
-from exposure_bias.store import digests, gpus, locks, migration, publishing, records, spares, twins
-from exposure_bias.store.plan import STATE, Job, Plan
+from exposure_bias.store import failures, gpus, locks, pins, publishing, records, spares, twins
+from exposure_bias.store.failures import FAILURES
+from exposure_bias.store.plan import Job, Plan
 from exposure_bias.store.records import RECORD, Record
 from exposure_bias.store.work import RESUME, Work
 
-FAILURES = STATE / "failed"  # holds the error of each job whose last attempt failed
 LIBRARIES = (
     "torch",
     "transformers",
@@ -37,6 +39,8 @@ LIBRARIES = (
     "matplotlib",
     "sacrebleu",
 )
+
+_PLAN_AGAIN = "Start the workflow again, for example with `exposure-bias run`."
 
 log = logging.getLogger(__name__)
 
@@ -52,13 +56,12 @@ def run_frozen(name: str, log_file: Path | None, devices: list[str]) -> None:
     try:
         run_job(job, plan, devices)
     except Exception as error:
-        if isinstance(error, OSError):
-            message = f"{error.filename or job.folder}: {error.strerror}. Mend that, and run the same command again."
-        elif isinstance(error, UserError):
-            message = str(error).removeprefix(f"{job.title}: ")
-        else:
-            message = f"{type(error).__name__}: {error}"
-        log.error("error: %s", message, exc_info=not isinstance(error, UserError | OSError))
+        explained = failures.explain(job, error)
+        message = explained or f"{type(error).__name__}: {error}"
+        log.error("error: %s", message, exc_info=not explained)
+        if explained and log_file and not isinstance(error, UserError):
+            with log_file.open("a", encoding="utf-8") as file:
+                traceback.print_exception(error, file=file)
         write_text(FAILURES / job.folder, message)
         raise SystemExit(1) from error
 
@@ -98,9 +101,6 @@ def _from_store(job: Job, plan: Plan) -> bool:
         twins.take(job, twin)
         log.info("took over %s, which is the same work", twin.record.folder)
         return twin.finished
-    if not resumable and migration.take_released(job, plan, shelf):
-        log.info("kept %s, which an earlier version made", job.released)
-        return not records.partial_of(folder).exists()
     if job.is_run and shelf.only_code_differs(job):
         log.warning("training again, as the code has changed. To use the old run, stop and run `exposure-bias keep`")
     return False
@@ -133,7 +133,7 @@ def _compute(job: Job, plan: Plan) -> None:
         os.environ[variable] = str(threads)
     _import(job)  # now, so that a later edit cannot reach this job
     if digests.code_digest(job.roots) != job.code_digest:
-        raise UserError("The code was edited after the workflow started. Run the same command again.")
+        raise UserError(f"The code was edited after this job was planned. {_PLAN_AGAIN}")
     _check_sources(job)
 
     record = Record.of(job)
@@ -142,12 +142,11 @@ def _compute(job: Job, plan: Plan) -> None:
         record = replace(record, code_digest=started.code_digest, kept=started.kept)
     record.write(partial)
     inputs = {role: Path(folder) for role, folder in job.inputs.items()}
-    work = Work(partial, inputs, plan.hardware, job.title, lambda: spares.save_checkpoint(partial))
+    work = Work(partial, inputs, plan.hardware, job.title, lambda: spares.save_checkpoint(partial), pinned=pins.read())
     call(job, work)
     _check_sources(job)
 
     facts = {
-        "text": {folder: text for folder in job.inputs.values() if (text := migration.text_fingerprint(Path(folder)))},
         "libraries": _versions(),
         "threads": threads,
         "visible_gpus": os.environ.get(gpus.VISIBLE),
@@ -155,12 +154,13 @@ def _compute(job: Job, plan: Plan) -> None:
         "seconds": round(time.monotonic() - began, 1),
     }
     files = {path.name: sha256(path) for path in sorted(partial.iterdir()) if path.name not in (RECORD, RESUME)}
-    twins.finish(job, replace(record, files=files, facts=facts | work.facts, at_least=work.at_least))
+    record = replace(record, pins=record.pins | work.fetched, at_least=work.at_least)
+    twins.finish(job, replace(record, files=files, facts=facts | work.facts))
 
 
 def call(job: Job, work: Work) -> None:
     """Call the job's `run(work, settings)` with the settings class that its signature names."""
-    run = importlib.import_module(job.roots[0]).run
+    run = importlib.import_module(f"exposure_bias.{job.roots[0]}").run
     kind = inspect.get_annotations(run, eval_str=True)["settings"]
     run(work, kind.model_validate(job.arguments))
 
@@ -169,8 +169,8 @@ def _import(job: Job) -> None:
     """With the garbage collector kept off the libraries' objects, which it would scan in vain here and at exit."""
     gc.disable()
     try:
-        for name in digests.modules_of(job.roots):
-            importlib.import_module(name)
+        for name in digests.our_modules(job.roots):
+            importlib.import_module(f"exposure_bias.{name}")
     finally:
         gc.freeze()
         gc.enable()
@@ -180,7 +180,7 @@ def _import(job: Job) -> None:
 def _check_sources(job: Job) -> None:
     for path, checksum in job.sources.items():
         if sha256(Path(path)) != checksum:
-            raise UserError(f"{path} was changed after the workflow started. Run the same command again.")
+            raise UserError(f"{path} was changed after this job was planned. {_PLAN_AGAIN}")
 
 
 def _versions() -> dict[str, str]:

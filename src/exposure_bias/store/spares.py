@@ -4,17 +4,12 @@ Snakemake deletes a job's outputs before it starts the job, and DVC deletes what
 """
 
 import filecmp
-import hashlib
-import os
-import shutil
-import subprocess
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from exposure_bias.files import copy, link, sha256
 from exposure_bias.store import records
-from exposure_bias.store.plan import ROOTS, SHARED
+from exposure_bias.store.plan import SHARED
 from exposure_bias.store.records import RECORD
 from exposure_bias.store.work import RESUME
 
@@ -60,38 +55,3 @@ def save_checkpoint(partial: Path) -> None:
     """A link is enough here, because a checkpoint is replaced and never written in place."""
     for name in (RESUME, RECORD):
         link(partial / name, of(partial) / name)
-
-
-def under_dvc() -> bool:
-    return "DVC_STAGE" in os.environ
-
-
-def share_with_dvc() -> None:
-    """Make each spare file and its entry in DVC's cache one file, so that a run takes two copies and not three.
-
-    DVC names an entry by its MD5, and leaves it alone if it is there already.
-    """
-    if (dvc := shutil.which("dvc")) is None:
-        return
-    answer = subprocess.run([dvc, "cache", "dir"], capture_output=True, text=True, check=False)
-    if answer.returncode:
-        return
-    cache = Path(answer.stdout.splitlines()[-1], "files", "md5")
-    for root in ROOTS:
-        for spare, record in records.within(of(root)):
-            if not records.is_partial(spare) and records.exists(record.folder):
-                for name in record.files:
-                    with suppress(OSError):  # a cache on another disk holds its own copy
-                        _share(spare / name, cache)
-
-
-def _share(file: Path, cache: Path) -> None:
-    with file.open("rb") as stream:
-        md5 = hashlib.file_digest(stream, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
-    entry = cache / md5[:2] / md5[2:]
-    if not entry.exists():
-        entry.parent.mkdir(parents=True, exist_ok=True)
-        entry.hardlink_to(file)
-        entry.chmod(0o444)
-    elif not entry.samefile(file) and filecmp.cmp(entry, file, shallow=False):
-        link(entry, file)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from exposure_bias.files import copy, link
-from exposure_bias.store import records, spares
+from exposure_bias.store import pins, records, spares
 from exposure_bias.store.plan import ROOTS, Job
 from exposure_bias.store.records import Record
 from exposure_bias.store.work import RESUME
@@ -45,46 +45,66 @@ class Shelf:
         for twin in self.all:
             record = twin.record
             if (
-                record.format > 1
-                and record.folder != job.folder
+                record.folder != job.folder
                 and (record.step, record.inputs.keys()) == (job.step, job.inputs.keys())
-                and (record.stands_for == job.code_digest or record.variant == job.variant)
+                and (record.code == job.code or _same_variant(job, record))
                 and _same_settings(job, record, ignoring)
-                and all(record.checksums.get(role) == checksums for role, checksums in wanted.checksums.items())
+                and all(_same_input(job, wanted, record, role) for role in wanted.checksums)
             ):
                 yield twin
 
-    def twin(self, job: Job, any_code: bool = False) -> Twin | None:
-        """The job's inputs must have been made."""
-        if not all(map(records.exists, job.inputs.values())):
-            return None
-        matching = (twin for twin in self.candidates(job) if any_code or twin.record.stands_for == job.code_digest)
-        return next((twin for twin in matching if twin.is_usable()), None)
+    def usable(self, job: Job) -> Iterator[Twin]:
+        """The candidates that are whole. There are none until the job's inputs have been made."""
+        if all(map(records.exists, job.inputs.values())):
+            yield from (twin for twin in self.candidates(job) if twin.is_usable())
+
+    def twin(self, job: Job) -> Twin | None:
+        return next((twin for twin in self.usable(job) if twin.record.code == job.code), None)
 
     def only_code_differs(self, job: Job) -> bool:
         """Whether `keep` would spare this job work that it otherwise has to do."""
         found = list(self.candidates(job))
-        if any(twin.finished and twin.record.stands_for == job.code_digest for twin in found):
+        if any(twin.finished and twin.record.code == job.code for twin in found):
             return False
-        return any(twin.record.stands_for != job.code_digest and twin.is_usable() for twin in found)
+        return any(twin.record.code != job.code and twin.is_usable() for twin in found)
+
+
+def _same_variant(job: Job, record: Record) -> bool:
+    """The same method, or a user's file of the same name that has been moved."""
+    then, now = (Path(variant.partition(".py")[0] + ".py") for variant in (record.variant, job.variant))
+    return record.variant == job.variant or (then.name == now.name and ".py" in job.variant and not then.exists())
 
 
 def _same_settings(job: Job, record: Record, ignoring: str | None) -> bool:
     def agree(name: str) -> bool:
         if name in record.at_least and job.settings[name] >= record.at_least[name]:
             return True
-        return name == ignoring or job.settings[name] == record.settings[name]
+        return name == ignoring or job.settings.get(name) == record.settings.get(name)
 
-    return job.settings.keys() == record.settings.keys() and all(map(agree, job.settings))
+    return all(map(agree, job.settings | record.settings))
+
+
+def _same_input(job: Job, wanted: Record, record: Record, role: str) -> bool:
+    """The same content, or where rounding is tolerated, the same work on the same sources."""
+    if record.checksums.get(role) == wanted.checksums[role]:
+        return True
+    if job.if_changed.get(role) != "tolerate":
+        return False
+    given = records.read(Path(job.inputs[role]))
+    return record.inputs[role] in (given.folder, *given.twins) and not records.moved_source(record, given)
 
 
 def take(job: Job, twin: Twin) -> None:
     """Give a job its twin's files, or the checkpoint of an unfinished one. The twin stays as it is."""
-    old = twin.record
-    record = replace(Record.of(job), code_digest=old.code_digest, at_least=old.at_least)
-    if old.kept or old.code_digest != job.code_digest:
-        made_in = old.kept["folder"] if old.kept else old.folder
-        record = replace(record, kept={"folder": made_in, "code_digest": job.code_digest})
+    old, new = twin.record, Record.of(job)
+    record = replace(
+        new,
+        code_digest=old.code_digest,
+        pins=new.pins | old.pins,
+        kept=old.kept or (None if old.code == job.code else {"folder": old.folder}),
+        twins=[*old.twins, old.folder],
+        at_least=old.at_least,
+    )
     partial = records.partial_of(job.folder)
     if not twin.finished:
         link(twin.place / RESUME, partial / RESUME)
@@ -101,9 +121,10 @@ def finish(job: Job, record: Record) -> None:
     """Turn a job's unfinished folder, which holds the record's files, into its finished one."""
     partial, folder = records.partial_of(job.folder), Path(job.folder)
     record.write(partial)
+    pins.remember(record.pins)
     if job.uses_device:
         spares.save(partial, folder)
-    shutil.rmtree(folder, ignore_errors=True)
+    records.clear(folder, into=partial)
     partial.rename(folder)
     (folder / RESUME).unlink(missing_ok=True)
     shutil.rmtree(spares.of(partial), ignore_errors=True)

@@ -17,6 +17,8 @@ class Work:
     title: str = ""
     checkpoint_saved: Callable[[], None] = lambda: None  # call it after each write to `checkpoint`
     facts: dict[str, str | float] = field(default_factory=dict)  # to add to the job's record
+    pinned: dict[str, str] = field(default_factory=dict)  # the version to fetch, for each source that has been used
+    fetched: dict[str, str] = field(default_factory=dict)  # note here the version of each source that it fetched
     # For each setting here, the result would be the same with any value from this one up.
     at_least: dict[str, int] = field(default_factory=dict)
 

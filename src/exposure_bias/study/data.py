@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from exposure_bias.addresses import is_url, without_secrets
 from exposure_bias.data import locations
 from exposure_bias.data.settings import (
     CorpusSettings,
@@ -43,7 +44,7 @@ def subset_job(namer: Namer, corpus: CorpusSettings, as_written: bool = False) -
             origins[part] = Origin(name=source)
             if known := locations.KNOWN_DOWNLOADS.get(source):
                 downloads[part] = _download(namer, corpus.address or known.url, corpus.sha256 or known.sha256)
-        elif locations.is_url(source):
+        elif is_url(source):
             origins[part] = Origin(file=locations.short_name(source) or "download")
             downloads[part] = _download(namer, corpus.address or source, corpus.sha256)
         else:
@@ -59,16 +60,16 @@ def subset_job(namer: Namer, corpus: CorpusSettings, as_written: bool = False) -
     return namer.add("jobs.subset", "data/subset", "subset", settings, downloads, sources=checksums_of(origins))
 
 
-def vectors_job(namer: Namer, vectors: VectorSettings, corpus: Job) -> Job:
-    inputs = {"corpus": corpus, "raw": _raw_vectors(namer, vectors, corpus)}
+def vectors_job(namer: Namer, vectors: VectorSettings, corpus: Job, encoding: str | None) -> Job:
+    inputs = {"corpus": corpus, "raw": _raw_vectors(namer, vectors, corpus, encoding)}
     return namer.add("jobs.normalize", "data/vectors", "vectors", vectors.part(Normalizing), inputs)
 
 
-def _raw_vectors(namer: Namer, vectors: VectorSettings, corpus: Job) -> Job:
+def _raw_vectors(namer: Namer, vectors: VectorSettings, corpus: Job, encoding: str | None) -> Job:
     source, inputs = vectors.source, {"corpus": corpus}
     if source == "word2vec":
         return namer.add("jobs.word2vec", "data/word2vec", "word2vec", vectors.part(Word2Vec), inputs)
-    if locations.is_url(source):
+    if is_url(source):
         origin, inputs["download"] = Origin(), _download(namer, source, vectors.sha256)
     elif Path(source).expanduser().is_file():
         origin = local_files("vectors.source", source, companions=".*.npy")  # gensim keeps large arrays beside its file
@@ -79,14 +80,14 @@ def _raw_vectors(namer: Namer, vectors: VectorSettings, corpus: Job) -> Job:
             f"`vectors.source`: '{source}' is not a file. Also allowed: word2vec, an http(s) address, "
             "or a gensim-data name such as glove-wiki-gigaword-100."
         )
-    settings = VectorFile(source=origin)
+    settings = VectorFile(source=origin, encoding=encoding)
     return namer.add(
         "jobs.vector_file", "data/vector_file", "vector file", settings, inputs, sources=origin.checksums()
     )
 
 
 def _download(namer: Namer, address: str, checksum: str | None) -> Job:
-    settings = Download(sha256=checksum, address=None if checksum else address, fetch_from=address)
+    settings = Download(sha256=checksum, address=None if checksum else without_secrets(address), fetch_from=address)
     return namer.add("jobs.download", "data/download", "download", settings, {})
 
 

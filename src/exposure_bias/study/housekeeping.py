@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from exposure_bias.errors import UserError
-from exposure_bias.store import publishing, records, spares
+from exposure_bias.store import dvc, publishing, records, spares
 from exposure_bias.store.plan import BUILT, ROOTS, Job
 from exposure_bias.store.survey import Survey
 from exposure_bias.store.twins import Shelf
@@ -17,13 +17,17 @@ log = logging.getLogger(__name__)
 
 def is_needed(study: Study, survey: Survey) -> bool:
     """Whether the workflow must start even if it has nothing to compute."""
-    return spares.under_dvc() or bool(stale_reports(study, survey) or _absent(survey) or any(spares.unsaved()))
+    return dvc.is_running() or bool(stale_reports(study, survey) or _absent(survey) or any(spares.unsaved()))
 
 
-def tidy(study: Study, survey: Survey, to_run: list[Job]) -> None:
+def tidy(study: Study, survey: Survey, to_run: list[Job], wanted: set[str]) -> None:
+    """`wanted` holds the folders behind the targets that were asked for."""
     stale = stale_reports(study, survey)
     current = [folder for folder in BUILT.glob("*") if folder not in stale]
     for folder in stale:
+        name = folder.name.rpartition("-")[0]
+        if name not in study.plan.reports or study.plan.reports[name] not in wanted:
+            log.info("The report %s no longer fits params.yaml or the runs, so its files have left results/.", name)
         publishing.withdraw(folder, current)
     for job in _absent(survey):
         log.info("%s is missing or damaged, and was restored from its spare copy.", job.folder)
@@ -44,13 +48,28 @@ def _mend(folder: Path, to_run: list[Job]) -> None:
     """DVC versions every folder, needed or not, so under DVC a damaged one is an error."""
     if records.is_whole(spares.of(folder)):
         spares.restore(folder)
-    elif spares.under_dvc() and str(folder) not in {job.folder for job in to_run}:
+    elif dvc.is_running() and str(folder) not in {job.folder for job in to_run}:
         records.verify(folder, missing_ok=True)
 
 
 def _absent(survey: Survey) -> list[Job]:
     """The jobs of which only the spare copy is whole."""
     return [job for job in survey.plan.jobs.values() if survey.place(job) == spares.of(job.folder)]
+
+
+def further_reports(study: Study, survey: Survey) -> list[str]:
+    """The reports outside `all` that were asked for before, and that can be written from the stored runs."""
+    in_all = {job.folder for job in study.plan.needed_by(study.report("page"))}
+    names = []
+    for name in (name for name in REPORTS if study.settings.asks_for(name)):
+        try:
+            report = study.report(name)
+        except UserError:
+            continue
+        own = [job for job in study.plan.needed_by(report) if job.is_run and job.folder not in in_all]
+        if report.folder not in in_all and (own or any(BUILT.glob(f"{name}-*"))) and all(map(survey.place, own)):
+            names.append(name)
+    return names
 
 
 def stale_reports(study: Study, survey: Survey) -> list[Path]:

@@ -2,12 +2,14 @@
 
 from contextlib import chdir
 from pathlib import Path
+from typing import NoReturn
 
 from exposure_bias.errors import UserError
-from exposure_bias.store import migration, records, spares
+from exposure_bias.store import locks, records, spares
 from exposure_bias.store.plan import Job
 from exposure_bias.store.twins import Shelf
-from exposure_bias.study.params import PARAMS, load_settings
+from exposure_bias.study.adoption import adopt
+from exposure_bias.study.params import PARAMS, load_migrated
 from exposure_bias.study.study import Study
 
 
@@ -23,23 +25,33 @@ def find_run(name: str | Path, seed: int | None, project: str | Path = ".", syst
             f"'{name}' is not a folder with a model.pt, and there is no {Path(project, PARAMS)} to find it in."
         )
     with chdir(project):
-        study = Study(load_settings())
+        settings, migrated = load_migrated()
+        study = Study(settings)
         seed = study.settings.seeds[0] if seed is None else seed
         job = study.systems.train(str(name), seed) if system else study.train(study.row_named(str(name)), seed)
-        return _trained(job, target="table2" if system else "table1").resolve()
+        if (
+            not (place := _stored(job))
+            and (migrated or any(Shelf().candidates(job)))
+            and not locks.is_held(locks.WORKFLOW)
+        ):
+            with locks.workflow():
+                list(adopt(study.plan, study.plan.needed_by(job), migrated))
+            place = _stored(job)
+        if place is None:
+            _explain_absence(job, target="table2" if system else "table1")
+        return place.resolve()
 
 
-def _trained(job: Job, target: str) -> Path:
-    for place in (Path(job.folder), spares.of(job.folder)):
-        if records.is_whole(place):
-            return place
-    shelf = Shelf()
-    for twin in (shelf.twin(job), migration.released_twin(job, shelf)):
-        if twin and twin.finished:
-            return twin.place
+def _stored(job: Job) -> Path | None:
+    if place := next(filter(records.is_whole, (Path(job.folder), spares.of(job.folder))), None):
+        return place
+    return twin.place if (twin := Shelf().twin(job)) and twin.finished else None
+
+
+def _explain_absence(job: Job, target: str) -> NoReturn:
     if records.exists(job.folder):
         records.verify(Path(job.folder))
-    if shelf.only_code_differs(job):
+    if Shelf().only_code_differs(job):
         raise UserError(
             f"{job.title} was trained by other code. Accept that run with `exposure-bias keep`, or train it again "
             f"with `exposure-bias run {target}`."

@@ -4,13 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
+from exposure_bias.code import digests
 from exposure_bias.settings import Section
-from exposure_bias.store import digests
 from exposure_bias.store.plan import BUILT, Hardware, Job, Plan
-from exposure_bias.study import released
 
 # A run is too costly to redo unasked. Other text under the same name is an error. Vectors that the same settings
-# made from the same text differ only as two machines round, and runs are meant to be shared between machines.
+# made from the same sources differ only as two machines round, and runs are meant to be shared between machines.
 _INPUTS_OF_A_RUN: dict[str, Literal["refuse", "tolerate"]] = {
     "corpus": "refuse",
     "pairs": "refuse",
@@ -23,7 +22,7 @@ _INPUTS_OF_A_RUN: dict[str, Literal["refuse", "tolerate"]] = {
 class Namer:
     def __init__(self, hardware: Hardware):
         self.plan = Plan(hardware)
-        self._code_digests: dict[tuple[str, ...], str] = {}
+        self._code: dict[tuple[str, ...], tuple[digests.Code, str]] = {}
 
     def add(
         self,
@@ -35,17 +34,25 @@ class Namer:
         *,
         more_code: Sequence[str] = (),
         sources: Mapping[str, str] | None = None,
+        read_by_code: Mapping[str, str] | None = None,
     ) -> Job:
-        """Add the job that runs `module` of this package, or return the same one if it has been added already."""
-        roots = (f"exposure_bias.{module}", *more_code)
-        if roots not in self._code_digests:
-            self._code_digests[roots] = digests.code_digest(list(roots))
+        """Add the job that runs `module` of this package, or return the same one if it has been added already.
+
+        `sources` are the checksums of the user's files that stand in the settings, and `read_by_code` of those that
+        do not.
+        """
+        roots = (module, *more_code)
+        if roots not in self._code:
+            self._code[roots] = digests.code_of(list(roots)), digests.code_digest(list(roots))
+        code, code_digest = self._code[roots]
+        code = code | ({"data": dict(read_by_code)} if read_by_code else {})
         stem, identity = re.sub(r"[^A-Za-z0-9_./-]", "_", stem), settings.identity()
         folders = {role: job.folder for role, job in inputs.items()}
-        folder = f"{stem}-{digests.digest_of([stem, identity, folders, self._code_digests[roots]])[:12]}"
+        is_report = stem.startswith(f"{BUILT}/")  # which is cheap, and so is written again after any change of its code
+        folder = f"{stem}-{digests.digest_of([stem, identity, folders, code_digest if is_report else code])[:12]}"
         if folder in self.plan.jobs:
             return self.plan.jobs[folder]
-        is_run, shows_facts = stem.startswith("runs/"), stem.startswith((f"{BUILT}/", "data/pairs"))
+        is_run, shows_facts = stem.startswith("runs/"), is_report or stem.startswith("data/pairs")
         job = Job(
             step=module.removeprefix("jobs.").removeprefix("measures."),
             folder=folder,
@@ -54,9 +61,10 @@ class Namer:
             arguments=settings.model_dump(mode="json"),
             inputs=folders,
             roots=list(roots),
-            code_digest=self._code_digests[roots],
+            code=code,
+            code_digest=code_digest,
             variant=" ".join(more_code),
-            sources=dict(sources or {}),
+            sources={**(sources or {}), **(read_by_code or {})},
             plain_data=stem.startswith("data/") and all(other.plain_data for other in inputs.values()),
             unread=[] if shows_facts else ["corpus.json"],
             if_changed={
@@ -64,7 +72,6 @@ class Namer:
                 for role, rule in _INPUTS_OF_A_RUN.items()
                 if is_run and role in inputs and inputs[role].plain_data
             },
-            released=None,
         )
-        self.plan.jobs[folder] = job = released.with_name(job, self.plan)
+        self.plan.jobs[folder] = job
         return job

@@ -1,5 +1,6 @@
 """What the rule files ask of the package: the folder of each job, and whether it is up to date."""
 
+import atexit
 import shlex
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,9 +9,9 @@ from pathlib import Path
 
 from filelock import BaseFileLock
 
+from exposure_bias.code.digests import PACKAGE
 from exposure_bias.errors import UserError
-from exposure_bias.store import gpus, locks, publishing, spares
-from exposure_bias.store.digests import PACKAGE
+from exposure_bias.store import dvc, failures, gpus, locks, publishing, records
 from exposure_bias.store.plan import RESULTS, STATE, Job, Plan
 from exposure_bias.store.survey import Survey
 from exposure_bias.study import housekeeping
@@ -24,10 +25,13 @@ class Pipeline:
     def __init__(self, main: bool):
         """Only the `main` process reads `params.yaml`. One on a cluster's node reads the plan that it froze."""
         self.study = Study(load_settings()) if main else None
+        if main:
+            dvc.refuse_foreign_files()
         self.plan = self.study.plan if self.study else Plan.frozen()
         self.survey = Survey(self.plan)
         self.gpus = gpus.available() if main and self.plan.hardware.device != "cpu" else []
         self._targets: list[Job] = []  # the reports that were asked for, and are no input of another
+        self._to_run: list[Job] = []
         self._by_digest: dict[str, Job] = {}
         self._lock: BaseFileLock | None = None
 
@@ -41,6 +45,9 @@ class Pipeline:
                 self.survey.refuse_if_damaged(other)
             self._targets = [*(target for target in self._targets if target not in behind), job]
         return job
+
+    def further_reports(self) -> list[str]:
+        return housekeeping.further_reports(self.study, self.survey) if self.study else []
 
     def job(self, digest: str) -> Job:
         if digest not in self._by_digest:
@@ -108,10 +115,14 @@ class Pipeline:
     def start(self, local: bool, to_run: list[Job]) -> None:
         """Call once before the first job. The lock is held until the process ends."""
         assert self.study is not None
-        self._lock = locks.acquire_workflow()
+        self._lock, self._to_run = locks.acquire_workflow(), to_run
         if local and self.plan.hardware.device == "cuda" and not self.gpus:
             raise UserError("`training.device` is cuda, but this machine has no GPU. Set it to auto or cpu.")
-        housekeeping.tidy(self.study, self.survey, to_run)
+        dvc.prepare()
+        wanted = self.plan.needed_by(*self._targets, *to_run)
+        housekeeping.tidy(self.study, self.survey, to_run, {job.folder for job in wanted})
+        for job in wanted:
+            (failures.FAILURES / job.folder).unlink(missing_ok=True)
         self.plan.freeze()
         if _import_root() != PACKAGE.parent:
             link = _import_root() / PACKAGE.name
@@ -121,10 +132,22 @@ class Pipeline:
 
     def finish(self) -> str:
         """Call after the last job. Returns what to tell the user."""
-        if spares.under_dvc():
-            spares.share_with_dvc()
         files = [_file_to_open(report) for report in self._targets if Path(report.folder).exists()]
         return f"Finished. Open {' and '.join(files)}." if files else "Finished."
+
+    def fail(self) -> None:
+        """Call after a failure. The causes are printed when all else has been, so that they end the screen."""
+        lines = ["", "`exposure-bias status` shows Table 1 for the runs that have finished. These jobs failed:"]
+        causes: dict[str, list[str]] = {}
+        for job in self.plan.needed_by(*self._targets, *self._to_run):
+            if cause := failures.last(job):
+                causes.setdefault(cause, []).append(job.title)
+            elif job in self._to_run and records.exists(records.partial_of(job.folder)):
+                cause = f"It was killed. If you did not do that, it probably ran out of memory. {failures.LESS_MEMORY}"
+                causes.setdefault(cause, []).append(job.title)
+        lines += [f"{'; '.join(titles)}: {cause}" for cause, titles in causes.items()]
+        if causes:
+            atexit.register(print, "\n".join(lines), file=sys.stderr)
 
     def command(self, conda: bool) -> str:
         """Run a job with this very code, whichever Python and whichever other copy is installed."""

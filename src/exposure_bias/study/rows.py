@@ -5,12 +5,13 @@ import math
 from functools import cached_property
 from typing import Any, Self
 
-from pydantic import ConfigDict, TypeAdapter, model_validator
+from pydantic import ConfigDict, model_validator
 
 from exposure_bias.errors import UserError
-from exposure_bias.methods.base import Teacher
-from exposure_bias.methods.registry import UNTRAINED, method_class
-from exposure_bias.settings import Section, Text, refuse_unknown
+from exposure_bias.methods.base import Method, Teacher
+from exposure_bias.methods.registry import UNTRAINED, adapter_for, method_class
+from exposure_bias.settings import PathText, Section, Text, refuse_unknown
+from exposure_bias.study import path_fields
 
 SECTIONS = ("model", "training")  # that a row may override
 _OWN_KEYS = (*SECTIONS, "baseline")
@@ -21,12 +22,12 @@ class Row(Section):
 
     model_config = ConfigDict(extra="allow")
     label: Text
-    method: Text
+    method: PathText
     latent: bool = False
 
     @model_validator(mode="after")
     def _method(self) -> Self:
-        self.method_settings, self.teacher_key  # noqa: B018
+        self.method_settings, self.method_files, self.teacher_key  # noqa: B018
         for section in SECTIONS:
             self.overrides(section)
         return self
@@ -51,21 +52,28 @@ class Row(Section):
         return {key: given[key] for key in _OWN_KEYS if key not in fields and given.get(key) is not None}
 
     @cached_property
-    def method_settings(self) -> dict[str, Any]:
-        """The method's fields, checked and with their defaults."""
+    def _checked(self) -> Method:
         given = {key: value for key, value in (self.model_extra or {}).items() if key not in self._own}
-        method = self._method_class
-        if not hasattr(method, "__pydantic_config__"):  # for a field that it sets itself, such as a parameter
-            method.__pydantic_config__ = ConfigDict(arbitrary_types_allowed=True)
-        adapter = TypeAdapter(method)
-        checked = adapter.validate_python(given)
+        checked = adapter_for(self._method_class).validate_python(given)
         for name in (field.name for field in self._fields):
             value = getattr(checked, name)
             if isinstance(value, float) and (isinstance(given.get(name), bool) or not math.isfinite(value)):
                 raise ValueError(f"{name} must be a finite number, not {given.get(name)}")
-        # A field that a built-in method gained later names no run while it has its default.
-        unused = {f.name for f in self._fields if f.metadata.get("added") and getattr(checked, f.name) == f.default}
-        return adapter.dump_python(checked, mode="json", include={field.name for field in self._fields} - unused)
+        return checked
+
+    @cached_property
+    def method_settings(self) -> dict[str, Any]:
+        """The method's fields, checked and with their defaults."""
+        names = {field.name for field in self._fields}
+        return adapter_for(self._method_class).dump_python(self._checked, mode="json", include=names)
+
+    @cached_property
+    def method_files(self) -> dict[str, str]:
+        """The checksums of the files that the method's fields name."""
+        try:
+            return path_fields.checksums(self._checked)
+        except UserError as error:
+            raise ValueError(str(error)) from error
 
     @cached_property
     def teacher_field(self) -> str | None:

@@ -1,5 +1,6 @@
 """The sections of `params.yaml`, and the reports that they ask for."""
 
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -26,11 +27,11 @@ from exposure_bias.reports.figure4 import Sweep
 from exposure_bias.reports.oracle import Oracle
 from exposure_bias.reports.parts.text_differences import TITLES
 from exposure_bias.reports.tune import Tuning
-from exposure_bias.settings import Positive, Section, Seed, Several, Text, distinct, explain, subsection
+from exposure_bias.settings import PathText, Positive, Section, Seed, Several, distinct, explain, subsection
+from exposure_bias.study import limits
 from exposure_bias.study.rows import Row
 from exposure_bias.training.settings import Table2Settings, TrainingSection, TrainingSettings
 
-FORMAT = 2
 _COLUMNS = ("row", "label", "seed", "decoder", "temperature", "sentences", "examples", "test_nll", "importance_nll")
 FINE_TUNING = {"learning_rate": 5e-5, "batch_size": 8, "average": 0.0, "weight_decay": 0.0}
 
@@ -41,7 +42,7 @@ REPORTS = {module.__name__.rpartition(".")[2]: module for module in (average, *I
 
 class Evaluation(marginal.Settings, evaluate.Settings):
     effect: Positive = 0.1  # nats a sentence: the gain that the advised number of seeds would detect
-    measures: list[Text] = []  # the user's files that measure generated text
+    measures: list[PathText] = []  # the user's files that measure generated text
 
     @field_validator("measures")
     @classmethod
@@ -58,7 +59,7 @@ class Evaluation(marginal.Settings, evaluate.Settings):
 
 
 class Settings(Section):
-    format: Literal[1, 2] = 2
+    format: Literal[3] = 3
     corpus: CorpusSettings
     vectors: VectorSettings = subsection()
     model: ModelSettings = subsection()
@@ -129,6 +130,7 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _rows_fit(self) -> Self:
+        limits.check_runs(self)
         if self.evaluation.measures and not (self.generation or self.continuations):
             raise ValueError("evaluation.measures needs generated text. Add a section `generation` or `continuations`")
         for key, row in self.rows.items():
@@ -136,7 +138,20 @@ class Settings(Section):
                 others = ", ".join(name for name in self.rows if name != key)
                 raise ValueError(f"rows.{key}.baseline: '{row.baseline_key}' is not another row. Allowed: {others}")
             self.check_overrides(key, row)
+        for key in (key for key, row in self.rows.items() if row.baseline_key is not None):
+            self._check_baselines(key)
+        limits.check_table2(self)
         return self
+
+    def _check_baselines(self, key: str) -> None:
+        chain = [key]
+        while (baseline := self.baseline_of(chain[-1])) is not None:
+            if baseline in chain:
+                circle = ", ".join(chain[chain.index(baseline) :])
+                raise ValueError(
+                    f"rows.{baseline}.baseline: these rows are each other's baselines in a circle: {circle}"
+                )
+            chain.append(baseline)
 
     def check_overrides(self, key: str, row: Row) -> None:
         for section, of in (("model", self.model_of), ("training", self.training_of)):
@@ -151,6 +166,7 @@ class Settings(Section):
             )
         if not row.is_trained and not model.pretrained:
             raise ValueError(f"rows.{key}: `method: none` trains nothing, so it needs `model.pretrained`")
+        limits.check_model(self, key, model)
         self._check_teachers(key, row)
 
     def _check_teachers(self, key: str, row: Row) -> None:
@@ -196,5 +212,6 @@ class Settings(Section):
     @field_validator("rows")
     @classmethod
     def _labels(cls, rows: dict[str, Row]) -> dict[str, Row]:
-        distinct([f"the label {row.label}" for row in rows.values()])
+        shown = (" ".join(unicodedata.normalize("NFKC", row.label).split()) for row in rows.values())
+        distinct([f"the label {label}" for label in shown])
         return rows

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from exposure_bias.reports import average
 from exposure_bias.reports.parts.runs import Runs
-from exposure_bias.store import locks, migration, records, spares
+from exposure_bias.store import failures, locks, records, spares
 from exposure_bias.store.plan import Job
-from exposure_bias.store.runner import FAILURES
 from exposure_bias.store.survey import Survey
 from exposure_bias.store.twins import Shelf
 from exposure_bias.store.work import RESUME
@@ -53,7 +52,7 @@ def _state(job: Job, survey: Survey) -> str:
         return "running"
     if not survey.is_stale(job):
         return "finished"
-    return "failed" if (FAILURES / job.folder).exists() else "waiting"
+    return "failed" if failures.last(job) else "waiting"
 
 
 def _counts(jobs: list[Job], by_state: dict[str, list[Job]]) -> str:
@@ -67,10 +66,7 @@ def _counts(jobs: list[Job], by_state: dict[str, list[Job]]) -> str:
 
 def _details(by_state: dict[str, list[Job]]) -> list[str]:
     running = [f"  {job.title}: {_last_line(job)}" for job in by_state["running"]]
-    failed = [
-        f"  {job.title}: {(FAILURES / job.folder).read_text('utf-8')} (see {_log_of(job)})"
-        for job in by_state["failed"]
-    ]
+    failed = [f"  {job.title}: {failures.last(job)} (see {_log_of(job)})" for job in by_state["failed"]]
     runs = [job for job in by_state["waiting"] if job.is_run]
     waiting = [f"  {job.title}{' (will resume)' if _has_checkpoint(job) else ''}" for job in runs[:10]]
     waiting += [f"  and {len(runs) - 10} more"] if len(runs) > 10 else []
@@ -97,10 +93,8 @@ def _outlook(study: Study, survey: Survey, by_state: dict[str, list[Job]]) -> st
     if not left:
         return "Everything is finished. Open results/report.html."
     shelf, lines = Shelf(), []
-    if any(migration.released_twin(job, shelf) for job in left if job.is_run):
-        lines.append(
-            "Some runs were made by an earlier version. `exposure-bias upgrade` keeps them, and they then count."
-        )
+    if any(twin.record.code == job.code for job in left if job.is_run for twin in shelf.candidates(job)):
+        lines.append("Some runs may be stored under earlier names. They count once the workflow has taken them over.")
     if any(shelf.only_code_differs(job) for job in left if job.is_run):
         lines.append(
             "Some runs were made by other code, and would be trained again. `exposure-bias keep` accepts them."

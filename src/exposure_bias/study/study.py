@@ -16,7 +16,7 @@ from exposure_bias.models.settings import TRANSFORMER
 from exposure_bias.reports.parts.runs import Listing, ShownRow
 from exposure_bias.settings import Section
 from exposure_bias.store.plan import BUILT, Hardware, Job
-from exposure_bias.study import data
+from exposure_bias.study import data, path_fields
 from exposure_bias.study.naming import Namer
 from exposure_bias.study.pretrained import PretrainedJobs, pretrained_jobs
 from exposure_bias.study.rows import Row
@@ -42,7 +42,7 @@ class Study:
 
     @cached_property
     def vectors(self) -> Job:
-        return data.vectors_job(self.namer, self.settings.vectors, self.corpus)
+        return data.vectors_job(self.namer, self.settings.vectors, self.corpus, self.settings.corpus.code_page)
 
     @property
     def corpus_name(self) -> str:
@@ -50,8 +50,7 @@ class Study:
 
     @cached_property
     def systems(self) -> Systems:
-        corpus = self.settings.corpus  # it is words that get ordered, whatever the rows' vocabulary is
-        return Systems(self.namer, self.section("table2"), lambda: data.corpus_job(self.namer, corpus), corpus.seed)
+        return Systems(self.namer, self.section("table2"), self.settings.corpus)
 
     # Runs and their measures
 
@@ -73,7 +72,7 @@ class Study:
             inputs["teacher"] = self.train(self.settings.rows[row.teacher_key], seed, corpus)
         numbers = [f"{k}{value}" for k, value in sorted(settings.method.items()) if isinstance(value, int | float)]
         name = "-".join([Path(row.method).stem, *numbers])[:120]
-        method = f"exposure_bias.methods.{row.method}" if row.method in BUILT_IN else row.method
+        method = f"methods.{row.method}" if row.method in BUILT_IN else row.method
         return self.namer.add(
             "jobs.train",
             f"runs/{'oracle-' if corpus else ''}{name}-{'latent' if row.latent else 'det'}-seed{settings.seed}",
@@ -81,6 +80,7 @@ class Study:
             settings,
             inputs,
             more_code=[method, *[TRANSFORMER] * (settings.model.kind == "transformer")],
+            read_by_code=row.method_files,
         )
 
     def materials(self, row: Row) -> dict[str, Job]:
@@ -92,9 +92,9 @@ class Study:
                 {"vectors": jobs.vectors} if row.is_trained else {}
             )
         inputs = {"corpus": self.corpus, "vectors": self.vectors}
-        if model.kind == "gru" and model.embeddings not in ("reward", "random", self.settings.vectors.normalization):
+        if model.kind == "gru" and model.embeddings != "random":
             vectors = self.settings.vectors.overridden({"normalization": model.embeddings})
-            inputs["embeddings"] = data.vectors_job(self.namer, vectors, self.corpus)
+            inputs["embeddings"] = data.vectors_job(self.namer, vectors, self.corpus, self.settings.corpus.code_page)
         return inputs
 
     def _pretrained(self, name: str, revision: str | None) -> PretrainedJobs:
@@ -135,6 +135,10 @@ class Study:
     def own_measure_names(self) -> list[str]:
         return [Path(file).stem for file in self.settings.evaluation.measures]
 
+    @cached_property
+    def _read_by_measures(self) -> dict[str, dict[str, str]]:
+        return {file: path_fields.checksums(own.measure_class(file)) for file in self.settings.evaluation.measures}
+
     def own_measures(self, inputs: Mapping[str, Job], *kinds: str) -> dict[str, Job]:
         """For each input `KIND/...` of these kinds, which holds generated text, an input `own/NAME/...`."""
         jobs = {}
@@ -149,6 +153,7 @@ class Study:
                     own.Settings(file=file),
                     {"samples": source},
                     more_code=[file],
+                    read_by_code=self._read_by_measures[file],
                 )
         return jobs
 

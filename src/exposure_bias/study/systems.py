@@ -1,30 +1,30 @@
 """The jobs that prepare and train the systems of Table 2."""
 
-from collections.abc import Callable
 from typing import Any
 
 from exposure_bias.data.corpus import SPLITS
-from exposure_bias.data.settings import PairReading, ParallelFiles, Shuffling
+from exposure_bias.data.settings import CorpusSettings, PairReading, ParallelFiles, Shuffling
 from exposure_bias.errors import UserError
 from exposure_bias.methods.registry import OBJECTIVES
 from exposure_bias.models.settings import Seq2SeqSettings
 from exposure_bias.store.plan import Job
-from exposure_bias.study.data import checksums_of, local_files
+from exposure_bias.study.data import checksums_of, corpus_job, local_files
 from exposure_bias.study.naming import Namer
 from exposure_bias.training.settings import BeamSettings, SystemSettings, SystemTraining, Table2Settings
 
 
 class Systems:
-    def __init__(self, namer: Namer, table: Table2Settings, corpus: Callable[[], Job], corpus_seed: int):
+    def __init__(self, namer: Namer, table: Table2Settings, corpus: CorpusSettings):
         self.namer, self.table = namer, table
         self.names = ["seq2seq", "BSO", "ConBSO"] if table.task == "ordering" else ["seq2seq", "BSO"]
         if table.task == "ordering":
-            settings, inputs = Shuffling(seed=corpus_seed), {"corpus": corpus()}
+            # It is words that get ordered, whatever the rows' vocabulary is.
+            settings, inputs = Shuffling(seed=corpus.seed), {"corpus": corpus_job(namer, corpus)}
             self.pairs = namer.add("jobs.ordering_pairs", "data/pairs", "word ordering", settings, inputs)
         else:
-            self.pairs = self._parallel_files()
+            self.pairs = self._parallel_files(corpus.code_page)
 
-    def _parallel_files(self) -> Job:
+    def _parallel_files(self, encoding: str | None) -> Job:
         translation, origins = self.table.translation, {}
         for split in SPLITS:
             if (files := getattr(translation, split)) is None:
@@ -33,7 +33,7 @@ class Systems:
                 origins[f"{split}.{side}"] = origin = local_files("table2.translation", file)
                 if len(origin.paths) > 1:
                     raise UserError(f"`table2.translation.{split}`: '{file}' must be one file.")
-        settings = ParallelFiles(reading=translation.part(PairReading), files=origins)
+        settings = ParallelFiles(reading=translation.part(PairReading), encoding=encoding, files=origins)
         return self.namer.add(
             "jobs.translation_pairs", "data/pairs", "parallel text", settings, {}, sources=checksums_of(origins)
         )

@@ -158,13 +158,13 @@ def _restore(task: Task, average: WeightAverage, resume: Path) -> tuple[History,
     state = checkpoints.load(resume)
     _load(task.model, state["model"])
     optimizers.restore(task.optimizer, state["optimizer"])
-    average.restore(state.get("average", []))
+    average.restore(state["average"])
     log.info("resuming from step %d", state["history"]["step"])
     return History(**state["history"]), state["best"]
 
 
 def _load(model: nn.Module, weights: dict[str, Tensor]) -> None:
-    """A checkpoint of format 1 lacks a method's own parameters, which then keep their values."""
+    """A parameter that was not saved keeps its value."""
     model.load_state_dict(model.state_dict() | weights)
 
 

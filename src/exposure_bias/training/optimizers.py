@@ -39,15 +39,8 @@ def zero_sums(optimizer: Optimizer) -> None:
         state["sum"].zero_()
 
 
-def restore(optimizer: Optimizer, state: dict[int, dict[str, Tensor]] | list[list[list[Tensor]]]) -> None:
-    """Take over the `state` entry of another optimiser's `state_dict`, and keep this one's rates.
-
-    A checkpoint of format 1 holds a list for each group, and in it each parameter's step count and sums.
-    """
-    if isinstance(state, list):
-        names = ("step", "sum") if isinstance(optimizer, Adagrad) else ("step", "exp_avg", "exp_avg_sq")
-        listed = (dict(zip(names, tensors, strict=True)) for group in state for tensors in group)
-        state = dict(enumerate(listed))
+def restore(optimizer: Optimizer, state: dict[int, dict[str, Tensor]]) -> None:
+    """Take over the `state` entry of another optimiser's `state_dict`, and keep this one's rates."""
     optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
 
 

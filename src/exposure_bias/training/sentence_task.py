@@ -2,6 +2,7 @@
 
 from exposure_bias.data.batches import Batch
 from exposure_bias.data.corpus import Ids, Sentences
+from exposure_bias.errors import UserError
 from exposure_bias.methods.base import Loss, Method
 from exposure_bias.methods.step import Step, Surroundings
 from exposure_bias.models.sentence import SentenceModel
@@ -10,6 +11,8 @@ from exposure_bias.training import own_parameters, randomness
 from exposure_bias.training.bound import bound
 from exposure_bias.training.optimizers import adam
 from exposure_bias.training.settings import TrainingSettings
+
+_COLUMNS = {"row", "label", "seed", "step", "epoch", "loss", "train_nll", "valid_nll", "test_nll"}  # of curves.csv
 
 
 class SentenceTask:
@@ -41,6 +44,8 @@ class SentenceTask:
             kl = kl * (epoch / self.settings.kl_warmup)
         self.model.decoder.seed_dropout(randomness.number(self.seed, "dropout", step))
         loss = self.method.loss(Step(batch, self.model.decoder, z, self.reward, kl, self.surroundings, step, epoch))
+        if taken := sorted(_COLUMNS & loss.counters.keys()):
+            raise UserError(f"A counter cannot be named {taken[0]}, as the training curve has that column already.")
         if step == 0:
             own_parameters.warn_of_untrained(loss.total, self.model)
         return Loss(loss.total + kl.sum(), loss.counters)

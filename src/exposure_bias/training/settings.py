@@ -7,7 +7,6 @@ from pydantic import BeforeValidator, Field, model_validator
 from exposure_bias.data.settings import Translation
 from exposure_bias.models.settings import ModelSettings, Seq2SeqSettings
 from exposure_bias.settings import (
-    Added,
     BeamWidth,
     Count,
     NonNegative,
@@ -17,7 +16,6 @@ from exposure_bias.settings import (
     Several,
     Share,
     Unnamed,
-    Was,
     subsection,
 )
 from exposure_bias.store.plan import Hardware
@@ -26,19 +24,19 @@ from exposure_bias.store.plan import Hardware
 class LoopSettings(Section):
     batch_size: Count = 64
     clip: Positive = 5.0
-    evaluations_per_epoch: Annotated[Count, Was(1)] = 3
-    patience: Annotated[Count | None, Was(2)] = 3  # null trains for all of `max_epochs`
+    evaluations_per_epoch: Count = 3
+    patience: Count | None = 3  # null trains for all of `max_epochs`
     max_epochs: Count = 30
-    schedule: Annotated[Literal["constant", "plateau", "cosine"], Added("constant")] = "constant"
-    warmup_steps: Annotated[int, Field(ge=0), Added(0)] = 0
-    average: Annotated[Share, BeforeValidator(lambda decay: 0 if decay is None else decay), Added(0.0)] = 0.997
+    schedule: Literal["constant", "plateau", "cosine"] = "constant"
+    warmup_steps: Annotated[int, Field(ge=0)] = 0
+    average: Annotated[Share, BeforeValidator(lambda decay: 0 if decay is None else decay)] = 0.997
 
 
 class TrainingSettings(LoopSettings):
     learning_rate: Positive = 0.003
-    weight_decay: Annotated[NonNegative, Added(0.0)] = 0.1
-    kl_warmup: Annotated[NonNegative, Added(0.0)] = 0.0  # epochs
-    free_bits: Annotated[NonNegative, Added(0.0)] = 0.0  # nats a sentence
+    weight_decay: NonNegative = 0.1
+    kl_warmup: NonNegative = 0.0  # epochs
+    free_bits: NonNegative = 0.0  # nats a sentence
     curve_sentences: Count | None = 1000
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
@@ -72,7 +70,7 @@ class BeamSettings(Section):
     last_beam: BeamWidth = 6
     epochs_per_beam: Count = 1
     cost: Literal["one", "bleu"] = "one"
-    bleu_context: Annotated[bool, Added(False)] = True
+    bleu_context: bool = True
 
     @model_validator(mode="after")
     def _beams(self) -> Self:
@@ -87,8 +85,8 @@ class Table2Settings(BeamSettings, SystemTraining, Seq2SeqSettings):
     task: Literal["ordering", "translation"] = "ordering"
     translation: Translation = subsection()
     learning_rates: tuple[Positive, Positive] = (0.05, 0.1)
-    bso_learning_rates: Annotated[tuple[Positive, Positive], Was((0.15, 0.3))] = (0.02, 0.2)
-    bso_adagrad: Annotated[Literal["fresh", "continued"], Added("continued")] = "fresh"
+    bso_learning_rates: tuple[Positive, Positive] = (0.02, 0.2)
+    bso_adagrad: Literal["fresh", "continued"] = "fresh"
     pretrain_epochs: Count = 4
     epochs: Count = 7
     test_beams: Several[BeamWidth] = [1, 5, 10]
@@ -102,6 +100,6 @@ class SystemSettings(Section):
     method: Literal["seq2seq", "bso"]
     objective: dict[str, Any]  # the fields of the method's class
     learning_rates: tuple[Positive, Positive]  # Adagrad's: for all but the output layer, and for that layer
-    fresh_adagrad: Annotated[bool, Added(False)] = False
+    fresh_adagrad: bool = False
     epochs: Count
     seed: Seed

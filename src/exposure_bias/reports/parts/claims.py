@@ -2,14 +2,16 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
+from exposure_bias.reports.parts import differences, fairness
 from exposure_bias.reports.parts.document import Document, listed
 from exposure_bias.reports.parts.published import TABLE_1, paper_names
-from exposure_bias.reports.parts.runs import ShownRow
+from exposure_bias.reports.parts.runs import Runs
 from exposure_bias.reports.parts.statistics import LEVEL, Interval, t_interval
 
 NEAR_ZERO = math.log(2) / 2  # half a bit, in nats: half the least KL that the paper gives for OURS-B
@@ -19,7 +21,7 @@ METHOD = (
     "the claimed side. It is contradicted if one lies on the other side even when widened for their number "
     "(Bonferroni). Failing both, it is ruled out at this scale if one such interval leaves no room for a gain as "
     "large as the paper's. Otherwise it is not resolved. Rows are recognised by their settings and go by the "
-    "paper's names here. A KL is near zero below half a bit."
+    "paper's names here. Where a row is latent, both NLLs are importance-weighted. A KL is near zero below half a bit."
 )
 
 
@@ -28,8 +30,11 @@ class Claim:
     text: str
     gaps: dict[str, pd.Series]  # for each comparison, a value for each seed that the claim says is negative
     published: dict[str, float] = field(default_factory=dict)  # the paper's own gain in some of them
+    obstacles: list[str] = field(default_factory=list)  # why some of them cannot be read
 
     def verdict(self) -> str:
+        if self.obstacles:
+            return fairness.WITHHELD
         if self._against():
             return "contradicted"
         if self.gaps and not self._open():
@@ -37,6 +42,8 @@ class Claim:
         return "ruled out at this scale" if self._smaller() else "not resolved"
 
     def evidence(self) -> str:
+        if self.obstacles:
+            return f"{_some(self.obstacles)}."
         if len(next(iter(self.gaps.values()))) < 2:
             return "With one seed no interval exists."
         against, unsettled = self._against(), self._open()
@@ -72,8 +79,8 @@ def _below(values: pd.DataFrame, pairs: list[tuple[str, str]]) -> dict[str, pd.S
     return {f"{a} below {b}": values[a] - values[b] for a, b in pairs if a in values and b in values}
 
 
-def about_nll(nll: pd.DataFrame) -> list[Claim]:
-    """`nll` has a line for each seed and a column for each of the paper's rows that the study has."""
+def about_nll(nll: pd.DataFrame, compare: Callable[[str, str], tuple[pd.Series, fairness.Standing]]) -> list[Claim]:
+    """`nll` has a column for each of the paper's rows that the study has. `compare` subtracts two, seed by seed."""
     twins = [("VAE", "LM"), *((name, f"{name}-DET") for name in ("SS-0.99", "RAML", "OURS"))]
     claims = {
         "Latent rows beat their deterministic twins": twins,
@@ -82,7 +89,12 @@ def about_nll(nll: pd.DataFrame) -> list[Claim]:
         "Mild scheduled sampling helps": [("SS-0.99", "VAE"), ("SS-0.99-DET", "LM")],
         "Scheduled sampling beats word dropout": [("SS-0.99", "WDROP-0.99"), ("SS-0.90", "WDROP-0.9")],
     }
-    return [Claim(text, _below(nll, pairs), _published(nll, pairs)) for text, pairs in claims.items()]
+    found = []
+    for text, pairs in claims.items():
+        compared = {f"{a} below {b}": compare(a, b) for a, b in pairs if a in nll and b in nll}
+        obstacles = [f"{name} is {standing.reason}" for name, (_, standing) in compared.items() if standing.is_withheld]
+        found.append(Claim(text, {name: gap for name, (gap, _) in compared.items()}, _published(nll, pairs), obstacles))
+    return found
 
 
 def _published(nll: pd.DataFrame, pairs: list[tuple[str, str]]) -> dict[str, float]:
@@ -106,8 +118,9 @@ def about_training(gold_share: pd.DataFrame, kl: pd.DataFrame, kl_by_alpha: pd.D
     ]
 
 
-def add_verdicts(document: Document, rows: list[ShownRow], results: pd.DataFrame, sweep: pd.DataFrame | None) -> None:
+def add_verdicts(document: Document, runs: Runs, results: pd.DataFrame, sweep: pd.DataFrame | None) -> None:
     """Only the claims that this study has the rows for. `sweep` is the table of Figure 4."""
+    rows = runs.rows
     names: dict[str, str] = {}
     for key, name in paper_names(rows).items():
         if name not in names.values():
@@ -117,19 +130,23 @@ def add_verdicts(document: Document, rows: list[ShownRow], results: pd.DataFrame
         keys = [row.key for row in rows if row.key in names and (row.latent or not latent_only)]
         return results.pivot(index="seed", columns="row", values=measure)[keys].rename(columns=names)
 
+    def compare(first: str, second: str) -> tuple[pd.Series, fairness.Standing]:
+        row, other = (next(row for row in rows if names.get(row.key) == name) for name in (first, second))
+        nll = table(differences.deciding_measure(row, other))
+        return nll[first] - nll[second], fairness.standing(runs, row, other)
+
     kl_by_alpha = pd.DataFrame() if sweep is None else sweep.pivot(index="seed", columns="alpha", values="kl")
-    pairs = zip(about_nll(table("test_nll")), about_nll(table("importance_nll")), strict=True)
-    others = about_training(table("gold_share"), table("kl", latent_only=True), kl_by_alpha)
-    lines = [[claim.text, claim.verdict(), claim.evidence(), twin.verdict()] for claim, twin in pairs if claim.gaps]
-    lines += [[claim.text, claim.verdict(), claim.evidence(), ""] for claim in others if claim.gaps]
+    claims = about_nll(table("test_nll"), compare)
+    claims += about_training(table("gold_share"), table("kl", latent_only=True), kl_by_alpha)
+    lines = [[claim.text, claim.verdict(), claim.evidence()] for claim in claims if claim.gaps]
     if lines:
         document.heading("The paper's claims")
         document.table(
             "comparisons_claims",
             f"The claims of Schmidt (2019), judged by this study. {METHOD}",
-            ["Claim", "Verdict", "Evidence", "Verdict by importance weighting"],
+            ["Claim", "Verdict", "Evidence"],
             lines,
-            words=4,
+            words=3,
         )
         document.text(METHOD)
         counts = Counter(line[1] for line in lines)

@@ -6,15 +6,13 @@ from exposure_bias.models.settings import ModelSettings
 from exposure_bias.reports.parts.data_facts import NORMALIZATIONS
 from exposure_bias.training.settings import TrainingSettings
 
-_STARTS = {"reward": "the reward's vectors", "random": "noise"}
-
 
 def training_line(model: ModelSettings, training: TrainingSettings) -> str:
     additions = "".join(f", {addition}" for addition in _additions(model, training))
     line = f"Training: Adam at {training.learning_rate:g} on batches of {training.batch_size}{additions}."
     if model.kind != "gru":
         return line
-    start = _STARTS.get(model.embeddings) or f"the word vectors, {NORMALIZATIONS[model.embeddings]},"
+    start = "noise" if model.embeddings == "random" else f"the word vectors, {NORMALIZATIONS[model.embeddings]},"
     return f"{line} The embeddings start from {start} at a scale of {model.embedding_scale:g}."
 
 

@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 
 from exposure_bias.data.locations import short_name
-from exposure_bias.reports.parts import power, style
+from exposure_bias.reports.parts import fairness, power, style
 from exposure_bias.reports.parts.runs import Runs, ShownRow
 from exposure_bias.reports.parts.statistics import Interval, t_interval
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MEASURES = {"test_nll": "Test NLL (the bound, for latent rows)", "importance_nll": "Importance-weighted test NLL"}
 READINGS = {-1: "better", 0: "cannot tell", 1: "worse"}
 _LATER_COLUMNS = [
     "sentences_low",
@@ -30,6 +29,7 @@ _LATER_COLUMNS = [
     "decoder",
     "interval_over",
     "reading",
+    "reason",
 ]
 
 
@@ -40,35 +40,50 @@ def pairs(runs: Runs) -> list[tuple[ShownRow, ShownRow]]:
     return [(row, baseline) for row, baseline in named if runs.tokenizers[row.key] == runs.tokenizers[baseline.key]]
 
 
+def deciding_measure(row: ShownRow, baseline: ShownRow) -> str:
+    """A latent row's test NLL is only a bound, whose slack says nothing about the model."""
+    return "importance_nll" if row.latent or baseline.latent else "test_nll"
+
+
 def nll_differences(runs: Runs, results: pd.DataFrame, effect: float) -> pd.DataFrame:
     """The lines of `comparisons.csv`: one for each row that has a baseline, and each measure."""
-    by_sentence, lines = runs.sentence_nlls(), []
+    by_sentence = {"test_nll": runs.sentence_nlls(), "importance_nll": runs.sentence_nlls("marginal")}
+    lines = []
     for row, baseline in pairs(runs):
-        for measure in MEASURES:
+        for measure, nlls in by_sentence.items():
             table = results.pivot(index="seed", columns="row", values=measure).loc[runs.seeds]
             gaps = table[row.key] - table[baseline.key]
-            interval = t_interval(gaps)
+            sentences = t_interval(np.mean([nlls[row.key, seed] - nlls[baseline.key, seed] for seed in runs.seeds], 0))
+            # Two untrained rows are the same for every seed.
+            interval, over = (
+                (t_interval(gaps), "seeds") if row.is_trained or baseline.is_trained else (sentences, "sentences")
+            )
+            standing = fairness.standing(runs, row, baseline)
+            if measure == "test_nll" != deciding_measure(row, baseline):
+                standing = fairness.Standing(True, "only a bound: see importance_nll")
             line = names_of(row, baseline) | {"measure": measure, **interval._asdict(), "sd": gaps.std()}
             line |= {f"seed_{seed}": gap for seed, gap in gaps.items()}
-            line |= {
-                "interval_over": "seeds",
-                "reading": READINGS[interval.sign],
+            line |= standing.applied_to(READINGS[interval.sign]) | {
+                "interval_over": over,
+                "sentences_low": sentences.low,
+                "sentences_high": sentences.high,
                 "largest_gain": math.nan if math.isnan(interval.low) else max(0, -interval.low),
                 "seeds_needed": power.seeds_needed(effect, gaps.std()),
                 "seeds_advised": power.seeds_advised(effect, gaps.std(), len(gaps)),
             }
-            if measure == "test_nll":
-                each = np.mean([by_sentence[row.key, seed] - by_sentence[baseline.key, seed] for seed in runs.seeds], 0)
-                _, line["sentences_low"], line["sentences_high"] = t_interval(each)
             lines.append(line)
     first = ["row", "label", "baseline", "measure", *Interval._fields, "sd", *(f"seed_{seed}" for seed in runs.seeds)]
     return pd.DataFrame(lines, columns=[*first, *_LATER_COLUMNS])
 
 
-def worth_showing(runs: Runs, gaps: pd.DataFrame) -> pd.DataFrame:
-    """Between two rows without a latent code, importance weighting only repeats the test NLL on fewer sentences."""
-    latent = [row.key for row, baseline in pairs(runs) if row.latent or baseline.latent]
-    return gaps[(gaps["measure"] == "test_nll") | gaps["row"].isin(latent)]
+def deciding(runs: Runs, gaps: pd.DataFrame) -> pd.DataFrame:
+    """For each row, the line that gives its reading."""
+    measures = {row.key: deciding_measure(row, baseline) for row, baseline in pairs(runs)}
+    return gaps[gaps["measure"] == gaps["row"].map(measures)]
+
+
+def has_verdict(line: dict[str, Any]) -> bool:
+    return line["reading"] not in (READINGS[0], fairness.WITHHELD)
 
 
 def names_of(row: ShownRow, baseline: ShownRow) -> dict[str, Any]:
@@ -92,26 +107,25 @@ def interval_of(line: dict[str, Any]) -> Interval:
     return Interval(line["mean"], line["low"], line["high"])
 
 
-def forest(differences: pd.DataFrame, titles: dict[str, tuple[str, str]], across: int = 2) -> Figure:
-    """A panel for each measure, with its title and the label of its axis."""
-    names = list(dict.fromkeys(f"{line.label} vs {line.baseline}" for line in differences.itertuples()))
-    figure, panels = style.panels(len(titles), height=1.0 + 0.2 * len(names), across=across)
-    for index, (axes, (measure, (title, unit))) in enumerate(zip(panels, titles.items(), strict=True)):
-        axes.axvline(0, color="black", linewidth=0.6)
-        lines = differences[differences["measure"] == measure].to_dict("records")
-        outliers = _outliers(lines)
-        for line in lines:
-            place, filled = -names.index(f"{line['label']} vs {line['baseline']}"), interval_of(line).sign
-            if line in outliers:
-                x, side = (0.99, "right") if line["mean"] > 0 else (0.01, "left")
-                text = f"off the scale: {interval_of(line).show()}"
-                box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
-                axes.text(x, place, text, transform=axes.get_yaxis_transform(), ha=side, va="center", size=6, bbox=box)
-                continue
-            axes.plot([line["low"], line["high"]], [place, place], color="#0072b2")
-            axes.plot(line["mean"], place, "o", color="#0072b2", markerfacecolor="#0072b2" if filled else "white")
-        axes.set_yticks([-place for place in range(len(names))], [name * (index % across == 0) for name in names])
-        axes.set(title=title, xlabel=unit, ylim=(0.5 - max(1, len(names)), 0.5))
+def forest(differences: pd.DataFrame) -> Figure:
+    lines = differences.to_dict("records")
+    figure, (axes,) = style.panels(1, height=1.0 + 0.2 * len(lines), across=1)
+    axes.axvline(0, color="black", linewidth=0.6)
+    outliers = _outliers(lines)
+    for place, line in enumerate(lines):
+        if line in outliers:
+            x, side = (0.99, "right") if line["mean"] > 0 else (0.01, "left")
+            text = f"off the scale: {interval_of(line).show()}"
+            box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+            axes.text(x, -place, text, transform=axes.get_yaxis_transform(), ha=side, va="center", size=6, bbox=box)
+            continue
+        colour = "#999999" if line["reading"] == fairness.WITHHELD else "#0072b2"
+        axes.plot([line["low"], line["high"]], [-place, -place], color=colour)
+        axes.plot(line["mean"], -place, "o", color=colour, markerfacecolor=colour if has_verdict(line) else "white")
+    axes.set_yticks(
+        [-place for place in range(len(lines))], [f"{line['label']} vs {line['baseline']}" for line in lines]
+    )
+    axes.set(xlabel="Test NLL minus the baseline's (nats per sentence)", ylim=(0.5 - max(1, len(lines)), 0.5))
     return figure
 
 

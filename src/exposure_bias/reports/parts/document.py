@@ -12,6 +12,11 @@ from exposure_bias.files import write_json, write_text
 from exposure_bias.reports.parts.latex import latex_table
 
 Cell = str
+# One of our settings or commands in backticks, which prose shows as code. Any other backtick is a user's, and is text.
+OUR_NAME = re.compile(
+    r"`((?:(?:corpus|vectors|model|training|evaluation)\.[a-z_]+|baseline|gold_share|on_policy)(?:: [\w.]+)?"
+    r"|exposure-bias [a-z]+)`"
+)
 
 
 @dataclass
@@ -58,7 +63,8 @@ class Document:
         write_json(folder / f"_{name}.json", {"format": 1, **content})
         for table in self.blocks:
             if table["kind"] == "table":
-                text = latex_table(table["name"], table["caption"], table["header"], table["rows"], table["words"])
+                caption = OUR_NAME.sub(r"\1", table["caption"])
+                text = latex_table(table["name"], caption, table["header"], table["rows"], table["words"])
                 write_text(folder / f"{table['name']}.tex", text)
         if markdown:
             parts = [f"# {escape_markdown(self.title)}", *map(_markdown, self.blocks)]
@@ -66,11 +72,11 @@ class Document:
 
 
 def _markdown(block: dict[str, Any]) -> str:
-    text = escape_markdown(block.get("text", ""))
+    text = _prose(block.get("text", ""))
     if block["kind"] == "code":
         return f"    {block['text']}"
     if block["kind"] == "items":
-        return "\n".join(f"- {escape_markdown(entry)}" for entry in block["entries"])
+        return "\n".join(f"- {_prose(entry)}" for entry in block["entries"])
     if block["kind"] == "table":
         header, *rows = ([escape_markdown(cell) for cell in row] for row in (block["header"], *block["rows"]))
         rule = ["---" if column < block["words"] else "---:" for column in range(len(header))]
@@ -80,8 +86,17 @@ def _markdown(block: dict[str, Any]) -> str:
     return {"heading": "## ", "warning": "**Warning:** ", "text": ""}[block["kind"]] + text
 
 
+def _prose(text: str) -> str:
+    parts = OUR_NAME.split(" ".join(text.split()))
+    return "".join(f"`{part}`" if index % 2 else _escaped(part) for index, part in enumerate(parts))
+
+
 def escape_markdown(text: str) -> str:
-    text = re.sub(r"([\\`*_\[\]|$~#])", r"\\\1", " ".join(text.split()))
+    return _escaped(" ".join(text.split()))
+
+
+def _escaped(text: str) -> str:
+    text = re.sub(r"([\\`*_\[\]|$~#])", r"\\\1", text)
     text = re.sub(r"^([-+])(?=[-\s]|$)", r"\\\1", text)
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
@@ -92,7 +107,7 @@ def write_csv(path: Path, frame: pd.DataFrame) -> None:
     def guard(value: Any) -> Any:
         return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
-    write_text(path, frame.map(guard).to_csv(index=False, lineterminator="\n"))
+    write_text(path, frame.map(guard).rename(columns=guard).to_csv(index=False, lineterminator="\n"))
 
 
 def number(value: float | None, decimals: int = 2) -> Cell:

@@ -55,11 +55,9 @@ class Runs:
         lines = [names | read_json(folder / "result.json") for names, folder in self.each(kind)]
         return pd.DataFrame(lines).drop(columns="format")
 
-    def sentence_nlls(self) -> dict[tuple[str, int], NDArray[np.float64]]:
+    def sentence_nlls(self, kind: str = "evaluate") -> dict[tuple[str, int], NDArray[np.float64]]:
         """By row and seed, the NLL of each test sentence."""
-        return {
-            (names["row"], names["seed"]): np.load(folder / "test_nll.npy") for names, folder in self.each("evaluate")
-        }
+        return {(names["row"], names["seed"]): np.load(folder / "test_nll.npy") for names, folder in self.each(kind)}
 
     def series(self, kind: str, key: str, file: str = "result.json") -> pd.DataFrame:
         """One line for each point in each run's list `key`."""

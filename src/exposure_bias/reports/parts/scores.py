@@ -23,7 +23,8 @@ class Score:
     measure: str
     better: str | None  # lower or higher; None where neither is simply better
     value: float | None
-    by_prompt: list[float] | None = None  # their mean is the value, and their spread gives its error
+    # For each prompt, sample or block of samples. Their mean is the value, and their spread gives its error.
+    by_item: list[float] | None = None
 
 
 def save(folder: Path, scores: list[Score]) -> None:
@@ -47,11 +48,8 @@ def own_scores(runs: Runs, names: list[str]) -> Iterator[Score]:
         for run, folder in runs.each(f"own/{name}"):
             better, groups = own_values(folder)
             for group, values in groups.items():
-                prompted = isinstance(group, str)
-                shown = group if prompted else f"temperature {group:g}"
-                yield Score(
-                    run["row"], run["seed"], shown, name, better, float(np.mean(values)), values if prompted else None
-                )
+                shown = group if isinstance(group, str) else f"temperature {group:g}"
+                yield Score(run["row"], run["seed"], shown, name, better, float(np.mean(values)), values)
 
 
 def excess_by_prompt(own: list[float], real: list[float]) -> list[float] | None:

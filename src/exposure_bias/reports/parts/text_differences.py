@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from exposure_bias.reports.parts import differences, style
+from exposure_bias.reports.parts import differences, fairness, style
 from exposure_bias.reports.parts.document import Document, listed
 from exposure_bias.reports.parts.runs import Runs
 from exposure_bias.reports.parts.scores import Score
@@ -34,27 +34,36 @@ TITLES = {
 
 
 def paired(runs: Runs, scores: list[Score], source: str) -> pd.DataFrame:
-    """Lines for `comparisons.csv`. An interval is over seeds, unless there is one seed or an untrained row."""
+    """Lines for `comparisons.csv`."""
     found: dict[tuple[str, str], dict[str, list[Score]]] = defaultdict(lambda: defaultdict(list))
     for score in scores:
         found[score.measure, score.group][score.row].append(score)
     lines = []
     for row, baseline in differences.pairs(runs):
+        standing = fairness.standing(runs, row, baseline)
+        items = "prompts" if source == "continuations" else "samples"
         for (measure, group), by_row in found.items():
             if row.key in by_row and baseline.key in by_row:
                 ours, theirs = by_row[row.key], by_row[baseline.key]
                 line = differences.names_of(row, baseline) | {"measure": measure, "source": source, "decoder": group}
-                lines.append(line | _difference(ours, theirs, row.is_trained and baseline.is_trained))
+                line |= _difference(ours, theirs, row.is_trained and baseline.is_trained, items)
+                lines.append(line | standing.applied_to(line["reading"]))
     return pd.DataFrame(lines)
 
 
-def _difference(ours: list[Score], theirs: list[Score], both_trained: bool) -> dict[str, Any]:
+def _difference(ours: list[Score], theirs: list[Score], both_trained: bool, items: str) -> dict[str, Any]:
+    """The wider of the intervals over seeds and over `items`, since seeds can agree by chance on a rare event.
+
+    Prompts alone decide where there is one seed or an untrained row.
+    """
     values, others = (np.array([score.value for score in scores], float) for scores in (ours, theirs))
     gaps = pd.Series(values - others, [score.seed for score in ours])
     interval, over = t_interval(gaps), "seeds"
-    if (len(gaps) == 1 or not both_trained) and all(score.by_prompt for score in ours + theirs):
-        each, each_other = (np.array([score.by_prompt for score in scores]).mean(0) for scores in (ours, theirs))
-        interval, over = t_interval(each - each_other), "prompts"
+    if all(score.by_item for score in ours + theirs):
+        each, each_other = (np.array([score.by_item for score in scores]).mean(0) for scores in (ours, theirs))
+        other = t_interval(each - each_other)
+        if other.high > interval.high or (items == "prompts" and (len(gaps) == 1 or not both_trained)):
+            interval, over = other, items
     better = ours[0].better
     if interval.sign == 0:
         reading = "cannot tell"
@@ -67,8 +76,10 @@ def _difference(ours: list[Score], theirs: list[Score], both_trained: bool) -> d
 
 
 def add_tables(document: Document, name: str, lines: pd.DataFrame) -> None:
-    about = f"Each row minus its baseline, with a paired {LEVEL:.0%} t interval."
-    if (lines["interval_over"] == "prompts").any():
+    about = (
+        f"Each row minus its baseline, with a paired {LEVEL:.0%} t interval: the wider of those over seeds and texts."
+    )
+    if (lines["source"] == "continuations").any():
         about += " With one seed or an untrained row the interval is over prompts, and ignores the luck of training."
     document.text(f"{about} A measure that is not simply better in one direction reads lower or higher.")
     for measure, own in lines.groupby("measure", sort=False):
@@ -78,7 +89,7 @@ def add_tables(document: Document, name: str, lines: pd.DataFrame) -> None:
                 *(line[column] for column in ("label", "baseline", "decoder")),
                 differences.interval_of(line).show(decimals),
                 line["interval_over"],
-                line["reading"],
+                fairness.shown(line),
             ]
             for line in own.to_dict("records")
         )
@@ -114,7 +125,7 @@ def forest(lines: pd.DataFrame) -> Figure:
         axes, index = panels[measures.index(line["measure"])], groups.index(line["decoder"])
         place, colour = 0.8 * (0.5 - (index + 0.5) / len(groups)) - rows.index(name), style.colour(index + 1)
         axes.plot([line["low"], line["high"]], [place, place], color=colour)
-        filled = differences.interval_of(line).sign
+        filled = differences.has_verdict(line)
         axes.plot(line["mean"], place, "o", color=colour, markerfacecolor=colour if filled else "white")
     for index, (axes, measure) in enumerate(zip(panels, measures, strict=True)):
         axes.axvline(0, color="black", linewidth=0.6)

@@ -1,6 +1,7 @@
 """Python source reduced to what it computes."""
 
 import ast
+from collections.abc import Set
 from typing import Any
 
 
@@ -57,19 +58,26 @@ _LOG_CALLS = {f"{name}.{level}" for name in ("log", "logger", "logging") for lev
 
 
 def drop_planning(tree: ast.Module) -> None:
-    """Settings classes and `plan` functions decide a job's settings, and those are in its digest already."""
+    """`plan` functions and settings classes without methods only decide a job's settings, which name it already."""
 
     def plans(node: ast.stmt) -> bool:
         if isinstance(node, ast.ClassDef):
-            return any(ast.unparse(base) == "Section" for base in node.bases)
+            has_methods = any(isinstance(member, ast.FunctionDef) for member in node.body)
+            return not has_methods and any(ast.unparse(base) == "Section" for base in node.bases)
         return isinstance(node, ast.FunctionDef) and node.name == "plan"
 
     tree.body = [node for node in tree.body if not plans(node)]
 
 
-def drop_unused_imports(tree: ast.Module, spared: list[ast.stmt]) -> None:
+def argument_types(tree: ast.Module) -> set[str]:
+    """The names in the annotations of arguments. A function may call the methods of those classes."""
+    annotations = (node.annotation for node in ast.walk(tree) if isinstance(node, ast.arg) and node.annotation)
+    return {node.id for annotation in annotations for node in ast.walk(annotation) if isinstance(node, ast.Name)}
+
+
+def drop_unused_imports(tree: ast.Module, spared: list[ast.stmt], needed: Set[str] = frozenset()) -> None:
     """Such as those that served only annotations."""
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} | {"*"}
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} | {"*", *needed}
     for node in list(tree.body):
         if isinstance(node, ast.Import | ast.ImportFrom) and node not in spared:
             node.names = [alias for alias in node.names if (alias.asname or alias.name).split(".")[0] in used]

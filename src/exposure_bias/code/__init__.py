@@ -1,0 +1,1 @@
+"""Which code a job depends on, and what of it goes into the job's name."""

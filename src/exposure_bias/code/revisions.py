@@ -1,0 +1,10 @@
+"""The revisions of the kinds of job and of the methods. One that is not listed is at revision 1.
+
+Raise one when its results change, as after a correction. That job or method is then run again in every project.
+"""
+
+REVISIONS = {
+    "jobs.vector_file": 2,
+    "measures.generate": 2,
+    "measures.marginal": 2,
+}

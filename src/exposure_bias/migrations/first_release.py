@@ -1,0 +1,117 @@
+"""Finding the data and runs of the first release (commit 3600c2a), whose records list no checksums of inputs.
+
+They are found by name. A name ended in a digest of the job's settings, its inputs' folders and its code.
+"""
+
+from __future__ import annotations
+
+import ast
+import math
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from exposure_bias.code import syntax
+from exposure_bias.code.digests import digest_of
+from exposure_bias.files import read_json, sha256, write_json
+from exposure_bias.migrations import frozen
+from exposure_bias.migrations.records import LEFT_OUT, LEFT_OUT_OF_METHOD
+
+if TYPE_CHECKING:
+    from exposure_bias.store.plan import Job
+
+_UNCHANGED = ("download", "train", "train_system", "oracle_corpus", "ordering_pairs", "translation_pairs")
+_FOLDED = {"vocabulary": "subset", "normalize": "raw"}  # each of these was one job with the input of this role
+_WRITTEN_IF_NULL = {
+    "download": ("sha256",),
+    "subset": ("sentences",),
+    "train": ("patience", "curve_sentences"),
+    "train_system": ("valid_sentences",),
+}
+
+
+def folder_names(jobs: Mapping[str, Job], encoding: str) -> dict[str, str]:
+    """For each job that the release had too, the folder that it gave it. `encoding` is that of the old params.yaml."""
+    names: dict[str, str] = {}
+    for job in jobs.values():
+        step, settings, stem, inputs = job.step, _settings(job), job.folder.rpartition("-")[0], dict(job.inputs)
+        if step == "vocabulary":
+            subset = jobs[inputs["subset"]]
+            source = {part: _without(origin, "kinds") for part, origin in subset.settings["source"].items()}
+            step, inputs = "corpus", subset.inputs
+            settings |= _settings(subset) | {"source": source, "encoding": encoding}
+        elif step == "normalize":
+            raw = jobs[inputs["raw"]]
+            step, settings = "vectors", settings | _vector_source(raw)
+            inputs = _without(raw.inputs, "download") if "source" in settings else raw.inputs  # as for gensim-data
+        elif (step == "train" and inputs.pop("embeddings", None) != inputs.get("vectors")) or step not in _UNCHANGED:
+            continue
+        methods = [root.replace("pair_likelihood", "seq2seq") for root in job.roots[1:]]
+        own = [digest_of(syntax.as_lists(ast.parse(Path(name).read_bytes()))) for name in methods if ".py" in name]
+        if all(folder in names for folder in inputs.values()):
+            folders = {role: names[folder] for role, folder in inputs.items()}
+            code = frozen.code_digest("3600c2a", [f"steps.{step}", *methods], own)
+            names[job.folder] = (
+                f"{_stem(job) if job.step == 'train' else stem}-{digest_of([settings, folders, code])[:12]}"
+            )
+    return names
+
+
+def is_same_code(job: Job, jobs: Mapping[str, Job]) -> bool:
+    """Whether the code behind a job is still that of revision 1, as released."""
+    parts = [job, *([jobs[job.inputs[_FOLDED[job.step]]]] if job.step in _FOLDED else [])]
+    return not any(part.code.keys() & {"revisions", "edited"} for part in parts)
+
+
+def had_input(facts: dict[str, Any], name: str, then: dict[str, str] | None, now: dict[str, str]) -> bool:
+    """Whether a run was made from the input that it has now.
+
+    The input's folder was `name`, and had the checksums `then` if it is still here. A record has its own digest of
+    the word ids, and nothing on the vectors.
+    """
+    arrays = {file: checksum for file, checksum in now.items() if file.endswith((".npy", ".pt"))}
+    if then is not None:
+        return arrays.items() <= then.items()
+    return facts.get("text", {}).get(name) in (None, digest_of(arrays))
+
+
+def completed(folder: Path, files: dict[str, str]) -> dict[str, Any]:
+    """The fields that a finished job's record lacks. A corpus gains the file that says how it was tokenised."""
+    if "corpus.json" in files and "text.json" not in files:
+        write_json(folder / "text.json", {"format": 1, **read_json(folder / "corpus.json")["text"]})
+        return {"files": files | {"text.json": sha256(folder / "text.json")}}
+    if "training.json" in files and (training := read_json(folder / "training.json")).get("converged"):
+        return {"at_least": {"max_epochs": math.ceil(training["curve"][-1]["epoch"])}}
+    return {}
+
+
+def _settings(job: Job) -> dict[str, Any]:
+    settings = dict.fromkeys(_WRITTEN_IF_NULL.get(job.step, ())) | _as_stored(job.settings, LEFT_OUT.get(job.step, {}))
+    if job.variant in LEFT_OUT_OF_METHOD:
+        name, values = LEFT_OUT_OF_METHOD[job.variant]
+        settings[name] = _as_stored(job.settings[name], values)
+    return _without(settings, "encoding")
+
+
+def _as_stored(settings: dict[str, Any], left_out: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name not in left_out or left_out[name] != value}
+
+
+def _without(settings: dict[str, Any], name: str) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key != name}
+
+
+def _vector_source(raw: Job) -> dict[str, Any]:
+    if raw.step == "word2vec":
+        return {"word2vec": _without(raw.settings, "seed")}
+    is_address = "download" in raw.inputs and "name" not in raw.settings
+    return {} if is_address else {"source": _settings(raw)}
+
+
+def _stem(job: Job) -> str:
+    method = "own" if job.variant.endswith(".py") else job.variant.rpartition(".")[2]
+    numbers = [f"{k}{value}" for k, value in sorted(_settings(job)["method"].items()) if isinstance(value, int | float)]
+    name = re.sub(r"[^A-Za-z0-9_./-]", "_", "-".join([method, *numbers])[:120])
+    oracle = "oracle-" if job.inputs["corpus"].startswith("data/oracle") else ""
+    return f"runs/{oracle}{name}-{'latent' if job.settings['latent'] else 'det'}-seed{job.settings['seed']}"

@@ -1,0 +1,129 @@
+"""`params.yaml`, rewritten with its comments so that it asks for the same study as before."""
+
+import codecs
+import io
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.representer import RoundTripRepresenter
+
+FORMAT = 3
+ENCODING = "cp1252"  # of an old file that is not Unicode
+
+# What format 1 meant by leaving a setting out, where that is not today's default.
+_DEFAULTS_OF_FORMAT_1: dict[str, dict[str, Any]] = {
+    "model": {"embeddings": "reward", "embedding_scale": 1},
+    "training": {"evaluations_per_epoch": 1, "patience": 2, "average": 0, "weight_decay": 0},
+    "table2": {
+        "initialization": "pytorch",
+        "bso_learning_rates": [0.15, 0.3],
+        "bso_adagrad": "continued",
+        "bleu_context": False,
+    },
+}
+
+
+class Migrated(NamedTuple):
+    text: str
+    encoding: str  # `corpus.encoding` as it was
+    notes: list[str]  # for the user
+
+
+def is_old(content: dict[str, Any], project: Path) -> bool:
+    """A file without `format` is current, unless it uses what has gone or its project holds older runs."""
+    if "format" in content:
+        return content["format"] in range(1, FORMAT)
+    stored = (_json(path).get("format", FORMAT) for path in project.glob("runs/*/job.json"))
+    return any(_uses_of_reward(content)) or any(number < 3 for number in stored)
+
+
+def migrate(text: str, project: Path) -> Migrated:
+    yaml = _round_trip()
+    content, notes = yaml.load(text), []
+    if content.get("format") == 1:
+        for name, defaults in _DEFAULTS_OF_FORMAT_1.items():
+            if name != "table2" or content.get(name) is not None:
+                for key, value in reversed(defaults.items()):
+                    if key not in _section(content, name):
+                        _set(_section(content, name), key, value)
+        notes.append("It now spells out the defaults of format 1, with which its runs were made.")
+
+    vectors = content.get("vectors")
+    normalization = vectors.get("normalization", "whiten") if isinstance(vectors, dict) else "whiten"
+    for holder, key in reversed(list(_uses_of_reward(content))):
+        if isinstance(holder, list) and normalization in holder:
+            del holder[key]
+        else:
+            holder[key] = normalization
+
+    corpus = content.get("corpus")
+    encoding = str(corpus.get("encoding", "auto")) if isinstance(corpus, dict) else "auto"
+    if encoding == "auto" and len(pages := _code_pages(project)) == 1:
+        if isinstance(corpus, str):
+            content["corpus"] = CommentedMap(source=corpus)
+        _set(_section(content, "corpus"), "encoding", pages[0])
+        notes.append(f"The corpus was read as {pages[0]}, a guess that `corpus.encoding` now states. Check it.")
+
+    _set(content, "format", FORMAT)
+    yaml.dump(content, written := io.StringIO())
+    with suppress(LookupError):  # as `auto` is
+        encoding = codecs.lookup(encoding).name
+    return Migrated(written.getvalue(), encoding, notes)
+
+
+def _round_trip() -> YAML:
+    class Representer(RoundTripRepresenter):
+        pass
+
+    Representer.add_representer(type(None), lambda self, _: self.represent_scalar("tag:yaml.org,2002:null", "null"))
+    yaml = YAML()
+    yaml.Representer, yaml.preserve_quotes, yaml.width = Representer, True, 1_000_000
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    return yaml
+
+
+def _section(content: CommentedMap, name: str) -> CommentedMap:
+    """One that is not a mapping is left for the usual check of the settings to refuse."""
+    if content.get(name) is None:
+        content[name] = CommentedMap()
+    return content[name] if isinstance(content[name], CommentedMap) else CommentedMap()
+
+
+def _set(section: CommentedMap, key: str, value: Any) -> None:
+    """A new key goes first, since the comment on the next section hangs on the last one."""
+    if key in section:
+        section[key] = value
+    else:
+        section.insert(0, key, value)
+
+
+def _uses_of_reward(value: Any, name: str = "") -> Iterator[tuple[Any, Any]]:
+    """Where `model.embeddings` is `reward`: in the section, in a row or in a grid. Each is a holder and its key."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            inner = f"{name}.{key}" if isinstance(value, dict) else name
+            if item == "reward" and inner.endswith(".model.embeddings"):
+                yield value, key
+            yield from _uses_of_reward(item, inner)
+
+
+def _code_pages(project: Path) -> list[str]:
+    """Those that were guessed for the files of the corpus that was prepared last."""
+    facts = [*project.glob("data/subset-*/subset.json"), *project.glob("data/corpus-*/corpus.json")]
+    if not facts:
+        return []
+    latest = max(facts, key=lambda path: _json(path.with_name("job.json")).get("finished", ""))
+    names = {codecs.lookup(file["encoding"]).name for file in _json(latest).get("read", [])}
+    return sorted(name for name in names if not name.startswith(("utf", "ascii")))
+
+
+def _json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):  # the workflow reports a damaged file when it needs it
+        return {}

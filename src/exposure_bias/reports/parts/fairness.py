@@ -1,0 +1,60 @@
+"""Whether a difference between two rows can be read as one between their methods."""
+
+from typing import NamedTuple
+
+from exposure_bias.files import read_json
+from exposure_bias.reports.parts.document import listed
+from exposure_bias.reports.parts.runs import Runs, ShownRow
+from exposure_bias.store import records
+
+WITHHELD = "withheld"
+
+
+class Standing(NamedTuple):
+    is_withheld: bool
+    reason: str  # why it is withheld, or else the budget to which the reading is limited, if any
+
+    def applied_to(self, reading: str) -> dict[str, str]:
+        return {"reading": WITHHELD if self.is_withheld else reading, "reason": self.reason}
+
+
+class _Training(NamedTuple):
+    label: str
+    cut_off: bool  # by `max_epochs`, while early stopping was still to come
+    budget: int | None  # the epochs, where they are fixed by design
+    precision: str
+    torch: str
+
+
+def standing(runs: Runs, row: ShownRow, baseline: ShownRow) -> Standing:
+    ours, theirs = _trainings(runs, row), _trainings(runs, baseline)
+    if cut_off := dict.fromkeys(run.label for run in ours + theirs if run.cut_off):
+        return Standing(True, f"not converged: max_epochs cut off {listed(cut_off)}")
+    by_design = row.differs.get("training.precision") != baseline.differs.get("training.precision")
+    for one, other in zip(ours, theirs, strict=False):  # seed by seed; an untrained row has no trainings
+        if one.precision != other.precision and not by_design:
+            return Standing(True, f"trained in {one.precision}, and the baseline in {other.precision}")
+        if one.torch != other.torch:
+            return Standing(True, f"trained with PyTorch {one.torch}, and the baseline with {other.torch}")
+    budgets = sorted({run.budget for run in ours + theirs if run.budget})
+    return Standing(
+        False, f"at a budget of {listed(map(str, budgets))} epoch{'s' * (budgets != [1])}" if budgets else ""
+    )
+
+
+def shown(line: dict[str, str]) -> str:
+    """A line's reading with its reason."""
+    return f"{line['reading']} ({line['reason']})" if line["reason"] else line["reading"]
+
+
+def _trainings(runs: Runs, row: ShownRow) -> list[_Training]:
+    found = []
+    for seed in runs.seeds if row.is_trained else ():
+        folder = runs.folders[f"train/{row.key}/{seed}"]
+        record, training = records.read(folder), read_json(folder / "training.json")
+        settings, unfinished = record.settings, not training["converged"]
+        is_fixed = settings["schedule"] == "cosine" or len(training["curve"]) <= settings.get("patience", 1e99)
+        release = ".".join(record.facts["libraries"]["torch"].split(".")[:2])
+        budget = settings["max_epochs"] if unfinished and is_fixed else None
+        found.append(_Training(row.label, unfinished and not is_fixed, budget, record.facts["precision"], release))
+    return found

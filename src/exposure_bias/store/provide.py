@@ -1,0 +1,39 @@
+"""Making a job's data outside the workflow, to see whether a stored run was made from the same."""
+
+import os
+import subprocess
+import sys
+
+from exposure_bias.code.digests import PACKAGE
+from exposure_bias.errors import UserError
+from exposure_bias.store import records, spares, twins
+from exposure_bias.store.plan import Job, Plan
+
+
+def provide_inputs(job: Job, plan: Plan, shelf: twins.Shelf) -> bool:
+    """Returns whether the job now has all its inputs. Nothing is trained or measured."""
+    absent = [plan.jobs[folder] for folder in job.inputs.values() if not _is_here(folder)]
+    if not all(other.plain_data for other in absent):
+        return False
+    for other in absent:
+        if not _is_here(other.folder):
+            provide_inputs(other, plan, shelf)
+            if (twin := shelf.twin(other)) and twin.finished:
+                twins.take(other, twin)
+            else:
+                _make(other, plan)
+    return True
+
+
+def _is_here(folder: str) -> bool:
+    if not records.exists(folder) and records.is_whole(spares.of(folder)):
+        spares.restore(folder)
+    return records.exists(folder)
+
+
+def _make(job: Job, plan: Plan) -> None:
+    """In a process of its own, as the workflow does. The number of threads decides how sums round."""
+    plan.freeze()
+    command = [sys.executable, "-P", "-m", "exposure_bias", "job", job.folder]
+    if subprocess.run(command, env=os.environ | {"PYTHONPATH": str(PACKAGE.parent)}, check=False).returncode:
+        raise UserError(f"The job {job.title} failed. Mend that, and run the same command again.")

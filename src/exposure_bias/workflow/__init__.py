@@ -1,1 +1,0 @@
-"""Only the name that the Snakefile of the first release imports."""
