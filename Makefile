@@ -36,10 +36,12 @@ lint: setup
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
-test: lint pytest
+# `make test SLOW=1` adds the slow scenarios.
+test: setup
+	@$(MAKE) --no-print-directory --jobs 2 --output-sync lint pytest
 
 pytest: setup
-	.venv/bin/pytest --numprocesses $(WORKERS) --dist worksteal $(PYTEST_ARGS)
+	.venv/bin/pytest --numprocesses $(WORKERS) --dist worksteal $(if $(SLOW),--slow) $(PYTEST_ARGS)
 
 # After a change to the code behind a job. See docs/development.md.
 lock: setup

@@ -30,7 +30,7 @@ dependencies:
   - scipy==1.17.1
   - pip
   - pip:
-      - snakemake>=9.27,<10
+      - snakemake>=9.27,<9.28
       - snakemake-executor-plugin-slurm>=2.8,<3
       - chardet==7.8.0
       - nltk==3.10.4

@@ -9,6 +9,7 @@ import golden
 import torch
 
 from exposure_bias.code import digests
+from exposure_bias.code.revisions import REVISIONS
 
 
 def unannounced(computed, recorded):
@@ -28,6 +29,28 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--same-distribution", action="store_true", help="only rounding or random draws have changed")
     same_distribution = parser.parse_args().same_distribution
+    if same_distribution or outdated() or _recorded_revisions() != REVISIONS:
+        _renew_values(same_distribution)
+    _write(digests.LOCK, digests.to_lock())
+
+
+def outdated():
+    """The modules whose code differs from the lock."""
+    locked, present = json.loads(digests.LOCK.read_bytes()), digests.to_lock()
+    both = [{name: (entry["digest"], entry["imports"]) for name, entry in each.items()} for each in (locked, present)]
+    return sorted(name for name in locked | present if both[0].get(name) != both[1].get(name))
+
+
+def _recorded_revisions():
+    entries = json.loads(golden.GOLDEN.read_bytes()).values()
+    return {root: number for entry in entries for root, number in entry["revisions"].items()}
+
+
+def _write(path, entries):
+    path.write_text("{\n" + ",\n".join(f"  {json.dumps(k)}: {json.dumps(v)}" for k, v in entries.items()) + "\n}\n")
+
+
+def _renew_values(same_distribution):
     torch.set_num_threads(1)
     with TemporaryDirectory() as folder:
         computed, recorded = golden.compute(folder), json.loads(golden.GOLDEN.read_bytes())
@@ -38,9 +61,7 @@ def main():
         if not golden.differences(computed[name]["values"], recorded[name]["values"]):
             computed[name]["values"] = recorded[name]["values"]
     kept = {name: {"revisions": entry["revisions"], "values": entry["values"]} for name, entry in computed.items()}
-    entries = (f"  {json.dumps(name)}: {json.dumps(entry)}" for name, entry in kept.items())
-    golden.GOLDEN.write_text("{\n" + ",\n".join(entries) + "\n}\n")
-    digests.LOCK.write_text(json.dumps(digests.to_lock(), indent=2) + "\n")
+    _write(golden.GOLDEN, kept)
 
 
 if __name__ == "__main__":

@@ -59,7 +59,10 @@ class Project:
         for name in FILES:
             (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, project / name)
         shutil.copy(ROOT / "workflow/presets/tiny.yaml", project / "params.yaml")
-        project.run("git init -q && dvc init -q && dvc config core.check_update false")
+        (project / ".dvc").mkdir()
+        shutil.copy(ROOT / ".dvc/.gitignore", project / ".dvc")
+        (project / ".dvc/config").write_text("[core]\n    analytics = false\n    check_update = false\n")
+        project.run("git init -q")
         return project
 
     @classmethod

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from scipy import stats
 
-from exposure_bias.data.batches import Batch
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.gold_share import GoldShare
 from exposure_bias.data.vocabulary import END
+from exposure_bias.kernels.batches import Batch
 from exposure_bias.methods.step import Step, Surroundings
 from exposure_bias.models.build import build_model
 from exposure_bias.models.settings import ModelSettings

@@ -57,6 +57,7 @@ def test_the_synthetic_vectors_have_the_stated_gold_share():
     assert shares.mean() == pytest.approx(0.87, abs=0.01)
 
 
+@pytest.mark.slow
 def test_real_text_is_prepared_or_taken_from_a_project(tmp_path):
     (tmp_path / "book.txt").write_text(prose(sentences(400)))
     corpus, vectors = workload.real(str(tmp_path / "book.txt"))

@@ -61,7 +61,7 @@ def test_the_paper_preset_has_the_papers_rows():
         (
             "beta: [0.067]",
             "; ".join(f"{name}: {list(range(100))}" for name in "abcd").replace("; ", "\n    "),
-            "tune.0.grid: has 200,000,000 points, and the limit is 10,000",
+            "200,000,000 in tune make 400,000,028 runs, and the limit is 2,000",
         ),
         ("seeds: [1, 2]", f"seeds: {'[' * 2000}{']' * 2000}", r"line \d+ nests deeper than the limit of 50"),
         ("seeds: [1, 2]", "seeds: &own [*own]", "more than 100,000 values"),
@@ -80,7 +80,21 @@ def test_the_paper_preset_has_the_papers_rows():
         ("  vae:", "  v.a.e:", "the key 'v.a.e'"),
         ("seeds: [1, 2]", "seeds: [1, 1]", "seeds: 1 is listed twice"),
         ("seeds: [1, 2]", "seeds: []", "seeds: .*at least 1"),
-        ("format: 2", "format: 3", "format: should be 1 or 2"),
+        ("format: 3", "format: 4", "format: should be 3"),
+        ("format: 3", "format: 2", "belongs to an earlier version. Run `exposure-bias upgrade`"),
+        ("seeds: [1, 2]", f"seeds: {list(range(10_000))}", "seeds: 10,000 seeds times 6 in rows"),
+        ("kind: gru", "kind: gru\n  pretrained: ~nouser/x", "model.pretrained: '~nouser/x' cannot be a path"),
+        ("method: erpo", f"method: {'x' * 300}.py", "rows.ours.method: .*cannot be a path: File name too long"),
+        ("source: lee", "source: ~nouser/x", "corpus.source.all: .*cannot be a path"),
+        ("encoding: auto", "encoding: idna", "corpus.encoding: 'idna' is unknown"),
+        ("seeds: [1, 2]", "? [1, [2]]\n: 3", r"line \d+: a list or mapping cannot name a setting"),
+        ("label: VAE", "label: 'LM '", "the label LM is listed twice"),
+        ("label: LM,", "label: LM, baseline: vae,", "baselines in a circle: lm, vae"),
+        (
+            "latent: false}",
+            "model: {kind: transformer, hidden: 16384, layers: 100}}",
+            "rows.lm: about .* parameters exceed the limit of 2,000,000,000. Lower model.hidden",
+        ),
     ],
     ids=lambda text: text[:30],
 )
@@ -97,9 +111,9 @@ def test_a_fault_is_refused_with_its_name_and_what_is_allowed(tmp_path, old, new
         TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
         TEXT.encode("utf-16"),
         TEXT.replace("true", "yes").replace("false", "no").replace("hidden: 32", "hidden: 032"),
-        f"# café\n{TEXT}".replace(": ", ":\xa0").encode("cp1252"),
+        f"# café\n{TEXT}".replace(": ", ":\xa0"),
     ],
-    ids=["exponents", "bom", "utf-16", "yes and 032", "cp1252"],
+    ids=["exponents", "bom", "utf-16", "yes and 032", "no-break spaces"],
 )
 def test_other_spellings(tmp_path, content):
     assert load(tmp_path, content) == load_settings(TINY)

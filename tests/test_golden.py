@@ -15,9 +15,8 @@ def test_every_job_computes_what_it_did_when_its_values_were_recorded(tmp_path):
 
 
 def test_the_lock_is_up_to_date():
-    locked = json.loads(digests.LOCK.read_bytes())
-    assert locked == digests.to_lock(), "Run `make lock`."
-    assert REVISIONS.keys() <= locked.keys()
+    assert lock.outdated() == [], "Run `make lock`."
+    assert REVISIONS.keys() <= json.loads(digests.LOCK.read_bytes()).keys()
 
 
 def test_a_changed_result_needs_a_raised_revision():

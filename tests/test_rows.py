@@ -1,4 +1,4 @@
-"""Defaults by format, rows that override sections, baselines and grids."""
+"""Rows that override sections, baselines and grids."""
 
 import pytest
 from pydantic import ValidationError
@@ -19,22 +19,6 @@ def study_of(rows, **sections):
 
 def run_of(study, key):
     return study.train(study.settings.rows[key], 1)
-
-
-def test_a_new_file_gets_the_strong_defaults_and_an_old_one_what_it_had():
-    new, old = (run_of(study_of({"lm": LM}, **extra), "lm") for extra in ({}, {"format": 1}))
-    assert new.settings["average"] > 0.9
-    assert (new.settings["embeddings"], new.settings["embedding_scale"]) == ("center", 0.3)
-    assert old.settings == {  # the released sample's, with no setting that the release lacked
-        **{"hidden": 128, "code": 32, "learning_rate": 0.003, "batch_size": 64, "clip": 5, "evaluations_per_epoch": 1},
-        **{"patience": 2, "max_epochs": 30, "curve_sentences": 1000, "precision": "auto"},
-        **{"method": {}, "latent": False, "seed": 1},
-    }
-    tables = [study_of({"lm": LM}, table2={}, **extra).settings.table2 for extra in ({}, {"format": 1})]
-    assert [(t.initialization, t.bso_adagrad, t.bleu_context) for t in tables] == [
-        ("uniform", "fresh", True),
-        ("pytorch", "continued", False),
-    ]
 
 
 def test_the_embeddings_start_apart_from_the_rewards_normalisation():

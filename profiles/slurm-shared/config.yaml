@@ -9,12 +9,17 @@ latency-wait: 60
 default-resources:
   runtime: 120 # minutes
 
-# Here `train` stands for every rule that trains, and `measure` for every rule of measure.smk.
 set-resources:
   train:
     gres: "'shard:1'"
     runtime: 480
-  measure:
+  oracle_corpus: &one_gpu
     gres: "'shard:1'"
-  oracle_corpus:
-    gres: "'shard:1'"
+  evaluate: *one_gpu
+  marginal: *one_gpu
+  generate: *one_gpu
+  exposure: *one_gpu
+  decode: *one_gpu
+  prompts: *one_gpu
+  continued: *one_gpu
+  own: *one_gpu

@@ -9,12 +9,17 @@ default-resources:
   runtime: 120 # minutes
 
 # Each rule declares its own memory. Downloads and reports are local rules: they run where Snakemake does.
-# Here `train` stands for every rule that trains, and `measure` for every rule of measure.smk.
 set-resources:
   train:
     gpu: 1
     runtime: 480
-  measure:
+  oracle_corpus: &one_gpu
     gpu: 1
-  oracle_corpus:
-    gpu: 1
+  evaluate: *one_gpu
+  marginal: *one_gpu
+  generate: *one_gpu
+  exposure: *one_gpu
+  decode: *one_gpu
+  prompts: *one_gpu
+  continued: *one_gpu
+  own: *one_gpu

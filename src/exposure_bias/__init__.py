@@ -7,7 +7,8 @@ if TYPE_CHECKING:
     from exposure_bias.api import Score, TextModel, load
     from exposure_bias.errors import UserError
     from exposure_bias.measures.base import GeneratedText, Measure
-    from exposure_bias.methods.base import Loss, Method, Teacher
+    from exposure_bias.methods.base import Method, Teacher
+    from exposure_bias.methods.loss import Loss
     from exposure_bias.methods.step import Step
 
 __all__ = ["GeneratedText", "Loss", "Measure", "Method", "Score", "Step", "Teacher", "TextModel", "UserError", "load"]
@@ -15,7 +16,7 @@ __all__ = ["GeneratedText", "Loss", "Measure", "Method", "Score", "Step", "Teach
 _HOMES = {
     "GeneratedText": "measures.base",
     "Measure": "measures.base",
-    "Loss": "methods.base",
+    "Loss": "methods.loss",
     "Method": "methods.base",
     "Teacher": "methods.base",
     "Step": "methods.step",

@@ -1,7 +1,9 @@
 """The `exposure-bias` command. Argument handling only: each subcommand imports what it needs."""
 
 import argparse
+import atexit
 import dataclasses
+import gc
 import io
 import json
 import os
@@ -23,6 +25,8 @@ AddCommand = Callable[[str, str, Callable[[Options], None] | None], AddArgument]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    gc.set_threshold(100_000)  # by default, a fifth of a short command goes into scanning the libraries' objects
+    atexit.register(gc.freeze)
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
@@ -85,6 +89,15 @@ def _add_project_commands(command: AddCommand) -> None:
     add("source", nargs="?", help="a file, folder or glob to read instead of `corpus.source`")
     add("-n", "--count", type=int, default=10, help="how many sentences to show (default: 10)")
     add("--all", action="store_true", help="read the whole corpus instead of its first 20,000 sentences")
+
+    add = command(
+        "try",
+        "run a few training steps of one row here and now, and store no run",
+        lambda options: project.try_row(options.row, options.steps, options.device),
+    )
+    add("row", help="a row's key or label")
+    add("--steps", type=int, default=5, help="how many steps to run (default: 5)")
+    add("--device", choices=["auto", "cpu", "cuda"], help="where to compute (default: `training.device`)")
 
     command("status", "show the workflow's progress, and Table 1 for the runs so far", lambda _: project.status())
 

@@ -42,8 +42,8 @@ def test_a_doubt_names_its_setting(tmp_path, caplog, lines, changes, setting):
 @pytest.mark.parametrize("lines", [LINES, [f"Вчера рыбак сказал {n % 20} и {n % 19}." for n in range(300)]])
 def test_mixed_encodings(tmp_path, lines):
     (tmp_path / "a.txt").write_bytes("\n".join(lines).encode() + "\nUn café.".encode("latin-1"))
-    warnings = prepare(tmp_path, source=f"{tmp_path}/a.txt").facts["warnings"]
-    assert any("mix encodings" in warning for warning in warnings)
+    with pytest.raises(UserError, match=f"line {len(lines) + 1} is not utf-8"):
+        prepare(tmp_path, source=f"{tmp_path}/a.txt")
 
 
 @pytest.mark.parametrize(

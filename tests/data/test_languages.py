@@ -42,7 +42,7 @@ def test_turkish_capitals(tmp_path):
     ids=["czech", "russian"],
 )
 def test_other_code_pages(tmp_path, text, encoding):
-    assert read(tmp_path, (text * 20).encode(encoding)) == read(tmp_path, text * 20)
+    assert read(tmp_path, (text * 20).encode(encoding), encoding=encoding) == read(tmp_path, text * 20)
 
 
 def test_language_codes():

@@ -48,8 +48,7 @@ SAVED = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "utf-16": lambda text: text.encode("utf-16"),
     "utf-16 unmarked": lambda text: text.encode("utf-16-be"),
-    "latin-1": lambda text: text.encode("latin-1"),
-    "windows-1252": lambda text: curly(text).encode("cp1252"),
+    "utf-32": lambda text: text.encode("utf-32"),
     "curly": lambda text: curly(text).encode(),
     "decomposed": lambda text: unicodedata.normalize("NFD", text).encode(),
     "no-break spaces": lambda text: text.replace(" the ", "\xa0the\xa0").encode(),
@@ -101,10 +100,28 @@ def test_remembering_pieces_gives_nltks_tokens(pieces):
     assert words_of(" ".join(pieces), True, False) == NLTKWordTokenizer().tokenize(" ".join(pieces))
 
 
-@pytest.mark.parametrize("size", [200_000, 3_000_000])
-def test_a_late_latin_1_byte(tmp_path, size):
-    content = b"the same old line again .\n" * (size // 26) + "un café .\n".encode("latin-1")
-    assert read(tmp_path, content)[-1] == ["un", "café", "."]
+@pytest.mark.parametrize("page", ["cp1252", "cp1250", "mac-roman", "cp437"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_code_page_is_never_guessed(tmp_path, page, end):
+    content = (f"the same old line again .{end}" * 1000 + f"un café .{end}").encode(page)
+    with pytest.raises(UserError, match=r"text, line 1,001 is not utf-8, at b.*caf\\x.*`corpus\.encoding: cp1252`"):
+        read(tmp_path, content)
+    assert read(tmp_path, content, encoding=page)[-1] == ["un", "café", "."]
+
+
+def test_in_a_folder_undecodable_text_stops_the_job_and_only_binary_files_are_skipped(tmp_path):
+    files = {"a.txt": b"one .", "b.pdf": b"%PDF-1.4\n\xe2\xe3\0", "c.txt": b"\x1b[31mtwo\x1b[0m ."}
+    assert read(tmp_path, zipped(files)) == [["one", "."], ["two", "."]]
+    with pytest.raises(UserError, match=r"d\.txt, line 1 is not utf-8"):
+        read(tmp_path, zipped(files | {"d.txt": "café".encode("cp1252")}))
+
+
+def test_a_named_code_page_leaves_utf_8_alone(tmp_path):
+    assert (
+        read(tmp_path, curly(PLAIN), encoding="cp1252")
+        == read(tmp_path, curly(PLAIN).encode("cp1252"), encoding="cp1252")
+        == EXPECTED
+    )
 
 
 @pytest.mark.parametrize(
@@ -138,7 +155,7 @@ def test_a_tiny_compressed_file(tmp_path):
 def test_a_setting_decides_what_is_ambiguous(tmp_path):
     assert read(tmp_path, "Привет мир".encode("cp1251"), encoding="cp1251") == [["привет", "мир"]]
     assert read(tmp_path, b"\x1b[31mred\x1b[0m .", encoding="utf-8") == [["red", "."]]
-    with pytest.raises(UserError, match=r"not all utf-8, as at b'caf.xe9"):
+    with pytest.raises(UserError, match=r"is not utf-8, at b'caf.xe9"):
         read(tmp_path, "café .".encode("latin-1"), encoding="utf-8")
     assert read(tmp_path, b'{"body": "Hello, you."}', field="body") == [["hello", ",", "you", "."]]
 

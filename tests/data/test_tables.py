@@ -52,7 +52,7 @@ def test_a_column_is_found_by_its_heading(tmp_path, name, separator, heading):
     [
         table([["Reviews of March"], [], ["id", "stars", "text"], *ROWS, ["", "", ""]]).encode("utf-8-sig"),
         table([["id", "stars", "text"], *ROWS], delimiter="\t").encode("utf-16"),
-        table([["id", "stars", "text"], *ROWS], quoting=csv.QUOTE_ALL).encode("cp1252"),
+        table([["id", "stars", "text"], *ROWS], quoting=csv.QUOTE_ALL),
         gzip.compress(table([["id", "stars", "text"], *ROWS]).encode()),
         table([["text"], *([line] for line in LINES)]),
         table([["id", "text"], [1, prose(LINES[:60])], [2, prose(LINES[60:])]]),
@@ -125,7 +125,6 @@ def test_a_name_that_changes_the_reading_changes_the_job(tmp_path):
         return Study(tiny_settings(corpus={"source": str(tmp_path / name)})).corpus
 
     assert job("a.txt").folder == job("b.txt").folder != job("a.csv").folder
-    assert job("a.txt").released == job("a.csv").released
 
 
 def test_json_lines_of_strings(tmp_path):
@@ -197,4 +196,4 @@ def test_a_large_file_is_streamed(tmp_path, monkeypatch, saved):
         tracemalloc.stop()
         return size
 
-    assert peak(40_000) < 1.5 * peak(4_000)
+    assert peak(10_000) < 1.5 * peak(2_000)

@@ -1,11 +1,12 @@
 import gzip
 import os
+import pickle
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
+from gensim.models import KeyedVectors, Word2Vec
 from scipy.special import softmax
 from texts import ROOT, run_jobs, tiny_settings
 
@@ -34,14 +35,13 @@ def read(path):
         gzip.compress(GLOVE),
         GLOVE.replace(b"\n", b" \r\n"),
         GLOVE.replace(b" ", b"\t"),
-        GLOVE.decode().encode("latin-1"),
+        GLOVE.decode().encode("utf-16"),
         GLOVE + b"  9.0 9.0\n\xc2\xa0 9.0 9.0\nnew york 9.0 9.0\n",
         b"  9.0 9.0\n" + GLOVE,
-        GLOVE + b"caf\xc3 9.0 9.0\n",
         GLOVE + b"the 9.0 9.0\nabsent 0 0\n",
         b"The 9.0 9.0\n" + GLOVE.replace(b"caf", b"Caf"),
     ],
-    ids=["glove", "word2vec", "gz", "crlf", "tabs", "latin-1", "spaces", "space first", "cut", "repeated", "cased"],
+    ids=["glove", "word2vec", "gz", "crlf", "tabs", "utf-16", "spaces", "space first", "repeated", "cased"],
 )
 def test_text_files(tmp_path, content):
     (tmp_path / "v").write_bytes(content)
@@ -54,15 +54,43 @@ def test_files_that_gensim_writes(tmp_path):
     keyed.save_word2vec_format(str(tmp_path / "v.bin"), binary=True)
     keyed.save_word2vec_format(str(tmp_path / "v.txt"))
     keyed.save(str(tmp_path / "v.kv"), separately=["vectors"])
-    for name in ("v.bin", "v.txt", "v.kv"):
+    keyed.save(str(tmp_path / "whole.kv"))
+    keyed.save(str(tmp_path / "whole.kv.gz"))
+    for name in ("v.bin", "v.txt", "v.kv", "whole.kv", "whole.kv.gz"):
         assert read(tmp_path / name) == EXPECTED
+
+    model = Word2Vec([["the", "café"]], min_count=1, vector_size=2)
+    model.save(str(tmp_path / "model"))
+    assert read(tmp_path / "model") == {2: model.wv["the"].tolist(), 3: model.wv["café"].tolist()}
+
+
+@pytest.mark.parametrize("protocol", [0, 2, 4, 5])
+def test_a_pickle_runs_no_code(tmp_path, protocol):
+    class Touching:
+        def __reduce__(self):
+            return open, (str(tmp_path / "touched"), "w")
+
+    (tmp_path / "vectors.txt").write_bytes(pickle.dumps(Touching(), protocol))
+    with pytest.raises(UserError, match="convert it" if protocol else "line 1|fewer than two"):
+        read(tmp_path / "vectors.txt")
+    assert not (tmp_path / "touched").exists()
+
+
+def test_words_are_read_as_they_are(tmp_path):
+    words = ["می\u200cروم", "क्\u200dष"]
+    (tmp_path / "v").write_text(f"{words[0]} 1 2\n{words[1]} 3 4\n", "utf-8")
+    assert list(read_vectors(tmp_path / "v", Vocabulary(words)).vectors) == [2, 3]
+    (tmp_path / "v").write_bytes(GLOVE.decode().encode("cp1252"))
+    with pytest.raises(UserError, match=r"line 2 is not utf-8.*corpus\.encoding"):
+        read(tmp_path / "v")
+    assert list(read_vectors(tmp_path / "v", VOCABULARY, "cp1252").vectors) == list(EXPECTED)
 
 
 def test_a_gensim_data_name_is_fetched_by_the_rule_download(tmp_path, monkeypatch):
     (tmp_path / "glove-twitter-25").write_bytes(gzip.compress(b"the 1 0\nof 0 1\nin 1 1\n"))
     monkeypatch.setattr("gensim.downloader.load", lambda name, return_path: str(tmp_path / name))
     study = Study(tiny_settings(vectors={"source": "glove-twitter-25"}))
-    assert "download" in [job.step for job in study.plan.needed_by(study.vectors)]
+    assert "download" in [job.kind for job in study.plan.needed_by(study.vectors)]
     assert np.load(run_jobs(tmp_path, study, study.vectors) / "vectors.npy").shape[1] == 2
 
 

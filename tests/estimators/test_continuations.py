@@ -13,8 +13,8 @@ from exposure_bias.estimators.continuations import continued, judged
 from exposure_bias.estimators.oracle import Errors
 from exposure_bias.estimators.repetition import distinct_shares, repetition
 from exposure_bias.kernels.output import Output
-from exposure_bias.reports.parts import text_differences
-from exposure_bias.reports.parts.runs import ShownRow
+from exposure_bias.reports.parts import fairness, text_differences
+from exposure_bias.reports.parts.listing import ShownRow
 from exposure_bias.reports.parts.scores import Score, excess_by_prompt, perplexity_by_prompt
 from exposure_bias.reports.parts.statistics import t_interval
 from exposure_bias.search.settings import Strategy
@@ -103,10 +103,12 @@ def test_the_interval_of_an_excess_over_prompts_covers_95_times_in_100():
     [([1, 2, 3], "erpo", "seeds"), ([1], "erpo", "prompts"), ([1, 2, 3], "none", "prompts")],
 )
 @pytest.mark.parametrize(("better", "reading"), [("lower", "better"), ("higher", "worse"), (None, "lower")])
-def test_a_text_measure_is_paired_with_its_baseline(seeds, method, over, better, reading):
+def test_a_text_measure_is_paired_with_its_baseline(monkeypatch, seeds, method, over, better, reading):
     rows = [ShownRow(key="lm", label="LM"), ShownRow(key="new", label="NEW", method=method, baseline="lm")]
     runs = SimpleNamespace(rows=rows, tokenizers={"lm": "a", "new": "a"})
+    monkeypatch.setattr(fairness, "standing", lambda *_: fairness.Standing(False, ""))
     values = np.random.default_rng(0).normal(size=(2, len(seeds), 30)) - np.array([0, 3])[:, None, None]
+    values[1] += np.linspace(0, 0.5, len(seeds))[:, None]  # the luck of training
     scores = [
         Score(row.key, seed, "greedy", "own", better, each.mean(), each.tolist())
         for row, of_row in zip(rows, values, strict=True)
@@ -120,3 +122,16 @@ def test_a_text_measure_is_paired_with_its_baseline(seeds, method, over, better,
 
     runs.tokenizers["new"] = "b"
     assert text_differences.paired(runs, scores, "continuations").empty
+
+
+def test_seeds_that_agree_on_one_copied_sample_give_no_verdict(monkeypatch):
+    rows = [ShownRow(key="lm", label="LM"), ShownRow(key="new", label="NEW", baseline="lm")]
+    monkeypatch.setattr(fairness, "standing", lambda *_: fairness.Standing(False, ""))
+    scores = [
+        Score(row, seed, "temperature 1", "copied", "lower", each.mean(), each.tolist())
+        for seed in (1, 2)
+        for row, each in {"lm": np.zeros(70), "new": np.eye(70)[seed]}.items()
+    ]
+    runs = SimpleNamespace(rows=rows, tokenizers={"lm": "a", "new": "a"})
+    [line] = text_differences.paired(runs, scores, "generation").to_dict("records")
+    assert (line["reading"], line["interval_over"]) == ("cannot tell", "samples")

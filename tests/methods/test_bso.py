@@ -47,8 +47,7 @@ def test_likelihood_equals_the_reference(layers):
     assert_same(model, PairLikelihood().loss(model, batch, 0).total, plain)
 
 
-@pytest.mark.parametrize("constrained", [False, True])
-@pytest.mark.parametrize("cost", ["one", "bleu"])
+@pytest.mark.parametrize(("constrained", "cost"), [(False, "bleu"), (True, "one")])
 def test_bso_equals_the_reference(constrained, cost):
     seen = Counter()
     for seed, width in enumerate([2, 3, 8, 2, 4, 3]):

@@ -43,7 +43,7 @@ def folders(tmp_path_factory):
     }
 
 
-@pytest.fixture(params=["gru", "transformer", "gpt2", "llama"])
+@pytest.fixture(params=["gru", "transformer", pytest.param("gpt2", marks=pytest.mark.slow), "llama"])
 def make(request, folders):
     def model_of(dropout=0.0):
         if request.param == "gru":

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from exposure_bias.reports.parts import differences
-from exposure_bias.reports.parts.runs import ShownRow
+from exposure_bias.reports.parts.listing import ShownRow
 
 
-def test_importance_weighting_is_shown_only_where_one_of_the_two_rows_is_latent():
+def test_importance_weighting_decides_only_where_one_of_the_two_rows_is_latent():
     rows = [
         ShownRow(key="lm", label="LM"),
         ShownRow(key="dropout", label="DROPOUT", baseline="lm"),
@@ -16,9 +16,11 @@ def test_importance_weighting_is_shown_only_where_one_of_the_two_rows_is_latent(
         ShownRow(key="twin", label="TWIN", baseline="vae"),
     ]
     runs = SimpleNamespace(rows=rows, tokenizers={row.key: "same" for row in rows})
-    gaps = pd.DataFrame({"row": row.key, "measure": measure} for row in rows[1:] for measure in differences.MEASURES)
-    shown = differences.worth_showing(runs, gaps).groupby("measure")["row"].agg(list).to_dict()
-    assert shown == {"test_nll": ["dropout", "vae", "twin"], "importance_nll": ["vae", "twin"]}
+    gaps = pd.DataFrame(
+        {"row": row.key, "measure": measure} for row in rows[1:] for measure in ("test_nll", "importance_nll")
+    )
+    shown = differences.deciding(runs, gaps).groupby("measure")["row"].agg(list).to_dict()
+    assert shown == {"test_nll": ["dropout"], "importance_nll": ["vae", "twin"]}
 
 
 @pytest.mark.parametrize("width", [0.05, math.nan], ids=["intervals", "one seed"])
@@ -33,9 +35,9 @@ def test_importance_weighting_is_shown_only_where_one_of_the_two_rows_is_latent(
     ],
 )
 def test_a_few_far_rows_are_written_out_and_do_not_flatten_the_forest_plot(means, off_the_scale, width):
-    lines = pd.DataFrame({"label": list("ABCDEFGH"[: len(means)]), "baseline": "LM", "measure": "nll", "mean": means})
+    lines = pd.DataFrame({"label": list("ABCDEFGH"[: len(means)]), "baseline": "LM", "reading": "worse", "mean": means})
     lines = lines.assign(low=lines["mean"] - width, high=lines["mean"] + width)
-    (axes,) = differences.forest(lines, {"nll": ("NLL", "nats")}).axes
+    (axes,) = differences.forest(lines).axes
     assert [text.get_text().split()[3] for text in axes.texts] == off_the_scale
     left, right = axes.get_xlim()
     assert [f"{mean:.2f}" for mean in means if not left <= mean <= right] == off_the_scale

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from exposure_bias.reports.parts import style
 from exposure_bias.reports.parts.document import Document, write_csv
 from exposure_bias.reports.parts.latex import escape_latex, latex_table
-from exposure_bias.reports.parts.runs import ShownRow
+from exposure_bias.reports.parts.listing import ShownRow
 
 AWKWARD = ["<b>x</b>", "a|b", "_a_ *b*", "$x^2$ & $\\frac$", "=1+1", "`` hi '' [a](b) &amp;", "# - x"]
 
@@ -66,3 +66,18 @@ def test_a_long_legend_does_not_squeeze_the_panels():
 
 def test_latex_compiles_whatever_the_script():
     assert escape_latex("Café 中文") == r"Café \ifdefined\Umathchar{}中文\else??\fi{}"
+
+
+def test_our_names_are_code_and_a_users_backticks_are_text(tmp_path):
+    document = Document("Title")
+    document.warning("Raise `corpus.max_tokens` for `<b>` and `x`, or set `corpus.subwords: true`.")
+    document.save(tmp_path, "a")
+    assert (
+        "Raise <code>corpus.max_tokens</code> for `&lt;b&gt;` and `x`, or set <code>corpus.subwords: true</code>."
+        in MarkdownIt().render((tmp_path / "a.md").read_text())
+    )
+
+
+def test_a_header_is_no_formula(tmp_path):
+    write_csv(tmp_path / "a.csv", pd.DataFrame({"=1+1": [1]}))
+    assert (tmp_path / "a.csv").read_text() == "'=1+1\n1\n"

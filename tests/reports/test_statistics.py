@@ -5,9 +5,18 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from exposure_bias.reports.parts import claims, power
+from exposure_bias.reports.parts import claims, fairness, power
 from exposure_bias.reports.parts.statistics import t_interval
 from exposure_bias.reports.tune import on_edge
+
+
+def about_nll(nll, withheld=False):
+    return claims.about_nll(nll, lambda a, b: (nll[a] - nll[b], fairness.Standing(withheld, "not converged")))
+
+
+def test_a_claim_on_a_withheld_comparison_is_withheld():
+    claim = about_nll(pd.DataFrame({"VAE": [1, 1.1, 0.9], "LM": 50.0}), withheld=True)[0]
+    assert (claim.verdict(), claim.evidence()) == ("withheld", "VAE below LM is not converged.")
 
 
 @pytest.mark.parametrize("seeds", [2, 3, 10])
@@ -46,7 +55,7 @@ def test_every_claim_points_the_way_that_the_paper_does(sign, verdict):
     order = ["OURS", "RAML", "SS-0.99", "VAE", "WDROP-0.99", "LM"]
     ranked = table({name: sign * rank for rank, name in enumerate(order)})
     kl = table({"VAE": 0.35 - 0.3 * sign, "OURS-B": 0.35 + 0.3 * sign})
-    found = claims.about_nll(ranked) + claims.about_training(ranked, kl, table({0.01: 1, 1: 1 + sign}))
+    found = about_nll(ranked) + claims.about_training(ranked, kl, table({0.01: 1, 1: 1 + sign}))
     assert [claim.verdict() for claim in found] == [verdict] * 8
 
 
@@ -60,7 +69,7 @@ def test_every_claim_points_the_way_that_the_paper_does(sign, verdict):
 )
 def test_a_claim_is_ruled_out_when_the_papers_gain_does_not_fit(gaps, verdict):
     nll = pd.DataFrame({"VAE": np.array(gaps) + 50, "LM": 50.0})
-    claim = claims.about_nll(nll)[0]
+    claim = about_nll(nll)[0]
     assert claim.published == {"VAE below LM": pytest.approx(53.01 - 52.66)}
     scaled = claims.Claim("", {"a": pd.Series(gaps)}, {"a": 0.14})
     assert scaled.verdict() == verdict
@@ -89,8 +98,8 @@ def test_the_seeds_needed_are_the_fewest_with_80_percent_power(sd):
 @pytest.mark.parametrize(("sd", "pilot"), [(0.1, 3), (0.2, 3), (0.2, 5)])
 def test_the_seeds_advised_after_a_pilot_give_80_percent_power(sd, pilot):
     generator = np.random.default_rng(0)
-    estimates = generator.normal(-0.1, sd, (600, pilot)).std(1, ddof=1)
-    found = [detects(generator, 0.1, sd, power.seeds_advised(0.1, seen, pilot), 50).mean() for seen in estimates]
+    estimates = np.quantile(generator.normal(-0.1, sd, (20_000, pilot)).std(1, ddof=1), (np.arange(25) + 0.5) / 25)
+    found = [detects(generator, 0.1, sd, power.seeds_advised(0.1, seen, pilot), 1200).mean() for seen in estimates]
     assert np.mean(found) == pytest.approx(0.81, abs=0.03)
 
 

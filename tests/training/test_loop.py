@@ -9,9 +9,9 @@ import torch
 from tasks import SCHEDULE, Meddling, task_of, train
 
 from exposure_bias.errors import UserError
-from exposure_bias.methods.base import Loss
 from exposure_bias.methods.erpo import ERPO
 from exposure_bias.methods.likelihood import Likelihood
+from exposure_bias.methods.loss import Loss
 from exposure_bias.methods.mixce import MixCE
 from exposure_bias.methods.raml import RAML
 from exposure_bias.methods.scheduled_sampling import ScheduledSampling
@@ -105,8 +105,8 @@ def test_a_damaged_checkpoint_is_named_with_its_remedy(tmp_path, damage):
 
 
 def test_a_checkpoint_from_a_later_version_is_refused(tmp_path):
-    checkpoints.save(tmp_path / "a.pt", {"format": 3})
-    with pytest.raises(UserError, match=r"has format 3.*Upgrade"):
+    checkpoints.save(tmp_path / "a.pt", {"format": 4})
+    with pytest.raises(UserError, match=r"has format 4.*Upgrade"):
         checkpoints.load(tmp_path / "a.pt")
 
 

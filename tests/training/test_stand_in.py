@@ -14,9 +14,9 @@ from texts import ROOT, prose, sentences
 
 from exposure_bias.bench import gpu_check, launches, packing, rows, workload
 from exposure_bias.bench.stand_in import DEVICE, SORT, stand_in
-from exposure_bias.data.batches import Batch
 from exposure_bias.errors import UserError
 from exposure_bias.kernels import output
+from exposure_bias.kernels.batches import Batch
 from exposure_bias.methods import step
 from exposure_bias.search.gumbel import GumbelSampler
 from exposure_bias.store import runner
@@ -26,6 +26,7 @@ from exposure_bias.study.study import Study
 from exposure_bias.training import devices, loop
 
 DATA = workload.synthetic(100)
+SAMPLING = ("likelihood", "scheduled_sampling", "erpo", "distillation")  # these take a decoder through all its calls
 METHODS = {
     "likelihood": {},
     "word_dropout": {"keep": 0.8},
@@ -56,7 +57,9 @@ def test_it_catches_a_planted_mix_of_devices(monkeypatch):
         loop.update(rows.task_of("WDROP-0.9", *DATA, DEVICE, "float32", 8), np.arange(8), 0, 0, 1, 5)
 
 
-def test_no_step_waits_and_erpo_takes_at_most_twice_the_operations_of_a_vae():
+def test_no_step_waits_and_erpo_takes_at_most_twice_the_operations_of_a_vae(monkeypatch):
+    monkeypatch.setattr(workload, "LONGEST", 6)  # a typical batch would take half a minute
+    monkeypatch.setattr(workload, "synthetic", workload.synthetic.__wrapped__)
     counts = launches.launches()
     assert [label for label, count in counts.items() if count["host_reads"]] == []
     assert counts["OURS"]["operations"] <= 2 * counts["VAE"]["operations"]
@@ -81,7 +84,9 @@ def leaves(value):
     return [value]
 
 
-@pytest.mark.parametrize("decoder", ["gru", "transformer", "pretrained"])
+@pytest.mark.parametrize(
+    "decoder", ["transformer", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("gru", "pretrained"))]
+)
 def test_every_method_and_measure_gives_the_cpus_results(tmp_path, monkeypatch, decoder):
     """Both sides draw from the CPU's generator, so with one sampler for ERPO they draw the same words."""
     monkeypatch.setattr(step, "GuidedSampler", GumbelSampler)
@@ -95,9 +100,13 @@ def test_every_method_and_measure_gives_the_cpus_results(tmp_path, monkeypatch, 
         "training": {"max_epochs": 1, "batch_size": 20, "evaluations_per_epoch": 1, "precision": "float32"},
         "evaluation": {"importance_samples": 2},
         "seeds": [1],
-        "rows": {Path(name).stem: {"method": name, **own} for name, own in METHODS.items()},
+        "rows": {
+            Path(name).stem: {"method": name, **own}
+            for name, own in METHODS.items()
+            if decoder == "gru" or name in SAMPLING
+        },
         "generation": {"temperatures": [1], "samples": 3},
-        "continuations": {"oracle": "mixce", "prompts": 2, "prompt_tokens": 2, "tokens": 4, "particles": 2},
+        "continuations": {"oracle": "erpo", "prompts": 2, "prompt_tokens": 2, "tokens": 4, "particles": 2},
         "oracle": {"rows": ["likelihood"], "prefixes": 4, "particles": 2},
     }
     content["training"]["learning_rate"] = 0.01  # so that a student differs from its oracle by more than rounding
@@ -114,12 +123,12 @@ def test_every_method_and_measure_gives_the_cpus_results(tmp_path, monkeypatch, 
     compared = set()
     for job in study.plan.jobs.values():
         if job.is_report or (
-            job.step in ("evaluate", "marginal", "generate") and "likelihood" not in job.inputs["run"]
+            job.kind in ("evaluate", "marginal", "generate") and "likelihood" not in job.inputs["run"]
         ):
             continue
         inputs = {role: tmp_path / folder for role, folder in job.inputs.items()}
         runner.call(job, Work(tmp_path / job.folder, inputs))
-        if job.uses_device and job.step != "reference":
+        if job.uses_device and job.kind != "reference":
             with stand_in() as counts, monkeypatch.context() as patch:
                 patch.setattr(devices, "choose", lambda _: DEVICE)
                 runner.call(job, Work(tmp_path / "device" / job.folder, inputs))
@@ -127,7 +136,7 @@ def test_every_method_and_measure_gives_the_cpus_results(tmp_path, monkeypatch, 
             ours, theirs = (results(root / job.folder) for root in (tmp_path / "device", tmp_path))
             close = [pytest.approx(value, 1e-3, 1e-3) if isinstance(value, float) else value for value in theirs]
             assert ours == close, job.title
-            compared.add(job.step)
+            compared.add(job.kind)
     assert compared >= {
         "train",
         "evaluate",
@@ -150,6 +159,14 @@ def test_auto_never_falls_to_the_cpu_beside_a_gpu(monkeypatch, cuda, cause):
     assert devices.choose("cpu").type == "cpu"
 
 
+def test_gpu_check_compares_each_method_with_the_cpu():
+    check = gpu_check.Check("cpu", steps=20, compared=2, words=50, hidden=8)
+    losses, learnt = gpu_check._against_the_cpu(check, "LM", torch.device("cpu"))
+    assert learnt
+    assert losses[::2] == pytest.approx(losses[1::2], rel=gpu_check.ROUNDING)
+
+
+@pytest.mark.slow
 def test_the_cpu_form_of_gpu_check_needs_none_of_the_workflows_libraries(tmp_path):
     for name in ("snakemake", "dvc", "gensim", "nltk", "chardet", "smart_open", "sentencex", "pooch", "ruamel"):
         (tmp_path / f"{name}.py").write_text("raise ImportError")

@@ -1,8 +1,10 @@
+import compileall
 import shutil
 
 import pytest
 from filelock import FileLock
 from projects import Project
+from scratch import Scratch
 
 
 @pytest.fixture(scope="session")
@@ -12,7 +14,10 @@ def finished(tmp_path_factory, worker_id):
     folder = (base if worker_id == "master" else base.parent) / "finished"
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
-            assert Project.smallest(folder).trains() == ["DROP, seed 1", "LM, seed 1"]
+            Project.smallest(folder)
+            compileall.compile_dir(folder / "src", quiet=1)
+            with pytest.MonkeyPatch.context() as patch:
+                assert Scratch(folder, patch).make("table1") == ["DROP, seed 1", "LM, seed 1"]
     project = Project(folder)
     assert min(path.stat().st_size for path in project.folder.glob("runs/*/model.pt")) > 2**20
     return project
@@ -20,5 +25,5 @@ def finished(tmp_path_factory, worker_id):
 
 @pytest.fixture
 def project(finished, tmp_path):
-    """A copy, in another place, of a project whose Table 1 Snakemake has made."""
+    """A copy, in another place, of a project with its own source, whose Table 1 is made."""
     return Project(shutil.copytree(finished.folder, tmp_path / "project"))

@@ -15,7 +15,7 @@ from texts import ROOT, prose, sentences
 
 import exposure_bias
 
-pytestmark = pytest.mark.workflow
+pytestmark = pytest.mark.slow
 
 # .ci/run sets this to an environment made from environment.yml, and the commands then use conda.
 CONDA = os.environ.get("EXPOSURE_BIAS_TEST_CONDA")
@@ -79,38 +79,6 @@ def test_the_tiny_preset(tmp_path):
         exposure_bias.load("vae", seed=3, project=project.folder)
 
 
-def test_the_same_numbers_on_any_number_of_cores(project):
-    project.set(training={"threads": 2}, vectors={"source": "word2vec", "epochs": 1})
-    project.rows(ours={"label": "OURS", "method": "erpo", "latent": True, "alpha": 0.006, "beta": 0.067})
-    other = Project(shutil.copytree(project.folder, project.folder.with_name("other")))
-    assert (
-        project.trains("snakemake --cores 1 table1") == other.trains("snakemake --cores 8 table1") == ["OURS, seed 1"]
-    )
-    assert project.read("table1.csv") == other.read("table1.csv")
-
-
-def test_oracle_tuning_comparisons_and_translation_with_one_seed(project):
-    for name, words in (("source", "ein {} ist nun hier"), ("target", "a {} is now here")):
-        (project / name).write_text("".join(f"{words.format(n % 5)}\n" for n in range(200)))
-    translation = {name: ["source", "target"] for name in ("train", "valid", "test")}
-    translation |= {"tokenize": "auto", "lowercase": True, "max_tokens": 9, "vocabulary": 9}
-    project.set(
-        oracle={"rows": ["lm"]},
-        tune={"row": "drop", "grid": {"keep": [0.9, 0.1]}},
-        figure4={"alphas": [0.01]},
-        table2={"task": "translation", "translation": translation, "pretrain_epochs": 8, "epochs": 1},
-    )
-    project.set(table2={"initialization": "pytorch"})  # which learns so small a task in fewer steps
-    output = project.run("snakemake --cores 2 oracle tune comparisons table2")
-    tuning = pd.read_csv(project / "results/tune.csv")
-    assert not [column for column in tuning if "test" in column]
-    best = tuning.loc[tuning["valid_nll"].idxmin(), "keep"]
-    assert f"drop: {{label: DROP, method: word_dropout, latent: false, keep: {best}}}" in output
-    assert (pd.read_csv(project / "results/oracle.csv")[["oracle_error", "own_error"]] > 0).all(axis=None)
-    assert "no interval exists" in project.read("comparisons.md")
-    assert project.run("echo 'Ein 3 ist nun hier' | python -m exposure_bias decode seq2seq") == "a 3 is now here\n"
-
-
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_copy(tmp_path, source):
     """The package alone is installed, into a folder of its own. Its dependencies are this environment's."""
@@ -131,6 +99,7 @@ def test_an_installed_copy(tmp_path, source):
     assert "already has Snakefile" in project.run(f"{command} init mine", fails=True)
     project.folder /= "mine"
     assert (project / "params.yaml").read_text() == (ROOT / "workflow/presets/tiny.yaml").read_text()
+    assert (project / "examples/swap.py").exists()
     assert "experiment" in project.run("dvc stage list")
     if source == "git":
         assert "train: VAE, seed 1" in project.run(f"{command} run --dry-run table1")

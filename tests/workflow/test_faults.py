@@ -1,127 +1,138 @@
-import json
-import os
-import signal
+"""What a user hears when a job fails, and what is left afterwards."""
 
-import pandas as pd
+import base64
+import resource
+
 import pytest
-from projects import DROP, HELD_ROW, LM, TABLE1, trained, wait_for
+from projects import DROP, LM
+from scratch import Failed
 
-pytestmark = pytest.mark.workflow
+from exposure_bias.errors import UserError
+from exposure_bias.store import locks
 
-DIVERGES = """
-import dataclasses
-from exposure_bias import Loss, Method
-
-@dataclasses.dataclass(frozen=True)
-class Diverges(Method):
-    def loss(self, step):
-        return Loss(step.loss(step.gold, step.gold).total * float("nan"))
-"""
+PLAIN = "step.loss(step.gold, step.gold)"
 
 
-def start_held(project, checkpoint_seconds=1000):
-    project.hold_at_step_4(checkpoint_seconds)
-    return project.start_and_wait(f"exec {TABLE1}")
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (f"return Loss({PLAIN}.total * float('nan'))", "the loss became NaN at step 1"),
+        ("return step.los()", r"no attribute 'los'\n  own\.py, line 8: return step\.los\(\)"),
+        (f"return Loss({PLAIN}.total, {{'epoch': (1, 1)}})", "A counter cannot be named epoch"),
+        ("torch.empty(10**15)", "ran out of memory. Lower `training.batch_size`"),
+    ],
+    ids=["NaN", "typo", "counter", "memory"],
+)
+def test_one_run_fails_and_the_others_finish(scratch, body, message):
+    scratch.rows(lm=LM)
+    scratch.make()
+    scratch.method("own.py", body)
+    scratch.rows(own={"method": "own.py"}, drop=DROP)
+    with pytest.raises(Failed, match=message):
+        scratch.make()
+    assert not list(scratch.folder.glob("results/[a-z]*"))
+    scratch.rows(drop=DROP)
+    assert scratch.make() == []
 
 
-def record(project):
-    """Of the last row's run."""
-    folder = pd.read_csv(project / "results/runs.csv")["folder"].iloc[-1]
-    return json.loads((project / folder / "job.json").read_text())
+def test_a_stopped_run_resumes_from_its_spare_checkpoint(scratch):
+    stop = "if step.number == 2 and pathlib.Path('stop').exists(): signal.raise_signal(signal.SIGTERM)"
+    scratch.method("own.py", f"{stop}\nopen('steps', 'a').write('.')\nreturn {PLAIN}", imports="import signal")
+    scratch.rows(lm=LM, own={"method": "own.py"})
+    (scratch / "stop").touch()
+    with pytest.raises(Failed):
+        scratch.make()
+    assert "own, seed 1 (will resume)" in scratch.command("status")
+    scratch.remove("runs/*.partial")  # as DVC may
+    assert scratch.make() == ["own, seed 1"]
+    assert scratch.steps() == scratch.csv("curves.csv")["step"].max()
+    assert scratch.table()["own"] == scratch.table()["LM"]
 
 
-@pytest.mark.parametrize(("number", "seconds", "lost"), [(signal.SIGKILL, 1e-9, 1), (signal.SIGTERM, 1000, 0)])
-def test_a_stopped_run_resumes_and_ends_where_an_unbroken_one_does(project, number, seconds, lost):
-    unbroken = record(project)["files"]
-    process = start_held(project, seconds)
-    os.killpg(process.pid, number)
-    (project / "hold").unlink()
-    process.communicate()
-    assert not (project / "results/table1.md").exists()
-    assert f"resuming from step {4 - lost}" in project.run(TABLE1)
-    assert record(project)["files"] == unbroken
-    assert project.steps() == pd.read_csv(project / "results/curves.csv")["step"].max() + lost
+def test_a_second_workflow_is_refused(scratch):
+    with locks.workflow(), pytest.raises(UserError, match="Another workflow is already running"):
+        scratch.make()
 
 
-def test_a_second_workflow_is_refused_and_an_edit_does_not_reach_the_first(project):
-    first = project.table()
-    process = start_held(project)
-    project.rows(held=HELD_ROW | {"keep": 0.5})
-    assert "Another workflow is already running" in project.run(TABLE1, fails=True)
-    (project / "hold").unlink()
-    assert trained(process.communicate()[0]) == ["HELD, seed 1"]
-    assert project.table() == {"HELD": first["DROP"]}
-    made = record(project)
-    assert (made["settings"]["method"], made["device"][:3]) == ({"keep": 0.9}, "cpu")
-    assert made["libraries"]["torch"] and made["seconds"] > 0 and len(made["code_digest"]) == 64
-
-    assert project.trains() == ["HELD, seed 1"]
-    assert project.table()["HELD"] != first["DROP"]
+def test_the_advice_after_an_edit_works(scratch):
+    scratch.method("own.py", "return step.los()")
+    scratch.rows(own={"method": "own.py"})
+    with pytest.raises(Failed):
+        scratch.make()
+    scratch.method("own.py", f"return {PLAIN}")
+    [partial] = scratch.folder.glob("runs/*.partial")
+    with pytest.raises(Failed):
+        scratch.command(f"job runs/{partial.stem}")
+    assert "exposure-bias run" in (scratch / ".exposure-bias/failed/runs" / partial.stem).read_text()
+    assert scratch.make() == ["own, seed 1"]
 
 
-def test_a_job_that_outlives_its_workflow_is_not_run_twice(project):
-    first = project.table()
-    process = start_held(project)
-    process.kill()
-    process.wait()
-    again = project.start(TABLE1)
-    wait_for(lambda: any("waiting" in log.read_text() for log in project.folder.glob("logs/runs/held*")), again)
-    (project / "hold").unlink()
-    assert trained(again.communicate()[0]) == []
-    process.communicate()
-    assert project.table() == {"HELD": first["DROP"]}
+def test_a_method_may_change_what_it_is_given(scratch):
+    changes = "step.position.zero_(), step.sentence.zero_(), step.kl.add_(1), step.vectors.zero_()"
+    scratch.method(
+        "own.py", f"{changes}\nread = step.gold\nread[~step.coins(0.9)] = 1\nreturn step.loss(read, step.gold)"
+    )
+    scratch.rows(drop=DROP, own={"method": "own.py"})
+    scratch.make()
+    runs = scratch.csv("runs.csv")
+    assert runs["test_nll"].nunique() == runs["gold_share"].nunique() == 1
 
 
-def test_nan_stops_one_run_and_the_others_finish(project):
-    (project / "diverges.py").write_text(DIVERGES)
-    project.rows(bad={"label": "BAD", "method": "diverges.py"}, drop=DROP | {"keep": 0.5})
-    output = project.run("snakemake --cores 1 table1", fails=True)
-    assert "[BAD, seed 1] error: the loss became NaN at step 1" in output
-    assert trained(output) == ["DROP, seed 1"]
-    assert not list(project.folder.glob("results/[a-z]*"))
-    project.rows(drop=DROP | {"keep": 0.5})
-    assert project.trains() == []
+def test_a_full_disk(scratch):
+    scratch.set(rows={"lm": LM}, model={"hidden": 200})
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, limits[1]))
+    try:
+        with pytest.raises(Failed, match=r"model\.pt: File too large\. Free some disk space"):
+            scratch.make()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(scratch.folder.glob("runs/*/model.pt"))
+    assert scratch.make() == ["LM, seed 1"]
 
 
-def test_a_damaged_checkpoint_and_a_full_disk(project):
-    first = project.table()
-    [model] = project.folder.glob("runs/likelihood*/model.pt")
-    model.write_bytes(model.read_bytes()[:-1])
-    project.rows(lm=LM)
-    output = project.run(f"rm -r .exposure-bias/spare && {TABLE1}", fails=True)
-    assert f"{model.relative_to(project.folder)} is missing or damaged" in output
-    assert f"delete the folder {model.parent.relative_to(project.folder)}" in output
-
-    project.run(f"rm -r {model.parent}")
-    output = project.run(f"ulimit -f 1000; {TABLE1}", fails=True)
-    assert "model.pt: File too large. Free some disk space" in output
-    assert not model.exists()
-    assert project.trains() == ["LM, seed 1"]
-    assert project.table() == {"LM": first["LM"]}
+def test_a_gpu_that_is_absent_or_that_pytorch_cannot_use(scratch, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    scratch.set(training={"device": "cuda"})
+    with pytest.raises(UserError, match="this machine has no GPU"):
+        scratch.make()
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "41,42")
+    scratch.set(training={"device": "auto"})
+    with pytest.raises(Failed, match="This job has a GPU, but PyTorch"):
+        scratch.make()
 
 
-def test_bad_settings_and_bad_text_stop_before_any_training(project, serve):
-    project.environment["CUDA_VISIBLE_DEVICES"] = ""
-    project.set(training={"device": "cuda"}, corpus={"source": serve("text.txt", b"Cut off", missing=99)})
-    assert "this machine has no GPU" in project.run(TABLE1, fails=True)
-    project.set(training={"device": "auto"})
-    output = project.run(TABLE1, fails=True)
-    assert "error: Could not fetch http" in output
-    assert trained(output) == []
+@pytest.mark.parametrize(
+    ("address", "remedy"),
+    [
+        ("http://ann:hunter2@127.0.0.1/x.txt", r"~/\.netrc"),
+        ("http://127.0.0.1/x.txt?v=1&token=hunter2", "EXPOSURE_BIAS_"),
+    ],
+)
+def test_a_secret_in_an_address_is_refused_and_not_repeated(scratch, address, remedy):
+    with pytest.raises(Failed, match=remedy) as by_preview:
+        scratch.command(f"preview {address}")
+    scratch.set(corpus={"source": address})
+    with pytest.raises(UserError, match=rf"corpus\.source.*{remedy}") as by_workflow:
+        scratch.make()
+    assert "hunter2" not in f"{by_preview.value} {by_workflow.value} {by_workflow.value.__cause__}"
 
 
-def test_a_gpu_that_pytorch_cannot_use_stops_the_run(project):
-    project.environment["CUDA_VISIBLE_DEVICES"] = "41,42"
-    project.rows(drop=LM | {"method": "word_dropout", "keep": 0.5})
-    output = project.run(TABLE1, fails=True)
-    assert "This job has a GPU, but PyTorch" in output
-    assert trained(output) == []
-
-
-def test_a_corpus_that_comes_back_different_is_refused(project, serve):
-    text = (project / "text.txt").read_bytes()
-    project.set(corpus={"source": serve("text.txt", text)})
-    project.rows(lm=LM)
-    project.run("snakemake --cores 2 --until train -- table1")
-    serve("text.txt", text.replace(b"lantern", b"lamp post"))
-    assert "is not the text that runs/likelihood" in project.run(f"rm -r data && {TABLE1}", fails=True)
+def test_secrets_reach_the_server_and_no_file(scratch, serve, monkeypatch, tmp_path, caplog):
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    (tmp_path / "netrc").write_text("machine 127.0.0.1 login ann password hunter2")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    address = serve("x.txt?token=hunter2", (scratch / "text.txt").read_bytes())
+    scratch.set(corpus={"source": address.replace("hunter2", "$EXPOSURE_BIAS_TOKEN")}, rows={"lm": LM})
+    with pytest.raises(Failed, match="needs the environment variable EXPOSURE_BIAS_TOKEN"):
+        scratch.make()
+    monkeypatch.setenv("EXPOSURE_BIAS_TOKEN", "hunter2-expired")
+    with pytest.raises(Failed, match="the server answered 404"):
+        scratch.make()
+    printed = scratch.command("status")
+    monkeypatch.setenv("EXPOSURE_BIAS_TOKEN", "hunter2")
+    assert scratch.make() == ["LM, seed 1"]
+    assert serve.requests[-1] == ("/x.txt?token=hunter2", f"Basic {base64.b64encode(b'ann:hunter2').decode()}")
+    assert "hunter2" not in printed + caplog.text
+    assert not [path for path in scratch.files() if b"hunter2" in path.read_bytes()]

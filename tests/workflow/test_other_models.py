@@ -1,35 +1,33 @@
-"""Transformers, teachers, continuations and a user's measure, through the real workflow."""
+"""Transformers, teachers, continuations and a user's measure, from the text to the reports."""
 
 import shutil
 
 import pandas as pd
 import pytest
 from pretrained_models import save_model
-from projects import LM, Project
+from projects import LM
 from texts import ROOT, prose, sentences
 
 import exposure_bias
+from exposure_bias.store import dvc
 
-pytestmark = pytest.mark.workflow
 
-
-def project_with(tmp_path, settings):
-    project = Project.tiny(tmp_path / "project")
-    (project / "book.txt").write_text(prose(sentences(300)))
+def project_with(project, settings):
+    (project / "book.txt").write_text(prose(sentences(150)))
     corpus = {"source": "book.txt", "unit": "passage", "max_tokens": 50, "min_tokens": 36}
     (project / "params.yaml").write_text("{}")
-    project.set(corpus=corpus, seeds=[1], training={"max_epochs": 1}, **settings)
+    project.set(corpus=corpus, vectors={"source": "vectors.txt"}, seeds=[1], training={"max_epochs": 1}, **settings)
     return project
 
 
-def test_a_pretrained_model_beside_a_gru(tmp_path):
+def test_a_pretrained_model_beside_a_gru(scratch):
     gru = LM | {"label": "GRU", "model": {"kind": "gru", "hidden": 8}, "baseline": "lm"}
     rows = {"stock": {"label": "STOCK", "method": "none"}, "lm": LM, "gru": gru}
     section = {"oracle": "large", "rows": ["stock", "lm"], "prompts": 4, "prompt_tokens": 4, "tokens": 8}
-    project = project_with(tmp_path, {"model": {"pretrained": "small"}, "rows": rows, "continuations": section})
+    project = project_with(scratch, {"model": {"pretrained": "small"}, "rows": rows, "continuations": section})
     save_model(project / "small")
     save_model(project / "large", seed=1)
-    project.run("snakemake --cores 2")
+    project.make("all")
 
     table = pd.read_csv(project / "results/continuations.csv")
     assert table["decoder"].unique().tolist() == ["real", "oracle", "greedy", "ancestral", "top_p 0.9"]
@@ -38,10 +36,12 @@ def test_a_pretrained_model_beside_a_gru(tmp_path):
     assert set(comparisons["label"]) == {"STOCK"}  # the GRU's NLL is of other tokens
     assert set(comparisons.query("measure == 'repetition'")["interval_over"]) == {"prompts"}
     assert "different tokenisers, so the numbers of one group cannot be compared" in project.read("table1.md")
+    shutil.copy(ROOT / ".dvcignore", project.folder)
+    assert list(dvc._foreign_files()) == []
     assert len(exposure_bias.load("STOCK", project=project.folder).sample(3, prefix="The")) == 3
 
 
-def test_a_teacher_and_a_measure_of_ones_own(tmp_path):
+def test_a_teacher_and_a_measure_of_ones_own(scratch):
     student = {
         "label": "STUDENT",
         "method": "distillation",
@@ -55,12 +55,11 @@ def test_a_teacher_and_a_measure_of_ones_own(tmp_path):
         "generation": {"temperatures": [1], "samples": 5},
         "continuations": {"oracle": "big", "prompts": 3, "prompt_tokens": 4, "tokens": 32, "decoders": ["greedy"]},
     }
-    project = project_with(tmp_path, settings)
+    project = project_with(scratch, settings)
     shutil.copy(ROOT / "examples/stutter.py", project.folder)
     assert len((project / "stutter.py").read_text().splitlines()) < 25
-    output = project.run("snakemake --cores 2")
-    assert output.rindex("[LM, seed 1] epoch") < output.index("[STUDENT, seed 1] epoch")
-    assert "on_policy: 0" in project.read("report.html")
+    project.make("all")
+    assert "<code>on_policy: 0</code>" in project.read("report.html")
 
     def compared():
         return (
@@ -79,10 +78,10 @@ def test_a_teacher_and_a_measure_of_ones_own(tmp_path):
     project.replace("stutter.py", "return sum(repeats)", "return 2 * sum(repeats)")
     project.rows(student=student | {"teacher": "renamed"}, renamed=LM)
     project.set(continuations={"oracle": "renamed"})
-    output = project.run("snakemake --cores 2 comparisons")
-    assert not [rule for rule in ("train", "continued", "generate") if f"Rule: {rule})" in output]
+    project.make("comparisons")
+    assert not {job.kind for job in project.computed} & {"train", "continued", "generate"}
     assert compared().tolist() == pytest.approx((2 * first).tolist())
-    assert "runs/" not in project.run("exposure-bias prune")
+    assert "runs/" not in project.command("prune")
 
     project.rows(student=student | {"teacher": "renamed"}, renamed=LM | {"training": {"clip": 1}})
-    assert "train: STUDENT, seed 1" in project.run("snakemake -n table1")
+    assert "STUDENT, seed 1" in project.make()

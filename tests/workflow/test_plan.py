@@ -8,11 +8,20 @@ from contextlib import ExitStack
 import pytest
 from texts import ROOT, planned, run_jobs, tiny_settings
 
+from exposure_bias.code import digests
 from exposure_bias.errors import UserError
-from exposure_bias.store import digests, gpus
+from exposure_bias.store import gpus
 from exposure_bias.study.study import Study
 
-ONLY_ANNOTATIONS = {"data.languages", "data.vectors", "data.corpus"}
+ONLY_ANNOTATIONS = {
+    "addresses",
+    "methods.base",
+    "data.encoding",
+    "data.languages",
+    "data.settings",
+    "data.vectors",
+    "data.corpus",
+}
 
 
 def runs(**sections):
@@ -91,29 +100,30 @@ for roots in json.loads(sys.argv[1]):
     for name in [name for name in sys.modules if name.startswith("exposure_bias")]:
         del sys.modules[name]
     for name in roots:
-        importlib.import_module(name)
+        importlib.import_module(f'exposure_bias.{name}')
     print(json.dumps([name for name in sys.modules if not hasattr(sys.modules[name], "__path__")]))
 """
     for roots, names in zip(lists, imported(program, json.dumps(lists)), strict=True):
-        ours = {name for name in names if name.startswith("exposure_bias") and ".store." not in name}
-        listed = set(digests.modules_of(list(roots)))
+        ours = {name.removeprefix("exposure_bias.") for name in names if name.startswith("exposure_bias.")}
+        listed = {name for name in digests.our_modules(list(roots)) if "." in name}
         assert listed <= ours
         # What is left out is plumbing, or serves these modules only as an annotation.
-        left_out = {name.removeprefix("exposure_bias.") for name in ours - listed}
-        assert {name for name in left_out if f"{name.split('.')[-1]}.py" not in digests.PLUMBING} <= ONLY_ANNOTATIONS
-        assert not [name for name in ours if ".reports" in name or ".estimators" in name]
+        files = {name: digests.PACKAGE / f"{name.replace('.', '/')}.py" for name in ours - listed}
+        assert {name for name, file in files.items() if not digests._is_plumbing(file)} <= ONLY_ANNOTATIONS
+        assert not [name for name in ours if name.startswith(("reports", "estimators"))]
         assert not {name.split(".")[0] for name in names} & {"gensim", "nltk", "pandas", "matplotlib", "transformers"}
 
 
 def test_planning_and_reports_import_no_torch():
     program = """
 from pathlib import Path
-from exposure_bias.store import digests
+from exposure_bias.code import digests
 from exposure_bias.study import params, pipeline, status, study
 planned = study.Study(params.load_settings(Path(sys.argv[1])))
 planned.plan_everything()
 for folder in planned.plan.reports.values():
-    list(map(importlib.import_module, digests.modules_of(planned.plan.jobs[folder].roots)))
+    for name in digests.our_modules(planned.plan.jobs[folder].roots):
+        importlib.import_module(f'exposure_bias.{name}')
 print(json.dumps(list(sys.modules)))
 """
     [names] = imported(program, str(ROOT / "workflow/presets/tiny.yaml"))

@@ -7,8 +7,6 @@ import pytest
 from projects import Project, trained
 from texts import ROOT, prose, sentences
 
-pytestmark = pytest.mark.workflow
-
 
 def as_a_script(page):
     """Each shell block as it stands, and each block that is to be saved as a command that saves it."""
@@ -19,6 +17,7 @@ def as_a_script(page):
     return "set -e\n" + "".join(steps)
 
 
+@pytest.mark.slow
 def test_the_tutorial(tmp_path):
     (tmp_path / "novels").mkdir()
     (tmp_path / "novels/one.txt").write_text(prose(sentences(150)), "utf-8")
@@ -51,7 +50,7 @@ def test_the_tutorial(tmp_path):
     page = project.read("report.html")
     assert "Paired differences" in page
     assert not [text for text in ("aper&#39;s train", "aper&#39;s claims", "Figure 4", "Table 2") if text in page]
-    assert "Importance-weighted difference" not in page  # no row is latent
+    assert "only a bound" not in page  # no row is latent
     assert "Everything is finished" in project.run("exposure-bias status")
 
 

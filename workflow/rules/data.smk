@@ -1,7 +1,7 @@
 # From the text to word ids and word vectors.
 
 
-rule download:
+use rule data_job as download with:
     """Fetch a corpus or a file of vectors, and check its checksum."""
     input:
         needs(),
@@ -10,18 +10,11 @@ rule download:
     log:
         "logs/data/download-{digest}.log",
     localrule: True
-    priority: priority
     resources:
         mem_mb=500,
-    conda:
-        ENVIRONMENT
-    message:
-        "{rule}"
-    shell:
-        RUN
 
 
-rule subset:
+use rule data_job as subset with:
     """Read the text, draw a uniform subset of its sentences, and split it."""
     input:
         needs(download=rules.download.output),
@@ -32,18 +25,9 @@ rule subset:
         "data/subset-{digest}/subset.json",
     log:
         "logs/data/subset-{digest}.log",
-    priority: priority
-    resources:
-        mem_mb=4000,
-    conda:
-        ENVIRONMENT
-    message:
-        "{rule}"
-    shell:
-        RUN
 
 
-rule vocabulary:
+use rule data_job as vocabulary with:
     """Keep the most frequent words of the training split, or learn subwords, and turn the text into ids."""
     input:
         needs(subset=rules.subset.output),
@@ -56,18 +40,9 @@ rule vocabulary:
         "data/corpus-{digest}/corpus.json",
     log:
         "logs/data/corpus-{digest}.log",
-    priority: priority
-    resources:
-        mem_mb=4000,
-    conda:
-        ENVIRONMENT
-    message:
-        "{rule}"
-    shell:
-        RUN
 
 
-rule word2vec:
+use rule data_job as word2vec with:
     """Train word vectors on the training split."""
     input:
         needs(corpus=rules.vocabulary.output),
@@ -76,18 +51,9 @@ rule word2vec:
         "data/word2vec-{digest}/raw.npy",
     log:
         "logs/data/word2vec-{digest}.log",
-    priority: priority
-    resources:
-        mem_mb=4000,
-    conda:
-        ENVIRONMENT
-    message:
-        "{rule}"
-    shell:
-        RUN
 
 
-rule vector_file:
+use rule data_job as vector_file with:
     """Read word vectors instead, if `vectors.source` names a file."""
     input:
         needs(corpus=rules.vocabulary.output, download=rules.download.output),
@@ -96,18 +62,11 @@ rule vector_file:
         "data/vector_file-{digest}/raw.npy",
     log:
         "logs/data/vector_file-{digest}.log",
-    priority: priority
     resources:
         mem_mb=8000,
-    conda:
-        ENVIRONMENT
-    message:
-        "{rule}"
-    shell:
-        RUN
 
 
-rule normalize:
+use rule data_job as normalize with:
     """Scale, centre or whiten the vectors, for the reward and the embeddings."""
     input:
         needs(corpus=rules.vocabulary.output, raw=rules.word2vec.output),
@@ -116,18 +75,9 @@ rule normalize:
         "data/vectors-{digest}/vectors.json",
     log:
         "logs/data/vectors-{digest}.log",
-    priority: priority
-    resources:
-        mem_mb=4000,
-    conda:
-        ENVIRONMENT
-    message:
-        "{rule}"
-    shell:
-        RUN
 
 
-rule pairs:
+use rule data_job as pairs with:
     """Sources and targets for Table 2: the corpus with its words shuffled, or parallel files."""
     input:
         needs(corpus=rules.vocabulary.output),
@@ -137,12 +87,3 @@ rule pairs:
         "data/pairs-{digest}/text.json",
     log:
         "logs/data/pairs-{digest}.log",
-    priority: priority
-    resources:
-        mem_mb=4000,
-    conda:
-        ENVIRONMENT
-    message:
-        "{rule}"
-    shell:
-        RUN

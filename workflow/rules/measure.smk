@@ -1,7 +1,7 @@
 # Measures of one run each. The code of each rule is the file of its name in src/exposure_bias/measures/.
 
 
-rule evaluate:
+use rule model_job as evaluate with:
     """The NLL of each split, and the KL term."""
     input:
         needs(run=rules.train.output, corpus=rules.vocabulary.output),
@@ -10,21 +10,9 @@ rule evaluate:
         "measures/evaluate-{run}-{digest}/test_nll.npy",
     log:
         "logs/measures/evaluate-{run}-{digest}.log",
-    priority: priority
-    threads: THREADS
-    resources:
-        mem_mb=8000,
-    conda:
-        ENVIRONMENT
-    params:
-        title=title,
-    message:
-        "{rule}: {params.title}"
-    shell:
-        RUN
 
 
-rule marginal:
+use rule model_job as marginal with:
     """The importance-weighted NLL, and how much a latent row uses z."""
     input:
         needs(run=rules.train.output, corpus=rules.vocabulary.output),
@@ -33,21 +21,9 @@ rule marginal:
         "measures/marginal-{run}-{digest}/test_nll.npy",
     log:
         "logs/measures/marginal-{run}-{digest}.log",
-    priority: priority
-    threads: THREADS
-    resources:
-        mem_mb=8000,
-    conda:
-        ENVIRONMENT
-    params:
-        title=title,
-    message:
-        "{rule}: {params.title}"
-    shell:
-        RUN
 
 
-rule generate:
+use rule model_job as generate with:
     """Sample at each temperature, and judge the text."""
     input:
         needs(run=rules.train.output, corpus=rules.vocabulary.output),
@@ -56,21 +32,9 @@ rule generate:
         "measures/generate-{run}-{digest}/samples.json",
     log:
         "logs/measures/generate-{run}-{digest}.log",
-    priority: priority
-    threads: THREADS
-    resources:
-        mem_mb=8000,
-    conda:
-        ENVIRONMENT
-    params:
-        title=title,
-    message:
-        "{rule}: {params.title}"
-    shell:
-        RUN
 
 
-rule reference:
+use rule data_job as reference with:
     """Judge real text in the same way."""
     input:
         needs(corpus=rules.vocabulary.output),
@@ -79,18 +43,9 @@ rule reference:
         "measures/reference-{digest}/samples.json",
     log:
         "logs/measures/reference-{digest}.log",
-    priority: priority
-    resources:
-        mem_mb=4000,
-    conda:
-        ENVIRONMENT
-    message:
-        "{rule}"
-    shell:
-        RUN
 
 
-rule exposure:
+use rule model_job as exposure with:
     """The error against the oracle, after true prefixes and after the model's own."""
     input:
         needs(run=rules.train.output, oracle=rules.train.output),
@@ -98,43 +53,19 @@ rule exposure:
         "measures/exposure-{run}-{digest}/result.json",
     log:
         "logs/measures/exposure-{run}-{digest}.log",
-    priority: priority
-    threads: THREADS
-    resources:
-        mem_mb=8000,
-    conda:
-        ENVIRONMENT
-    params:
-        title=title,
-    message:
-        "{rule}: {params.title}"
-    shell:
-        RUN
 
 
-rule decode:
+use rule model_job as decode with:
     """Test BLEU at each beam width."""
     input:
-        needs(run=rules.train_system.output, pairs=rules.pairs.output),
+        needs(run=rules.train.output, pairs=rules.pairs.output),
     output:
         "measures/decode-{run}-{digest}/result.json",
     log:
         "logs/measures/decode-{run}-{digest}.log",
-    priority: priority
-    threads: THREADS
-    resources:
-        mem_mb=8000,
-    conda:
-        ENVIRONMENT
-    params:
-        title=title,
-    message:
-        "{rule}: {params.title}"
-    shell:
-        RUN
 
 
-rule prompts:
+use rule model_job as prompts with:
     """Choose prompts from the test text, with their real continuations and the oracle's own."""
     input:
         needs(run=rules.train.output, corpus=rules.vocabulary.output),
@@ -142,21 +73,9 @@ rule prompts:
         "measures/prompts-{run}-{digest}/result.json",
     log:
         "logs/measures/prompts-{run}-{digest}.log",
-    priority: priority
-    threads: THREADS
-    resources:
-        mem_mb=8000,
-    conda:
-        ENVIRONMENT
-    params:
-        title=title,
-    message:
-        "{rule}: {params.title}"
-    shell:
-        RUN
 
 
-rule continued:
+use rule model_job as continued with:
     """Continue the prompts under each decoder, and measure the text against the oracle."""
     input:
         needs(run=rules.train.output, oracle=rules.train.output, prompts=rules.prompts.output),
@@ -165,21 +84,9 @@ rule continued:
         "measures/continued-{run}-{digest}/samples.json",
     log:
         "logs/measures/continued-{run}-{digest}.log",
-    priority: priority
-    threads: THREADS
-    resources:
-        mem_mb=8000,
-    conda:
-        ENVIRONMENT
-    params:
-        title=title,
-    message:
-        "{rule}: {params.title}"
-    shell:
-        RUN
 
 
-rule own:
+use rule model_job as own with:
     """Apply a measure of the user's to the text of `generate`, `reference` or `continued`."""
     input:
         needs(samples=["samples.json"]),
@@ -187,15 +94,3 @@ rule own:
         "measures/own-{run}-{digest}/result.json",
     log:
         "logs/measures/own-{run}-{digest}.log",
-    priority: priority
-    threads: THREADS
-    resources:
-        mem_mb=8000,
-    conda:
-        ENVIRONMENT
-    params:
-        title=title,
-    message:
-        "{rule}: {params.title}"
-    shell:
-        RUN

@@ -1,7 +1,7 @@
 # What a row with `model.pretrained` needs in place of the vocabulary and word2vec.
 
 
-rule pretrained:
+use rule data_job as pretrained with:
     """Fetch a model from the hub or a folder."""
     input:
         needs(),
@@ -13,18 +13,11 @@ rule pretrained:
     log:
         "logs/data/pretrained-{digest}.log",
     localrule: True
-    priority: priority
     resources:
         mem_mb=8000,
-    conda:
-        ENVIRONMENT
-    message:
-        "{rule}"
-    shell:
-        RUN
 
 
-rule tokenize:
+use rule data_job as tokenize with:
     """Turn the text, as it was written, into the ids of the model's tokeniser."""
     input:
         needs(subset=rules.subset.output, pretrained=rules.pretrained.output),
@@ -37,18 +30,9 @@ rule tokenize:
         "data/tokens-{digest}/corpus.json",
     log:
         "logs/data/tokens-{digest}.log",
-    priority: priority
-    resources:
-        mem_mb=4000,
-    conda:
-        ENVIRONMENT
-    message:
-        "{rule}"
-    shell:
-        RUN
 
 
-rule embeddings:
+use rule data_job as embeddings with:
     """Take the model's input embeddings as the word vectors, for the rule `normalize`."""
     input:
         needs(pretrained=rules.pretrained.output),
@@ -57,12 +41,5 @@ rule embeddings:
         "data/embeddings-{digest}/raw.npy",
     log:
         "logs/data/embeddings-{digest}.log",
-    priority: priority
     resources:
         mem_mb=8000,
-    conda:
-        ENVIRONMENT
-    message:
-        "{rule}"
-    shell:
-        RUN

@@ -1,10 +1,10 @@
 # The reports, which are also the targets. The code of each is the file of its name in src/exposure_bias/reports/.
 
 
-rule average:
+use rule report_job as average with:
     """Gather every run's numbers, and average them over seeds."""
     input:
-        report_needs("average", train=rules.train.output, evaluate=rules.evaluate.output),
+        needs("average", train=rules.train.output, evaluate=rules.evaluate.output),
     output:
         "results/runs.csv",
         "results/table1.csv",
@@ -12,24 +12,12 @@ rule average:
         "results/metrics.json",
     log:
         "logs/average.log",
-    localrule: True
-    priority: REPORTS_FIRST
-    resources:
-        mem_mb=2000,
-    conda:
-        ENVIRONMENT
-    params:
-        name="average",
-    message:
-        "{rule}"
-    shell:
-        WRITE
 
 
-rule table1:
+use rule report_job as table1 with:
     """Table 1, and Figures 2 and 3."""
     input:
-        report_needs(
+        needs(
             "table1",
             average=rules.average.output,
             train=rules.train.output,
@@ -46,47 +34,23 @@ rule table1:
         "results/sentences.csv",
     log:
         "logs/table1.log",
-    localrule: True
-    priority: REPORTS_FIRST
-    resources:
-        mem_mb=2000,
-    conda:
-        ENVIRONMENT
-    params:
-        name="table1",
-    message:
-        "{rule}"
-    shell:
-        WRITE
 
 
-rule figure4:
+use rule report_job as figure4 with:
     """Test NLL and KL against ERPO's alpha."""
     input:
-        report_needs("figure4", train=rules.train.output, evaluate=rules.evaluate.output),
+        needs("figure4", train=rules.train.output, evaluate=rules.evaluate.output),
     output:
         "results/figure4.pdf",
         "results/figure4.csv",
     log:
         "logs/figure4.log",
-    localrule: True
-    priority: REPORTS_FIRST
-    resources:
-        mem_mb=2000,
-    conda:
-        ENVIRONMENT
-    params:
-        name="figure4",
-    message:
-        "{rule}"
-    shell:
-        WRITE
 
 
-rule generation:
+use rule report_job as generation with:
     """Quality against coverage of generated text."""
     input:
-        report_needs(
+        needs(
             "generation",
             train=rules.train.output,
             generate=rules.generate.output,
@@ -100,24 +64,12 @@ rule generation:
         "results/samples.csv",
     log:
         "logs/generation.log",
-    localrule: True
-    priority: REPORTS_FIRST
-    resources:
-        mem_mb=2000,
-    conda:
-        ENVIRONMENT
-    params:
-        name="generation",
-    message:
-        "{rule}"
-    shell:
-        WRITE
 
 
-rule continuations:
+use rule report_job as continuations with:
     """Exposure bias in continuations of real prompts, under each decoder."""
     input:
-        report_needs(
+        needs(
             "continuations",
             train=rules.train.output,
             prompts=rules.prompts.output,
@@ -132,24 +84,12 @@ rule continuations:
         "results/continuations_samples.csv",
     log:
         "logs/continuations.log",
-    localrule: True
-    priority: REPORTS_FIRST
-    resources:
-        mem_mb=2000,
-    conda:
-        ENVIRONMENT
-    params:
-        name="continuations",
-    message:
-        "{rule}"
-    shell:
-        WRITE
 
 
-rule comparisons:
+use rule report_job as comparisons with:
     """Paired differences, measures beyond the bound, and verdicts on the paper's claims."""
     input:
-        report_needs(
+        needs(
             "comparisons",
             train=rules.train.output,
             evaluate=rules.evaluate.output,
@@ -165,27 +105,15 @@ rule comparisons:
         "results/marginal.csv",
     log:
         "logs/comparisons.log",
-    localrule: True
-    priority: REPORTS_FIRST
-    resources:
-        mem_mb=2000,
-    conda:
-        ENVIRONMENT
-    params:
-        name="comparisons",
-    message:
-        "{rule}"
-    shell:
-        WRITE
 
 
-rule table2:
+use rule report_job as table2 with:
     """Beam-search optimization against likelihood."""
     input:
-        report_needs(
+        needs(
             "table2",
             pairs=rules.pairs.output,
-            train=rules.train_system.output,
+            train=rules.train.output,
             decode=rules.decode.output,
         ),
     output:
@@ -193,24 +121,12 @@ rule table2:
         "results/table2.csv",
     log:
         "logs/table2.log",
-    localrule: True
-    priority: REPORTS_FIRST
-    resources:
-        mem_mb=2000,
-    conda:
-        ENVIRONMENT
-    params:
-        name="table2",
-    message:
-        "{rule}"
-    shell:
-        WRITE
 
 
-rule oracle:
+use rule report_job as oracle with:
     """Exposure bias against a known oracle."""
     input:
-        report_needs("oracle", train=rules.train.output, exposure=rules.exposure.output),
+        needs("oracle", train=rules.train.output, exposure=rules.exposure.output),
     output:
         "results/oracle.md",
         "results/oracle.csv",
@@ -219,60 +135,24 @@ rule oracle:
         "results/oracle_recovery.csv",
     log:
         "logs/oracle.log",
-    localrule: True
-    priority: REPORTS_FIRST
-    resources:
-        mem_mb=2000,
-    conda:
-        ENVIRONMENT
-    params:
-        name="oracle",
-    message:
-        "{rule}"
-    shell:
-        WRITE
 
 
-rule tune:
+use rule report_job as tune with:
     """A grid of settings, judged on validation NLL."""
     input:
-        report_needs("tune", train=rules.train.output),
+        needs("tune", train=rules.train.output),
     output:
         "results/tune.md",
         "results/tune.csv",
     log:
         "logs/tune.log",
-    localrule: True
-    priority: REPORTS_FIRST
-    resources:
-        mem_mb=2000,
-    conda:
-        ENVIRONMENT
-    params:
-        name="tune",
-    message:
-        "{rule}"
-    shell:
-        WRITE
 
 
-rule page:
+use rule report_job as page with:
     """The reports that params.yaml asks for, on one page."""
     input:
-        report_needs("page", **{rule.name: rule.output for rule in workflow.rules}),
+        needs("page", **{name: getattr(rules, name).output for name in IN_ALL}),
     output:
         "results/report.html",
     log:
         "logs/page.log",
-    localrule: True
-    priority: REPORTS_FIRST
-    resources:
-        mem_mb=2000,
-    conda:
-        ENVIRONMENT
-    params:
-        name="page",
-    message:
-        "{rule}"
-    shell:
-        WRITE

@@ -25,7 +25,7 @@ from exposure_bias.bench.rows import (
 )
 from exposure_bias.data.corpus import Corpus, Ids, Sentences
 from exposure_bias.data.vectors import Vector
-from exposure_bias.methods.base import Loss
+from exposure_bias.methods.loss import Loss
 from exposure_bias.training import devices, loop
 from exposure_bias.training.sentence_task import SentenceTask
 

@@ -7,8 +7,8 @@ from torch.nn.utils.rnn import PackedSequence
 
 from exposure_bias.bench.measure import now
 from exposure_bias.bench.rows import TRAINING
-from exposure_bias.data.batches import Batch
 from exposure_bias.data.corpus import Sentences
+from exposure_bias.kernels.batches import Batch
 
 
 def packed(gru: nn.GRU, batch: Batch, inputs: Tensor) -> Tensor:

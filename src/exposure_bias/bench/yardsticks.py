@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from exposure_bias.data.batches import Batch
 from exposure_bias.data.corpus import Ids, Sentences
 from exposure_bias.data.vocabulary import END
+from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.products import TILE, aligned, linear
 
 Shape = tuple[Sentences, int, int, int, torch.device]  # the first arguments of `Plain`

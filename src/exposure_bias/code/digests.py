@@ -4,7 +4,7 @@ import ast
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from exposure_bias.code.revisions import REVISIONS
 from exposure_bias.errors import UserError
 
 PACKAGE = Path(__file__).resolve().parents[1]
-LOCK = Path(__file__).with_name("lock.json")  # the digest of each module as released; `make lock` renews it
+LOCK = Path(__file__).with_name("lock.json")  # each module as released; `make lock` renews it
 
 # These move bytes, print, check settings and name jobs. No result depends on them.
 PLUMBING = (
@@ -35,7 +35,7 @@ def code_of(roots: list[str]) -> Code:
     """A root is a module of this package, such as `jobs.train`, or the path of a user's .py file."""
     code: Code = {
         "revisions": {root: REVISIONS[root] for root in roots if root in REVISIONS},
-        "edited": {name: digest for name, digest in our_modules(roots).items() if _lock().get(name) != digest},
+        "edited": {name: digest for name, digest in our_modules(roots).items() if not _is_locked(name, digest)},
         "files": {name: digest for root in roots for name, digest in users_files(root).items()},
     }
     return {kind: entries for kind, entries in code.items() if entries}
@@ -50,8 +50,7 @@ def code_digest(roots: list[str]) -> str:
 
 def our_modules(roots: list[str]) -> dict[str, str]:
     """The digest of each module of this package that the roots import, by a name such as `models.gru`."""
-    ours = {path.relative_to(PACKAGE): module for path, module in _modules(roots).items() if _is_ours(path)}
-    return {".".join(path.with_suffix("").parts).removesuffix(".__init__"): ours[path].digest for path in sorted(ours)}
+    return {_name(path): module.digest for path, module in sorted(_modules(roots).items()) if _is_ours(path)}
 
 
 def users_files(root: str) -> dict[str, str]:
@@ -69,18 +68,41 @@ def users_files(root: str) -> dict[str, str]:
 def imported_by_users_files(root: str) -> set[str]:
     """The modules of this package that a user's file, or one beside it, imports itself."""
     imported = {file for path, module in _modules([root]).items() if not _is_ours(path) for file in module.imports}
-    return {".".join(file.relative_to(PACKAGE).with_suffix("").parts) for file in imported if _is_ours(file)}
+    return {_name(file) for file in imported if _is_ours(file)}
 
 
-def to_lock() -> dict[str, str]:
-    """What the lock should hold: every module behind a job or a method. Reports are cheap, and have no part in it."""
+def to_lock() -> dict[str, dict[str, Any]]:
+    """What the lock should hold: every module behind a job or a method. Reports are cheap, and have no part in it.
+
+    A module's `digest` is what counts. Its `imports` spare parsing it for as long as the `file` has that checksum.
+    """
     files = (file for folder in ("jobs", "measures", "methods", "models") for file in (PACKAGE / folder).glob("*.py"))
-    return our_modules([f"{file.parent.name}.{file.stem}" for file in files if not _is_plumbing(file)])
+    modules = _modules([_name(file) for file in files if not _is_plumbing(file) and file.stem != "__init__"], _parse)
+    return {
+        _name(path): {
+            "digest": module.digest,
+            "file": _checksum(path.read_bytes()),
+            "imports": sorted({file.relative_to(PACKAGE).as_posix() for file in module.imports}),
+        }
+        for path, module in sorted(modules.items())
+    }
 
 
 @cache
-def _lock() -> dict[str, str]:
+def _lock() -> dict[str, dict[str, Any]]:
     return json.loads(LOCK.read_bytes())
+
+
+def _is_locked(name: str, digest: str) -> bool:
+    return name in _lock() and _lock()[name]["digest"] == digest
+
+
+def _name(path: Path) -> str:
+    return ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__")
+
+
+def _checksum(source: bytes) -> str:
+    return hashlib.sha256(source).hexdigest()[:16]
 
 
 class _Module(NamedTuple):
@@ -88,7 +110,16 @@ class _Module(NamedTuple):
     imports: list[Path]
 
 
-def _modules(roots: list[str]) -> dict[Path, _Module]:
+@cache
+def _read(path: Path, source: bytes, users_folder: Path | None) -> _Module:
+    if users_folder is None and (locked := _lock().get(_name(path))) and locked["file"] == _checksum(source):
+        return _Module(locked["digest"], [PACKAGE / name for name in locked["imports"]])
+    return _parse(path, source, users_folder)
+
+
+def _modules(
+    roots: list[str], read: Callable[[Path, bytes, Path | None], _Module] | None = None
+) -> dict[Path, _Module]:
     """Imports are followed into this package, and into the folder of a user's file."""
     found: dict[Path, _Module] = {}
     for root in roots:
@@ -96,12 +127,11 @@ def _modules(roots: list[str]) -> dict[Path, _Module]:
         waiting = [first]
         while waiting:
             if (path := waiting.pop()) not in found:
-                found[path] = _parse(path, path.read_bytes(), None if _is_ours(path) else first.parent)
+                found[path] = (read or _read)(path, path.read_bytes(), None if _is_ours(path) else first.parent)
                 waiting += found[path].imports
     return found
 
 
-@cache
 def _parse(path: Path, source: bytes, users_folder: Path | None) -> _Module:
     try:
         tree = ast.parse(source)
@@ -113,7 +143,7 @@ def _parse(path: Path, source: bytes, users_folder: Path | None) -> _Module:
 
     types: set[str] = set()
     if users_folder is None:
-        syntax.drop_planning(tree)
+        syntax.drop_plain_settings(tree)
         types = syntax.argument_types(tree)
     tree = syntax.WithoutRemarks().visit(tree)
     # A user's module may import another only to pass its names on.

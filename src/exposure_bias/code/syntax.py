@@ -57,16 +57,14 @@ class WithoutRemarks(ast.NodeTransformer):
 _LOG_CALLS = {f"{name}.{level}" for name in ("log", "logger", "logging") for level in ("debug", "info", "warning")}
 
 
-def drop_planning(tree: ast.Module) -> None:
-    """`plan` functions and settings classes without methods only decide a job's settings, which name it already."""
+def drop_plain_settings(tree: ast.Module) -> None:
+    """A settings class without methods only decides a job's settings, which name it already."""
 
-    def plans(node: ast.stmt) -> bool:
-        if isinstance(node, ast.ClassDef):
-            has_methods = any(isinstance(member, ast.FunctionDef) for member in node.body)
-            return not has_methods and any(ast.unparse(base) == "Section" for base in node.bases)
-        return isinstance(node, ast.FunctionDef) and node.name == "plan"
+    def is_plain(node: ast.ClassDef) -> bool:
+        has_methods = any(isinstance(member, ast.FunctionDef) for member in node.body)
+        return not has_methods and any(ast.unparse(base) == "Section" for base in node.bases)
 
-    tree.body = [node for node in tree.body if not plans(node)]
+    tree.body = [node for node in tree.body if not (isinstance(node, ast.ClassDef) and is_plain(node))]
 
 
 def argument_types(tree: ast.Module) -> set[str]:

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from exposure_bias.data.batches import Batch
 from exposure_bias.estimators.oracle import Errors
 from exposure_bias.estimators.repetition import distinct_shares, repetition
+from exposure_bias.kernels.batches import Batch
 from exposure_bias.models.decoder import sentence_nll
 from exposure_bias.models.sentence import SentenceModel
 from exposure_bias.search import continuing

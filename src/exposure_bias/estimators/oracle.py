@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from exposure_bias.data.batches import Batch, in_order
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.vocabulary import UNKNOWN
+from exposure_bias.kernels.batches import Batch, in_order
 from exposure_bias.models.sentence import SentenceModel
 from exposure_bias.training import randomness
 

@@ -38,7 +38,7 @@ class Materials(NamedTuple):
 
 def run(work: Work, settings: RunSettings) -> None:
     device = devices.for_job(work)
-    materials = _materials(work.inputs, device)
+    materials = load_materials(work.inputs, device)
     task, training = build_task(settings, materials, device), settings.training
     trains = settings.method_name != UNTRAINED
     history = fit(work, task, training if trains else None, settings.seed, task.model.decoder.output.precision)
@@ -48,7 +48,7 @@ def run(work: Work, settings: RunSettings) -> None:
         work.at_least["max_epochs"] = math.ceil(history.curve[-1]["epoch"])
 
 
-def _materials(inputs: dict[str, Path], device: torch.device) -> Materials:
+def load_materials(inputs: dict[str, Path], device: torch.device) -> Materials:
     corpus = Corpus.load(inputs["corpus"])
     if "vectors" not in inputs:  # an untrained row has no use for them
         return Materials(corpus, np.zeros((0, 0), np.float32), GoldShare([], []), pretrained=inputs["pretrained"])

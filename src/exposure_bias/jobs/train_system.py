@@ -18,10 +18,10 @@ from exposure_bias.training.settings import LoopSettings, SystemSettings
 
 def run(work: Work, settings: SystemSettings) -> None:
     task, seed = build_task(settings, Pairs.load(work.inputs["pairs"]), devices.for_job(work)), settings.seed
-    if pretrained := work.inputs.get("pretrained"):
-        task.model.load_state_dict(checkpoints.load(pretrained / "model.pt")["weights"])
+    if start := work.inputs.get("start"):
+        task.model.load_state_dict(checkpoints.load(start / "model.pt")["weights"])
         if not settings.fresh_adagrad:  # from zero, its first steps move every weight by the whole rate
-            optimizers.restore(task.optimizer, checkpoints.load(pretrained / "adagrad.pt")["state"])
+            optimizers.restore(task.optimizer, checkpoints.load(start / "adagrad.pt")["state"])
         seed = int(randomness.stream(seed, "after pretraining").integers(2**32))  # new batch orders and masks
 
     training = settings.training
@@ -35,7 +35,7 @@ def run(work: Work, settings: SystemSettings) -> None:
     )
     fit(work, task, all_epochs, seed, task.model.output.precision)
     task.system.save(work.folder)
-    if not pretrained:
+    if not start:
         checkpoints.save(work.folder / "adagrad.pt", {"state": task.optimizer.state_dict()["state"]})
 
 

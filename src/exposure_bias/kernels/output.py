@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from exposure_bias.data.writes import distinct_writes
 from exposure_bias.kernels.products import TILE, aligned, in_tiles, linear, packed
+from exposure_bias.kernels.writes import distinct_writes
 
 # A weight for each token, or a function from any tokens' probabilities to their weights.
 Weights = Tensor | Callable[[Tensor], Tensor]

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from exposure_bias.data.batches import Batch
+from exposure_bias.kernels.batches import Batch
 
 
 class GRU(nn.GRU):

@@ -3,27 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NewType
 
 if TYPE_CHECKING:
-    from torch import Tensor, nn
+    from torch import nn
 
+    from exposure_bias.methods.loss import Loss
     from exposure_bias.methods.step import Step
 
 # A method's field of this type names another row. That row is trained first, and gives `Step.teacher_logits`.
 Teacher = NewType("Teacher", str)
-
-
-@dataclass(frozen=True)
-class Loss:
-    """A batch's loss, summed over its sentences, and counters to follow over training.
-
-    A counter is a numerator and a denominator. Each is summed between two evaluations, and their ratio logged.
-    """
-
-    total: Tensor
-    counters: dict[str, tuple[Tensor | float, Tensor | float]] = field(default_factory=dict)
 
 
 class Method(ABC):

@@ -19,7 +19,7 @@ import torch
 from torch import Tensor
 
 from exposure_bias.data.vocabulary import END
-from exposure_bias.methods.base import Loss
+from exposure_bias.methods.loss import Loss
 from exposure_bias.models.seq2seq import PairBatch, Seq2Seq
 from exposure_bias.search.beam import Beam, Successors
 from exposure_bias.search.constraints import Permutation

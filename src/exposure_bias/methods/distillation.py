@@ -12,7 +12,8 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from exposure_bias.methods.base import Loss, Method, Teacher
+from exposure_bias.methods.base import Method, Teacher
+from exposure_bias.methods.loss import Loss
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from exposure_bias.errors import UserError
-from exposure_bias.methods.base import Loss, Method
+from exposure_bias.methods.base import Method
+from exposure_bias.methods.loss import Loss
 
 if TYPE_CHECKING:
     from exposure_bias.methods.step import Step

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from exposure_bias.methods.base import Loss, Method
+from exposure_bias.methods.base import Method
+from exposure_bias.methods.loss import Loss
 
 if TYPE_CHECKING:
     from exposure_bias.methods.step import Step

@@ -6,7 +6,7 @@ loss = -sum_t log p(gold_t | gold_<t, source)
 from dataclasses import dataclass
 from typing import ClassVar
 
-from exposure_bias.methods.base import Loss
+from exposure_bias.methods.loss import Loss
 from exposure_bias.models.seq2seq import PairBatch, Seq2Seq
 
 

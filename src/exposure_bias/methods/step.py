@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from exposure_bias.data.batches import Batch
 from exposure_bias.data.vocabulary import END, Vocabulary
-from exposure_bias.methods.base import Loss
+from exposure_bias.kernels.batches import Batch
+from exposure_bias.methods.loss import Loss
 from exposure_bias.models.decoder import Decoder, training_loss
 from exposure_bias.search import rollouts, sampling
 from exposure_bias.search.guided import GuidedSampler

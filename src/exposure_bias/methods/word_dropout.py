@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from exposure_bias.data.vocabulary import UNKNOWN
-from exposure_bias.methods.base import Loss, Method
+from exposure_bias.methods.base import Method
+from exposure_bias.methods.loss import Loss
 
 if TYPE_CHECKING:
     from exposure_bias.methods.step import Step

@@ -3,23 +3,18 @@
 They are found by name. A name ended in a digest of the job's settings, its inputs' folders and its code.
 """
 
-from __future__ import annotations
-
 import ast
 import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from exposure_bias.code import syntax
 from exposure_bias.code.digests import digest_of
 from exposure_bias.files import read_json, sha256, write_json
 from exposure_bias.migrations import frozen
 from exposure_bias.migrations.records import LEFT_OUT, LEFT_OUT_OF_METHOD
-
-if TYPE_CHECKING:
-    from exposure_bias.store.plan import Job
 
 _UNCHANGED = ("download", "train", "train_system", "oracle_corpus", "ordering_pairs", "translation_pairs")
 _FOLDED = {"vocabulary": "subset", "normalize": "raw"}  # each of these was one job with the input of this role
@@ -31,11 +26,14 @@ _WRITTEN_IF_NULL = {
 }
 
 
+Job = Any  # of `store.plan`, which lies above this package
+
+
 def folder_names(jobs: Mapping[str, Job], encoding: str) -> dict[str, str]:
     """For each job that the release had too, the folder that it gave it. `encoding` is that of the old params.yaml."""
     names: dict[str, str] = {}
     for job in jobs.values():
-        step, settings, stem, inputs = job.step, _settings(job), job.folder.rpartition("-")[0], dict(job.inputs)
+        step, settings, stem, inputs = job.kind, _settings(job), job.folder.rpartition("-")[0], dict(job.inputs)
         if step == "vocabulary":
             subset = jobs[inputs["subset"]]
             source = {part: _without(origin, "kinds") for part, origin in subset.settings["source"].items()}
@@ -50,17 +48,17 @@ def folder_names(jobs: Mapping[str, Job], encoding: str) -> dict[str, str]:
         methods = [root.replace("pair_likelihood", "seq2seq") for root in job.roots[1:]]
         own = [digest_of(syntax.as_lists(ast.parse(Path(name).read_bytes()))) for name in methods if ".py" in name]
         if all(folder in names for folder in inputs.values()):
-            folders = {role: names[folder] for role, folder in inputs.items()}
+            folders = {role.replace("start", "pretrained"): names[folder] for role, folder in inputs.items()}
             code = frozen.code_digest("3600c2a", [f"steps.{step}", *methods], own)
             names[job.folder] = (
-                f"{_stem(job) if job.step == 'train' else stem}-{digest_of([settings, folders, code])[:12]}"
+                f"{_stem(job) if job.kind == 'train' else stem}-{digest_of([settings, folders, code])[:12]}"
             )
     return names
 
 
 def is_same_code(job: Job, jobs: Mapping[str, Job]) -> bool:
     """Whether the code behind a job is still that of revision 1, as released."""
-    parts = [job, *([jobs[job.inputs[_FOLDED[job.step]]]] if job.step in _FOLDED else [])]
+    parts = [job, *([jobs[job.inputs[_FOLDED[job.kind]]]] if job.kind in _FOLDED else [])]
     return not any(part.code.keys() & {"revisions", "edited"} for part in parts)
 
 
@@ -87,7 +85,7 @@ def completed(folder: Path, files: dict[str, str]) -> dict[str, Any]:
 
 
 def _settings(job: Job) -> dict[str, Any]:
-    settings = dict.fromkeys(_WRITTEN_IF_NULL.get(job.step, ())) | _as_stored(job.settings, LEFT_OUT.get(job.step, {}))
+    settings = dict.fromkeys(_WRITTEN_IF_NULL.get(job.kind, ())) | _as_stored(job.settings, LEFT_OUT.get(job.kind, {}))
     if job.variant in LEFT_OUT_OF_METHOD:
         name, values = LEFT_OUT_OF_METHOD[job.variant]
         settings[name] = _as_stored(job.settings[name], values)
@@ -103,7 +101,7 @@ def _without(settings: dict[str, Any], name: str) -> dict[str, Any]:
 
 
 def _vector_source(raw: Job) -> dict[str, Any]:
-    if raw.step == "word2vec":
+    if raw.kind == "word2vec":
         return {"word2vec": _without(raw.settings, "seed")}
     is_address = "download" in raw.inputs and "name" not in raw.settings
     return {} if is_address else {"source": _settings(raw)}

@@ -1,16 +1,15 @@
 """`params.yaml`, rewritten with its comments so that it asks for the same study as before."""
 
 import codecs
-import io
 import json
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
-from ruamel.yaml.representer import RoundTripRepresenter
+
+from exposure_bias.migrations import round_trip
 
 FORMAT = 3
 ENCODING = "cp1252"  # of an old file that is not Unicode
@@ -43,8 +42,7 @@ def is_old(content: dict[str, Any], project: Path) -> bool:
 
 
 def migrate(text: str, project: Path) -> Migrated:
-    yaml = _round_trip()
-    content, notes = yaml.load(text), []
+    content, notes = round_trip.load(text), []
     if content.get("format") == 1:
         for name, defaults in _DEFAULTS_OF_FORMAT_1.items():
             if name != "table2" or content.get(name) is not None:
@@ -70,21 +68,9 @@ def migrate(text: str, project: Path) -> Migrated:
         notes.append(f"The corpus was read as {pages[0]}, a guess that `corpus.encoding` now states. Check it.")
 
     _set(content, "format", FORMAT)
-    yaml.dump(content, written := io.StringIO())
     with suppress(LookupError):  # as `auto` is
         encoding = codecs.lookup(encoding).name
-    return Migrated(written.getvalue(), encoding, notes)
-
-
-def _round_trip() -> YAML:
-    class Representer(RoundTripRepresenter):
-        pass
-
-    Representer.add_representer(type(None), lambda self, _: self.represent_scalar("tag:yaml.org,2002:null", "null"))
-    yaml = YAML()
-    yaml.Representer, yaml.preserve_quotes, yaml.width = Representer, True, 1_000_000
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    return yaml
+    return Migrated(round_trip.dump(content), encoding, notes)
 
 
 def _section(content: CommentedMap, name: str) -> CommentedMap:

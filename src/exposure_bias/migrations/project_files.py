@@ -30,7 +30,7 @@ _RELEASED = {
 }
 # An edited file can stay only if it holds this text, and never if that is None. Any other edited file stays.
 _MUST_HOLD = {
-    "Snakefile": b"default_target",
+    "Snakefile": b"rule all",
     "dvc.yaml": b"push:",
     ".dvcignore": b"/results/*",
     "workflow/Snakefile": b"project.template",

@@ -4,7 +4,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from torch import Tensor
 
-from exposure_bias.data.batches import Batch
+from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.output import Output, Weights
 
 Memory = Any  # what a decoder has read of some sentences, in a form of its own

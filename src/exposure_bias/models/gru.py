@@ -3,8 +3,8 @@
 import torch
 from torch import Generator, Tensor, nn
 
-from exposure_bias.data.batches import Batch
 from exposure_bias.data.vocabulary import END
+from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.output import Output
 from exposure_bias.kernels.recurrence import GRU
 from exposure_bias.models.dropout import Dropout

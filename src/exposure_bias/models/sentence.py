@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from exposure_bias.data.batches import Batch
+from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.recurrence import GRU
 from exposure_bias.models.decoder import Decoder
 from exposure_bias.models.gru import GRUDecoder

@@ -10,10 +10,10 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from exposure_bias.data.batches import Batch
 from exposure_bias.data.subwords import Symbols
 from exposure_bias.data.vocabulary import END
 from exposure_bias.errors import UserError
+from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.output import Output
 from exposure_bias.models.settings import ModelSettings
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from bdb import BdbQuit
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -47,6 +48,28 @@ def preview(source: str | None, shown: int, everything: bool) -> None:
             raise UserError(explain(error).strip()) from None
     for line in preview(corpus, max(0, shown), everything):
         print(line)
+
+
+def try_row(row: str, steps: int, device: str | None) -> None:
+    from exposure_bias.store import failures
+    from exposure_bias.study.jobs import Jobs
+    from exposure_bias.study.params import load_settings
+
+    if steps < 1:
+        raise UserError(f"--steps must be at least 1, not {steps}.")
+    study = Jobs(load_settings())
+    job = study.train(study.row_named(row), study.settings.seeds[0])
+    from exposure_bias.project.trial import try_row  # with torch, for which a wrong setting need not wait
+
+    try:
+        for line in try_row(study, row, steps, device):
+            print(line, flush=True)
+    except BdbQuit:
+        return
+    except Exception as error:
+        if cause := failures.explain(job, error):
+            raise UserError(cause) from error
+        raise
 
 
 def status() -> None:

@@ -21,9 +21,6 @@ from exposure_bias.project.template import RULES
 
 
 include: RULES
-
-
-workflow.default_target = "all"
 """
 
 

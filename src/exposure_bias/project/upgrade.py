@@ -5,7 +5,7 @@ from pathlib import Path
 
 from exposure_bias.errors import UserError
 from exposure_bias.files import copy, write_text
-from exposure_bias.migrations import project_files
+from exposure_bias.migrations import profiles, project_files
 from exposure_bias.project import template
 from exposure_bias.store import dvc, locks
 from exposure_bias.study import params
@@ -35,6 +35,7 @@ def upgrade() -> Iterator[str]:
             raise UserError(faults["average"])
         if not _is_checkout() and (migrated or _has_old_files()):
             yield from project_files.refresh(template.files())
+        yield from profiles.migrate()
         runs = sum(job.is_run for job in adopt(study.plan, list(study.plan.jobs.values()), migrated))
         if migrated:
             copy(params.PARAMS, backup := project_files.backup_name(params.PARAMS))
@@ -45,7 +46,7 @@ def upgrade() -> Iterator[str]:
 
 
 def _has_old_files() -> bool:
-    return not _is_checkout() and project_files.are_old(template.files())
+    return bool(profiles.old_ones()) or (not _is_checkout() and project_files.are_old(template.files()))
 
 
 def _is_checkout() -> bool:

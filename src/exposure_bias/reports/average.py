@@ -1,33 +1,21 @@
 """Every run's numbers in one table, and their mean and deviation over seeds."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
 from exposure_bias.files import write_json
 from exposure_bias.reports.parts.differences import describe
 from exposure_bias.reports.parts.document import number, spread, write_csv
+from exposure_bias.reports.parts.listing import Listing
 from exposure_bias.reports.parts.published import TABLE_1, paper_names
-from exposure_bias.reports.parts.runs import Listing, Runs
+from exposure_bias.reports.parts.runs import Runs
 from exposure_bias.settings import Section
-from exposure_bias.store.plan import Job
 from exposure_bias.store.work import Work
-
-if TYPE_CHECKING:
-    from exposure_bias.study.study import Study
 
 MEASURES = ["train_nll", "valid_nll", "test_nll", "kl", "gold_share"]
 
 
 class Settings(Section):
     listing: Listing
-
-
-def plan(study: Study) -> Job:
-    rows = study.settings.rows
-    return study.add_report("average", Settings(listing=study.listing(rows)), study.runs(rows, evaluate=study.evaluate))
 
 
 def run(work: Work, settings: Settings) -> None:

@@ -1,9 +1,7 @@
 """Paired differences from the baselines, the measures beyond the bound, and the verdicts."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -11,16 +9,12 @@ from exposure_bias.measures import marginal
 from exposure_bias.reports.parts import claims, differences, fairness, scores, style, text_differences
 from exposure_bias.reports.parts.differences import READINGS, interval_of
 from exposure_bias.reports.parts.document import Document, listed, number, over_seeds, spread, write_csv
+from exposure_bias.reports.parts.listing import Listing
 from exposure_bias.reports.parts.power import MOST_SEEDS, POWER
-from exposure_bias.reports.parts.runs import Listing, Runs
+from exposure_bias.reports.parts.runs import Runs
 from exposure_bias.reports.parts.statistics import LEVEL
 from exposure_bias.settings import Section
-from exposure_bias.store.plan import Job
 from exposure_bias.store.work import Work
-
-if TYPE_CHECKING:
-    from exposure_bias.study.study import Study
-
 
 SOURCES = {"generation": "in unprompted samples", "continuations": "in continuations"}  # of generated text
 
@@ -29,17 +23,6 @@ class Settings(Section):
     listing: Listing
     weighting: marginal.Settings
     effect: float
-
-
-def plan(study: Study) -> Job:
-    rows, weighting = study.settings.rows, study.settings.evaluation.part(marginal.Settings)
-    inputs = study.runs(rows, evaluate=study.evaluate, marginal=lambda run: study.measure(marginal, run, weighting))
-    inputs |= {name: study.report(name) for name in ("figure4", *SOURCES) if study.settings.asks_for(name)}
-    return study.add_report(
-        "comparisons",
-        Settings(listing=study.listing(rows), weighting=weighting, effect=study.settings.evaluation.effect),
-        inputs,
-    )
 
 
 def run(work: Work, settings: Settings) -> None:

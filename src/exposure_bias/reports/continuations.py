@@ -8,61 +8,27 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from exposure_bias.errors import UserError
 from exposure_bias.files import read_json
-from exposure_bias.measures import continued, prompts
 from exposure_bias.reports.parts import scores, style
 from exposure_bias.reports.parts.document import Document, listed, number, over_seeds, spread, write_csv
-from exposure_bias.reports.parts.runs import Listing, Runs, ShownRow
+from exposure_bias.reports.parts.listing import TITLES, Listing, ShownRow
+from exposure_bias.reports.parts.runs import Runs
 from exposure_bias.reports.parts.scores import Score
 from exposure_bias.reports.parts.statistics import LEVEL, Interval, t_interval
-from exposure_bias.reports.parts.text_differences import TITLES
-from exposure_bias.settings import PathText, Section, Several, Text
-from exposure_bias.store.plan import Job
+from exposure_bias.settings import Section
 from exposure_bias.store.work import Work
-from exposure_bias.study.rows import Row
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from exposure_bias.study.study import Study
-
 REFERENCES = {"real": "real text", "oracle": "the oracle's own text"}
 EXAMPLES = 2  # prompts whose continuations are shown
-
-
-class Continuations(continued.Settings, prompts.Settings, Section):
-    """The section `continuations`."""
-
-    oracle: PathText  # a row's key, or else a pretrained model
-    rows: Several[Text] | None = None  # by default all
 
 
 class Settings(Section):
     listing: Listing
     oracle: str
     own_measures: list[str]
-
-
-def plan(study: Study) -> Job:
-    section: Continuations = study.section("continuations")
-    known = study.settings.rows
-    rows = {key: study.row("continuations.rows", key) for key in section.rows or known}
-    stock = {"label": section.oracle, "method": "none", "model": {"pretrained": section.oracle}}
-    oracle = known.get(section.oracle) or Row.model_validate(stock)
-    if oracle.latent:
-        raise UserError(f"`continuations.oracle`: {section.oracle} is latent, and an oracle must be deterministic.")
-    study.require_same_kind_of_tokens("continuations.oracle", oracle, rows)
-
-    truth, decoding = study.train(oracle, study.settings.seeds[0]), section.part(continued.Settings)
-    given = study.measure(prompts, truth, section.part(prompts.Settings))
-    inputs = study.runs(
-        rows, continued=lambda run: study.measure(continued, run, decoding, oracle=truth, prompts=given)
-    )
-    settings = Settings(listing=study.listing(rows), oracle=oracle.label, own_measures=study.own_measure_names)
-    return study.add_report(
-        "continuations", settings, {"prompts": given, **inputs, **study.own_measures(inputs, "continued")}
-    )
 
 
 def run(work: Work, settings: Settings) -> None:

@@ -11,16 +11,14 @@ from exposure_bias.files import read_json
 from exposure_bias.measures import generate
 from exposure_bias.reports.parts import scores, style
 from exposure_bias.reports.parts.document import Document, number, over_seeds, spread, write_csv
-from exposure_bias.reports.parts.runs import Listing, Runs
+from exposure_bias.reports.parts.listing import Listing
+from exposure_bias.reports.parts.runs import Runs
 from exposure_bias.reports.parts.scores import Score
 from exposure_bias.settings import Section
-from exposure_bias.store.plan import Job
 from exposure_bias.store.work import Work
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from exposure_bias.study.study import Study
 
 REAL = "Real text"
 REAL_LOOK: dict[str, Any] = {"marker": "*", "markersize": 11, "color": "#f0c000", "mec": "black", "linestyle": ""}
@@ -42,15 +40,6 @@ class Settings(Section):
     listing: Listing
     sampling: generate.Settings
     own_measures: list[str]
-
-
-def plan(study: Study) -> Job:
-    sampling, rows = study.section("generation"), study.settings.rows
-    inputs = study.runs(rows, generate=lambda run: study.measure(generate, run, sampling))
-    real = {"corpus": study.input_of(next(iter(inputs.values())), "corpus")}  # in the tokens of the first row
-    inputs["reference"] = study.namer.add("measures.reference", "measures/reference", "reference text", sampling, real)
-    settings = Settings(listing=study.listing(rows), sampling=sampling, own_measures=study.own_measure_names)
-    return study.add_report("generation", settings, inputs | study.own_measures(inputs, "generate", "reference"))
 
 
 def run(work: Work, settings: Settings) -> None:

@@ -6,62 +6,26 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from exposure_bias.errors import UserError
 from exposure_bias.measures import exposure
 from exposure_bias.reports.parts import style, text_differences
 from exposure_bias.reports.parts.document import Document, over_seeds, spread, write_csv
-from exposure_bias.reports.parts.runs import Listing, Runs
+from exposure_bias.reports.parts.listing import Listing
+from exposure_bias.reports.parts.runs import Runs
 from exposure_bias.reports.parts.scores import Score
 from exposure_bias.reports.parts.statistics import LEVEL, t_interval
-from exposure_bias.settings import Section, Several, Text
-from exposure_bias.store.plan import Job
+from exposure_bias.settings import Section
 from exposure_bias.store.work import Work
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from exposure_bias.study.study import Study
-
 READINGS = {-1: "lower on own prefixes", 0: "no effect shown", 1: "higher on own prefixes"}
-
-
-class Oracle(exposure.Settings, Section):
-    """The section `oracle`."""
-
-    teacher: Text | None = None  # by default the first deterministic row
-    rows: Several[Text] | None = None  # by default all
 
 
 class Settings(Section):
     listing: Listing
     measuring: exposure.Settings
     teacher: str
-
-
-def plan(study: Study) -> Job:
-    oracle: Oracle = study.section("oracle")
-    known = study.settings.rows
-    key = oracle.teacher or min(known, key=lambda key: known[key].latent)
-    teacher = study.row("oracle.teacher", key)
-    if teacher.latent:
-        raise UserError(f"`oracle.teacher`: {key} is latent, and an oracle must be deterministic.")
-    if oracle.corrupt_at >= study.settings.corpus.max_tokens:
-        raise UserError("`oracle.corrupt_at` must be below `corpus.max_tokens`.")
-    rows = {key: study.row("oracle.rows", key) for key in oracle.rows or known}
-    study.require_same_kind_of_tokens("oracle.teacher", teacher, rows)
-    truth, measuring = study.train(teacher, study.settings.seeds[0]), oracle.part(exposure.Settings)
-    sampled_from = {"run": truth, "corpus": study.input_of(truth, "corpus")}
-    corpus = study.namer.add(
-        "jobs.oracle_corpus",
-        "data/oracle",
-        "oracle corpus",
-        Section(),
-        sampled_from,
-        more_code=study.decoder_code(truth),
-    )
-    inputs = study.runs(rows, corpus, exposure=lambda run: study.measure(exposure, run, measuring, oracle=truth))
-    settings = Settings(listing=study.listing(rows), measuring=measuring, teacher=teacher.label)
-    return study.add_report("oracle", settings, inputs)
 
 
 def run(work: Work, settings: Settings) -> None:

@@ -1,40 +1,18 @@
 """`report.html`: every report of `all` on one page that needs no other file."""
 
-from __future__ import annotations
-
 import base64
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from exposure_bias.files import read_json, write_text
 from exposure_bias.reports.parts.document import OUR_NAME, Document
 from exposure_bias.settings import Section
-from exposure_bias.store.plan import Hardware, Job
 from exposure_bias.store.work import Work
-
-if TYPE_CHECKING:
-    from exposure_bias.study.study import Study
 
 
 class Settings(Section):
     reports: list[str]
     sections: dict[str, dict[str, Any]]  # of params.yaml
-
-
-def plan(study: Study) -> Job:
-    sections = study.settings.model_dump(
-        mode="json",
-        include={"corpus", "vectors", "model", "training", "evaluation", "table2"},
-        exclude={
-            "corpus": {"source", "address"},
-            "vectors": {"source"},
-            "training": set(Hardware.model_fields),
-            "table2": {"translation"},
-        },
-    )
-    names = study.in_all()
-    settings = Settings(reports=names, sections={name: section for name, section in sections.items() if section})
-    return study.add_report("page", settings, {name: study.report(name) for name in names})
 
 
 def run(work: Work, settings: Settings) -> None:

@@ -1,28 +1,21 @@
 """Table 1, and Figures 2 and 3."""
 
-from __future__ import annotations
-
 import logging
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from exposure_bias.data.corpus import Corpus
-from exposure_bias.data.locations import short_name
 from exposure_bias.files import read_json, write_json
 from exposure_bias.models.settings import ModelSettings
 from exposure_bias.reports.parts import data_facts, departures, differences, paper_figures, style
 from exposure_bias.reports.parts.document import Document, number, over_seeds, write_csv
-from exposure_bias.reports.parts.runs import Listing, Runs
+from exposure_bias.reports.parts.listing import Listing
+from exposure_bias.reports.parts.runs import Runs
 from exposure_bias.settings import Section
 from exposure_bias.store import records
-from exposure_bias.store.plan import Job
 from exposure_bias.store.work import Work
-from exposure_bias.study.rows import Row
 from exposure_bias.training.settings import TrainingSettings
-
-if TYPE_CHECKING:
-    from exposure_bias.study.study import Study
 
 PAPERS_COLUMNS = {"paper_train_nll": "Paper's train NLL", "paper_test_nll": "Paper's test NLL"}
 
@@ -39,36 +32,12 @@ class Settings(Section):
     normalization: str
 
 
-def plan(study: Study) -> Job:
-    given = study.settings
-    inputs = study.runs(given.rows, evaluate=study.evaluate)
-    # The heading describes the sections `model` and `training`, and so the data of a row that overrides neither.
-    plain = Row(label="plain", method="likelihood")
-    usual = [key for key, row in given.rows.items() if given.model_of(row).pretrained == given.model.pretrained]
-    described = plain if usual else next(iter(given.rows.values()))
-    materials = study.materials(described)
-    trained = any(given.rows[key].is_trained for key in usual)
-    inputs |= {"corpus": materials["corpus"]} | ({"vectors": materials["vectors"]} if trained else {})
-    settings = Settings(
-        listing=study.listing(given.rows),
-        model=given.model_of(described),
-        training=given.training_of(
-            described.model_copy(update={"latent": any(row.latent for row in given.rows.values())})
-        ),
-        model_name=short_name(given.model_of(described).pretrained or ""),
-        corpus=study.corpus_name,
-        vectors=short_name(given.vectors.source),
-        normalization=given.vectors.normalization,
-    )
-    return study.add_report("table1", settings, {"average": study.report("average"), **inputs})
-
-
 def run(work: Work, settings: Settings) -> None:
     folder, runs = work.folder, Runs(settings.listing, work.inputs)
     trainings, curves = runs.trainings(), runs.series("train", "curve", "training.json")
     corpus = read_json(work.inputs["corpus"] / "corpus.json")
     vectors = read_json(work.inputs["vectors"] / "vectors.json") if "vectors" in work.inputs else {}
-    summary = pd.read_csv(work.inputs["average"] / "table1.csv", float_precision="round_trip")
+    summary = pd.read_csv(work.inputs["average"] / "table1.csv")
 
     (header, *cells), heading = _table(runs, summary), _heading(settings, corpus, vectors, trainings)
     unit = corpus.get("unit", "sentence")

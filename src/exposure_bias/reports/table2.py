@@ -1,23 +1,13 @@
 """Table 2: beam-search optimization against likelihood."""
 
-from __future__ import annotations
-
-from itertools import product
-from typing import TYPE_CHECKING
-
-from exposure_bias.data.locations import short_name
 from exposure_bias.files import read_json
-from exposure_bias.measures import decode
 from exposure_bias.reports.parts.document import Document, listed, over_seeds, spread, write_csv
-from exposure_bias.reports.parts.runs import Listing, Runs, ShownRow
+from exposure_bias.reports.parts.listing import Listing
+from exposure_bias.reports.parts.runs import Runs
 from exposure_bias.reports.parts.statistics import t_interval
 from exposure_bias.settings import Section
 from exposure_bias.store import records
-from exposure_bias.store.plan import Job
 from exposure_bias.store.work import Work
-
-if TYPE_CHECKING:
-    from exposure_bias.study.study import Study
 
 TASKS = {"ordering": "word ordering", "translation": "translation"}
 PUBLISHED = {  # Wiseman and Rush (2016), at test beams 1, 5 and 10
@@ -39,24 +29,6 @@ class Settings(Section):
     layers: int
     pretrain_epochs: int
     epochs: int
-
-
-def plan(study: Study) -> Job:
-    systems, table = study.systems, study.systems.table
-    inputs, beams = {"pairs": systems.pairs}, decode.Settings(beams=sorted(table.test_beams))
-    for name, seed in product(systems.names, study.settings.seeds):
-        run = inputs[f"train/{name}/{seed}"] = systems.train(name, seed)
-        inputs[f"decode/{name}/{seed}"] = study.measure(decode, run, beams, pairs=systems.pairs)
-    files = " to ".join(map(short_name, table.translation.train or ()))
-    settings = Settings(
-        listing=Listing(rows=[ShownRow(key=name, label=name) for name in systems.names], seeds=study.settings.seeds),
-        data=study.corpus_name if table.task == "ordering" else files,
-        hidden=table.hidden,
-        layers=table.layers,
-        pretrain_epochs=table.pretrain_epochs,
-        epochs=table.epochs,
-    )
-    return study.add_report("table2", settings, inputs)
 
 
 def run(work: Work, settings: Settings) -> None:

@@ -1,35 +1,20 @@
 """The best point of each row's grid, by validation NLL. No test number reaches this report."""
 
-from __future__ import annotations
-
 import json
 import logging
 import re
-from itertools import product
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
 import pandas as pd
-from pydantic import Field, ValidationError
 
-from exposure_bias.errors import UserError
 from exposure_bias.reports.parts.document import Document, listed, over_seeds, spread, write_csv
-from exposure_bias.reports.parts.runs import Listing, Runs
+from exposure_bias.reports.parts.listing import Listing
+from exposure_bias.reports.parts.runs import Runs
 from exposure_bias.reports.parts.statistics import t_interval
-from exposure_bias.settings import Section, Several, Text, explain
-from exposure_bias.store.plan import Job
+from exposure_bias.settings import Section
 from exposure_bias.store.work import Work
 
-if TYPE_CHECKING:
-    from exposure_bias.study.study import Study
-
 log = logging.getLogger(__name__)
-
-
-class Tuning(Section):
-    """The section `tune`, which may also be a list of these."""
-
-    row: Text
-    grid: Annotated[dict[str, Several[Any]], Field(min_length=1)]
 
 
 class Trials(Section):
@@ -44,27 +29,6 @@ class Trials(Section):
 class Settings(Section):
     listing: Listing
     trials: list[Trials]
-
-
-def plan(study: Study) -> Job:
-    rows = {}
-    trials: list[Trials] = []
-    for tuning in study.section("tune"):
-        if tuning.row in [done.row for done in trials]:
-            raise UserError(f"`tune` has two grids for the row {tuning.row}. Join them.")
-        base, points, lines = study.row("tune.row", tuning.row), {}, {}
-        for number, values in enumerate(product(*tuning.grid.values())):
-            key, point = f"{tuning.row}_{number}", dict(zip(tuning.grid, values, strict=True))
-            label = " ".join([base.label, *(f"{name}={value}" for name, value in point.items())])
-            try:
-                rows[key] = row = base.changed(point | {"label": label})
-                study.settings.check_overrides(tuning.row, row)
-            except ValueError as error:
-                why = explain(error) if isinstance(error, ValidationError) else f"  {error}"
-                raise UserError(f"`tune.grid` does not fit the row {tuning.row}:\n{why}") from error
-            points[key], lines[key] = point, row.written() | {"label": base.label}
-        trials.append(Trials(row=tuning.row, label=base.label, points=points, lines=lines))
-    return study.add_report("tune", Settings(listing=study.listing(rows), trials=trials), study.runs(rows))
 
 
 def run(work: Work, settings: Settings) -> None:

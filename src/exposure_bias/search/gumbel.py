@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from exposure_bias.data.batches import Batch
 from exposure_bias.data.vocabulary import END
+from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.output import Output
 from exposure_bias.search.reward import Reward
 

@@ -5,12 +5,12 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from exposure_bias.data.batches import Batch
 from exposure_bias.data.gold_share import GoldShare
 from exposure_bias.data.vocabulary import END
-from exposure_bias.data.writes import distinct_writes
 from exposure_bias.kernels import categorical
+from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.products import linear
+from exposure_bias.kernels.writes import distinct_writes
 
 
 class Reward:

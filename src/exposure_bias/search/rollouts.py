@@ -9,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from exposure_bias.data.batches import Batch
 from exposure_bias.data.vocabulary import END
-from exposure_bias.data.writes import distinct_writes
 from exposure_bias.kernels import categorical
+from exposure_bias.kernels.batches import Batch
+from exposure_bias.kernels.writes import distinct_writes
 from exposure_bias.models.decoder import Decoder, Recurrent
 
 

@@ -33,7 +33,7 @@ class Hardware(Section):
 class Job:
     """One piece of work. `folder` ends in a digest of its settings, its code and its inputs' folders."""
 
-    step: str  # its kind, such as train
+    kind: str  # such as train
     folder: str
     title: str
     settings: dict[str, Any]  # those that decide the result

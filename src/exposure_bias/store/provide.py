@@ -10,13 +10,13 @@ from exposure_bias.store import records, spares, twins
 from exposure_bias.store.plan import Job, Plan
 
 
-def provide_inputs(job: Job, plan: Plan, shelf: twins.Shelf) -> bool:
-    """Returns whether the job now has all its inputs. Nothing is trained or measured."""
+def provide_inputs(job: Job, plan: Plan, shelf: twins.Shelf, only_data: bool = False) -> bool:
+    """Nothing is trained or measured. If another input is absent it returns False at once, unless `only_data`."""
     absent = [plan.jobs[folder] for folder in job.inputs.values() if not _is_here(folder)]
-    if not all(other.plain_data for other in absent):
+    if not (only_data or all(other.plain_data for other in absent)):
         return False
     for other in absent:
-        if not _is_here(other.folder):
+        if other.plain_data and not _is_here(other.folder):
             provide_inputs(other, plan, shelf)
             if (twin := shelf.twin(other)) and twin.finished:
                 twins.take(other, twin)

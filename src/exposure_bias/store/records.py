@@ -24,7 +24,7 @@ Checksums = dict[str, str]  # by file name
 @dataclass(frozen=True)
 class Record:
     folder: str
-    step: str
+    kind: str  # `step` in the file
     settings: dict[str, Any]
     inputs: dict[str, str]
     code_digest: str  # of the code that really made it
@@ -46,12 +46,12 @@ class Record:
         checksums = {role: input_checksums(job, folder) for role, folder in made.items()}
         pins = {source: version for folder in made.values() for source, version in read(folder).pins.items()}
         return cls(
-            job.folder, job.step, job.settings, job.inputs, job.code_digest, job.code, job.variant, checksums, pins
+            job.folder, job.kind, job.settings, job.inputs, job.code_digest, job.code, job.variant, checksums, pins
         )
 
     def write(self, folder: Path) -> None:
         content = asdict(self)
-        facts = content.pop("facts")
+        facts, content["step"] = content.pop("facts"), content.pop("kind")
         write_json(folder / RECORD, {"format": self.format, **content, **facts})
 
 
@@ -63,6 +63,7 @@ def read(folder: Path) -> Record:
     content = read_json(folder / RECORD, FORMAT)
     try:
         content = migrations.current(content, folder)
+        content["kind"] = content.pop("step")
         known = {entry.name: content.pop(entry.name) for entry in fields(Record) if entry.name in content}
         return Record(**known, facts=content)
     except (KeyError, TypeError) as error:

@@ -46,7 +46,7 @@ class Shelf:
             record = twin.record
             if (
                 record.folder != job.folder
-                and (record.step, record.inputs.keys()) == (job.step, job.inputs.keys())
+                and (record.kind, record.inputs.keys()) == (job.kind, job.inputs.keys())
                 and (record.code == job.code or _same_variant(job, record))
                 and _same_settings(job, record, ignoring)
                 and all(_same_input(job, wanted, record, role) for role in wanted.checksums)

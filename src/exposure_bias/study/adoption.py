@@ -54,7 +54,7 @@ class _Offers:
             return None
         stored = (twin for twin in self.shelf.all if name in (twin.record.folder, *twin.record.twins))
         unfinished = Twin(
-            records.partial_of(name), Record(name, job.step, job.settings, {}, "unknown", {"unknown": {}})
+            records.partial_of(name), Record(name, job.kind, job.settings, {}, "unknown", {"unknown": {}})
         )
         return next((twin for twin in (*stored, unfinished) if twin.is_usable()), None)
 

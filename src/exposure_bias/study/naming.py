@@ -48,17 +48,19 @@ class Namer:
         code = code | ({"data": dict(read_by_code)} if read_by_code else {})
         stem, identity = re.sub(r"[^A-Za-z0-9_./-]", "_", stem), settings.identity()
         folders = {role: job.folder for role, job in inputs.items()}
-        is_report = stem.startswith(f"{BUILT}/")  # which is cheap, and so is written again after any change of its code
-        folder = f"{stem}-{digests.digest_of([stem, identity, folders, code_digest if is_report else code])[:12]}"
+        arguments, is_report = settings.model_dump(mode="json"), stem.startswith(f"{BUILT}/")
+        # A report is cheap, so any change of its settings or code has it written again.
+        named_by = [stem, arguments, folders, code_digest] if is_report else [stem, identity, folders, code]
+        folder = f"{stem}-{digests.digest_of(named_by)[:12]}"
         if folder in self.plan.jobs:
             return self.plan.jobs[folder]
         is_run, shows_facts = stem.startswith("runs/"), is_report or stem.startswith("data/pairs")
         job = Job(
-            step=module.removeprefix("jobs.").removeprefix("measures."),
+            kind=module.removeprefix("jobs.").removeprefix("measures."),
             folder=folder,
             title=title,
             settings=identity,
-            arguments=settings.model_dump(mode="json"),
+            arguments=arguments,
             inputs=folders,
             roots=list(roots),
             code=code,

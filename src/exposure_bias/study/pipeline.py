@@ -1,16 +1,21 @@
 """What the rule files ask of the package: the folder of each job, and whether it is up to date."""
 
 import atexit
+import os
 import shlex
 import sys
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO
 
 from filelock import BaseFileLock
 
 from exposure_bias.code.digests import PACKAGE
 from exposure_bias.errors import UserError
+from exposure_bias.files import copy
 from exposure_bias.store import dvc, failures, gpus, locks, publishing, records
 from exposure_bias.store.plan import RESULTS, STATE, Job, Plan
 from exposure_bias.store.survey import Survey
@@ -20,7 +25,7 @@ from exposure_bias.study.study import Study
 
 
 class Pipeline:
-    """Until `start`, it changes no file."""
+    """Until `start`, it changes no file's content."""
 
     def __init__(self, main: bool):
         """Only the `main` process reads `params.yaml`. One on a cluster's node reads the plan that it froze."""
@@ -31,7 +36,8 @@ class Pipeline:
         self.survey = Survey(self.plan)
         self.gpus = gpus.available() if main and self.plan.hardware.device != "cpu" else []
         self._targets: list[Job] = []  # the reports that were asked for, and are no input of another
-        self._to_run: list[Job] = []
+        self._to_run: dict[str, Job] = {}
+        self._began = time.time()
         self._by_digest: dict[str, Job] = {}
         self._lock: BaseFileLock | None = None
 
@@ -46,14 +52,13 @@ class Pipeline:
             self._targets = [*(target for target in self._targets if target not in behind), job]
         return job
 
-    def further_reports(self) -> list[str]:
-        return housekeeping.further_reports(self.study, self.survey) if self.study else []
+    def reports_of_all(self) -> list[str]:
+        return ["page", *(housekeeping.further_reports(self.study, self.survey) if self.study else [])]
 
     def job(self, digest: str) -> Job:
         if digest not in self._by_digest:
-            self._by_digest = {folder.rpartition("-")[2]: job for folder, job in self.plan.jobs.items()}
-        if digest not in self._by_digest and self.study:  # a user has asked for one file, and not for a report
-            self.study.plan_everything()
+            if self.study and not any(folder.endswith(digest) for folder in self.plan.jobs):
+                self.study.plan_everything()  # a user has asked for one file, and not for a report
             self._by_digest = {folder.rpartition("-")[2]: job for folder, job in self.plan.jobs.items()}
         if digest not in self._by_digest:
             raise UserError(f"With these settings and this code, no job's folder ends in {digest}.")
@@ -82,12 +87,25 @@ class Pipeline:
         A finished job does not ask for inputs that are gone, so deleting `data/` retrains nothing.
         """
         needs_all = forced or self.must_run(job)
+        if needs_all and self.study:
+            self._to_run[job.folder] = job
+            _unprotect(RESULTS if job.is_report else Path(job.folder))
+            if self.must_run(job):
+                yield "stamp", os.path.relpath(self._stamp.name), False
         for role, folder in job.inputs.items():
             other = self.plan.jobs[folder]
-            kind = "download" if other.step == "download" else role.partition("/")[0]
+            kind = "download" if other.kind == "download" else role.partition("/")[0]
             if needs_all or self.survey.is_present(other):
                 place, stays = RESULTS if other.is_report else Path(folder), not (forced or self.must_run(other))
                 yield from ((kind, str(place / Path(name).name), stays) for name in outputs[kind])
+
+    @cached_property
+    def _stamp(self) -> IO[bytes]:
+        """An input that is newer than any output until the workflow starts. A cluster's nodes must see it too."""
+        Path(".snakemake").mkdir(exist_ok=True)
+        stamp = NamedTemporaryFile(dir=".snakemake", prefix="stale-")  # noqa: SIM115
+        os.utime(stamp.name, (0, time.time() + 10 * 365 * 86400))
+        return stamp
 
     def priority(self, job: Job) -> int:
         """Data and reports come first, and then Table 1. It goes seed by seed, and measures a run before the next."""
@@ -112,10 +130,11 @@ class Pipeline:
             return [f"Up to date: open {_file_to_open(report)}."]
         return list(housekeeping.notices(to_run, self.survey))
 
-    def start(self, local: bool, to_run: list[Job]) -> None:
-        """Call once before the first job. The lock is held until the process ends."""
+    def start(self, local: bool) -> None:
+        """Call once before the first job. The lock is held until `close`, or until the process ends."""
         assert self.study is not None
-        self._lock, self._to_run = locks.acquire_workflow(), to_run
+        self._lock, to_run = locks.acquire_workflow(), list(self._to_run.values())
+        os.utime(self._stamp.name, (0, 0))
         if local and self.plan.hardware.device == "cuda" and not self.gpus:
             raise UserError("`training.device` is cuda, but this machine has no GPU. Set it to auto or cpu.")
         dvc.prepare()
@@ -130,6 +149,11 @@ class Pipeline:
             link.unlink(missing_ok=True)
             link.symlink_to(PACKAGE)
 
+    def close(self) -> None:
+        self._stamp.close()
+        if self._lock:
+            self._lock.release()
+
     def finish(self) -> str:
         """Call after the last job. Returns what to tell the user."""
         files = [_file_to_open(report) for report in self._targets if Path(report.folder).exists()]
@@ -139,10 +163,11 @@ class Pipeline:
         """Call after a failure. The causes are printed when all else has been, so that they end the screen."""
         lines = ["", "`exposure-bias status` shows Table 1 for the runs that have finished. These jobs failed:"]
         causes: dict[str, list[str]] = {}
-        for job in self.plan.needed_by(*self._targets, *self._to_run):
+        for job in self.plan.needed_by(*self._targets, *self._to_run.values()):
+            started = records.partial_of(job.folder) / records.RECORD
             if cause := failures.last(job):
                 causes.setdefault(cause, []).append(job.title)
-            elif job in self._to_run and records.exists(records.partial_of(job.folder)):
+            elif started.exists() and started.stat().st_mtime > self._began:
                 cause = f"It was killed. If you did not do that, it probably ran out of memory. {failures.LESS_MEMORY}"
                 causes.setdefault(cause, []).append(job.title)
         lines += [f"{'; '.join(titles)}: {cause}" for cause, titles in causes.items()]
@@ -154,6 +179,13 @@ class Pipeline:
         python = "python" if conda else shlex.quote(sys.executable)
         devices = f" --gpus {shlex.quote(','.join(self.gpus))}" if self.gpus else ""
         return f"PYTHONPATH={shlex.quote(str(_import_root()))} exec {python} -P -m exposure_bias job{devices}"
+
+
+def _unprotect(folder: Path) -> None:
+    """Snakemake refuses to replace a read-only file, and DVC's hard links are read-only. Such a file becomes a copy."""
+    for file in folder.glob("*"):
+        if file.is_file() and not file.is_symlink() and file.stat().st_nlink > 1 and not os.access(file, os.W_OK):
+            copy(file, file)
 
 
 def _file_to_open(report: Job) -> str:

@@ -1,61 +1,25 @@
 """The sections of `params.yaml`, and the reports that they ask for."""
 
+import math
 import unicodedata
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from exposure_bias.data.settings import CorpusSettings, VectorSettings
-from exposure_bias.errors import UserError
-from exposure_bias.measures import evaluate, generate, marginal, own
+from exposure_bias.measures import generate
 from exposure_bias.models.settings import ModelSettings
-from exposure_bias.reports import (
-    average,
-    comparisons,
-    continuations,
-    figure4,
-    generation,
-    oracle,
-    page,
-    table1,
-    table2,
-    tune,
-)
-from exposure_bias.reports.continuations import Continuations
-from exposure_bias.reports.figure4 import Sweep
-from exposure_bias.reports.oracle import Oracle
-from exposure_bias.reports.parts.text_differences import TITLES
-from exposure_bias.reports.tune import Tuning
-from exposure_bias.settings import PathText, Positive, Section, Seed, Several, distinct, explain, subsection
+from exposure_bias.settings import Section, Seed, Several, distinct, explain, subsection
 from exposure_bias.study import limits
 from exposure_bias.study.rows import Row
+from exposure_bias.study.sections import Continuations, Evaluation, Figure4, Oracle, Tuning
 from exposure_bias.training.settings import Table2Settings, TrainingSection, TrainingSettings
 
-_COLUMNS = ("row", "label", "seed", "decoder", "temperature", "sentences", "examples", "test_nll", "importance_nll")
 FINE_TUNING = {"learning_rate": 5e-5, "batch_size": 8, "average": 0.0, "weight_decay": 0.0}
 
 # In the order of `report.html`. A report that has a section of its name is made only if the file has that section.
-IN_ALL = (table1, figure4, comparisons, generation, continuations, table2)
-REPORTS = {module.__name__.rpartition(".")[2]: module for module in (average, *IN_ALL, oracle, tune, page)}
-
-
-class Evaluation(marginal.Settings, evaluate.Settings):
-    effect: Positive = 0.1  # nats a sentence: the gain that the advised number of seeds would detect
-    measures: list[PathText] = []  # the user's files that measure generated text
-
-    @field_validator("measures")
-    @classmethod
-    def _importable(cls, files: list[str]) -> list[str]:
-        for name in distinct([Path(file).stem for file in files]):
-            if name in (*TITLES, *_COLUMNS) or not (name.isidentifier() and name.isascii()):
-                raise ValueError(f"'{name}' cannot name a measure. Give its file a new name of letters, digits and _")
-        try:
-            for file in files:
-                own.measure_class(file)
-        except UserError as error:
-            raise ValueError(str(error)) from error
-        return files
+IN_ALL = ("table1", "figure4", "comparisons", "generation", "continuations", "table2")
+REPORTS = ("average", *IN_ALL, "oracle", "tune", "page")
 
 
 class Settings(Section):
@@ -67,7 +31,7 @@ class Settings(Section):
     evaluation: Evaluation = subsection()
     seeds: Several[Seed]
     rows: Annotated[dict[str, Row], Field(min_length=1)]
-    figure4: Sweep | None = None
+    figure4: Figure4 | None = None
     table2: Table2Settings | None = None
     generation: generate.Settings | None = None
     continuations: Continuations | None = None
@@ -130,7 +94,7 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _rows_fit(self) -> Self:
-        limits.check_runs(self)
+        limits.check_runs(len(self.seeds), self._runs_of_a_seed())
         if self.evaluation.measures and not (self.generation or self.continuations):
             raise ValueError("evaluation.measures needs generated text. Add a section `generation` or `continuations`")
         for key, row in self.rows.items():
@@ -140,8 +104,18 @@ class Settings(Section):
             self.check_overrides(key, row)
         for key in (key for key, row in self.rows.items() if row.baseline_key is not None):
             self._check_baselines(key)
-        limits.check_table2(self)
+        if self.table2:
+            limits.check_table2(self.table2, self.corpus.vocabulary)
         return self
+
+    def _runs_of_a_seed(self) -> dict[str, int]:
+        return {
+            "rows": len(self.rows),
+            "figure4": len(self.figure4.alphas) if self.figure4 else 0,
+            "table2": 4 if self.table2 else 0,
+            "oracle": len(self.oracle.rows or self.rows) if self.oracle else 0,
+            "tune": sum(math.prod(map(len, tuning.grid.values())) for tuning in self.tune or ()),
+        }
 
     def _check_baselines(self, key: str) -> None:
         chain = [key]
@@ -166,7 +140,7 @@ class Settings(Section):
             )
         if not row.is_trained and not model.pretrained:
             raise ValueError(f"rows.{key}: `method: none` trains nothing, so it needs `model.pretrained`")
-        limits.check_model(self, key, model)
+        limits.check_model(key, model, self.corpus.vocabulary, self.vectors.dimensions)
         self._check_teachers(key, row)
 
     def _check_teachers(self, key: str, row: Row) -> None:

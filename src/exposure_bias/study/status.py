@@ -57,7 +57,7 @@ def _state(job: Job, survey: Survey) -> str:
 
 def _counts(jobs: list[Job], by_state: dict[str, list[Job]]) -> str:
     def stage(job: Job) -> str:
-        return "reports" if job.is_report else "data" if job.plain_data else job.step
+        return "reports" if job.is_report else "data" if job.plain_data else job.kind
 
     stages = sorted(dict.fromkeys(map(stage, jobs)), key="reports".__eq__)
     lines = [[name, *(str(sum(stage(job) == name for job in by_state[s])) for s in STATES)] for name in stages]
@@ -110,15 +110,15 @@ def _time_left(study: Study, survey: Survey, by_state: dict[str, list[Job]], lef
     for job in by_state["finished"]:
         if place := survey.place(job):
             facts = records.read(place).facts
-            seconds[job.step].append(max(facts["seconds"], facts.get("training_seconds", 0)))
-    known = [job for job in left if job.step in seconds]
+            seconds[job.kind].append(max(facts["seconds"], facts.get("training_seconds", 0)))
+    known = [job for job in left if job.kind in seconds]
     if not known:
         return "Time left: unknown until a job of the same kind has finished."
-    total = sum(max(0, statistics.mean(seconds[job.step]) - _elapsed(job, by_state["running"])) for job in known)
+    total = sum(max(0, statistics.mean(seconds[job.kind]) - _elapsed(job, by_state["running"])) for job in known)
     at_once = len(by_state["running"]) or max(1, (os.cpu_count() or 1) // study.plan.hardware.threads)
     at_once = min(at_once, len(known))
     line = f"Time left: about {timedelta(seconds=round(total / at_once))}, with {at_once} at a time."
-    if unknown := sum(job.step not in seconds for job in left):
+    if unknown := sum(job.kind not in seconds for job in left):
         line += f" That leaves out {unknown} jobs of kinds of which none has finished."
     return line
 

@@ -1,204 +1,34 @@
-"""From settings to named jobs. Each is named when it is first asked for, and nothing here changes a file."""
+"""The reports of a study, and the jobs that each of them rests on."""
 
-from collections.abc import Callable, Mapping
-from functools import cached_property
+from collections.abc import Mapping
 from itertools import product
-from pathlib import Path
-from types import ModuleType
-from typing import Any
+
+from pydantic import ValidationError
 
 from exposure_bias.data.locations import short_name
-from exposure_bias.data.settings import Normalizing
 from exposure_bias.errors import UserError
-from exposure_bias.measures import evaluate, own
-from exposure_bias.methods.registry import BUILT_IN
-from exposure_bias.models.settings import TRANSFORMER
-from exposure_bias.reports.parts.runs import Listing, ShownRow
-from exposure_bias.settings import Section
+from exposure_bias.measures import continued, decode, exposure, generate, marginal, prompts
+from exposure_bias.reports import average, comparisons, continuations, generation, oracle, page, table1, table2, tune
+from exposure_bias.reports.parts.listing import Listing, ShownRow
+from exposure_bias.settings import Section, explain
 from exposure_bias.store.plan import BUILT, Hardware, Job
-from exposure_bias.study import data, path_fields
-from exposure_bias.study.naming import Namer
-from exposure_bias.study.pretrained import PretrainedJobs, pretrained_jobs
+from exposure_bias.study.jobs import Jobs
 from exposure_bias.study.rows import Row
-from exposure_bias.study.settings import IN_ALL, REPORTS, Settings
-from exposure_bias.study.systems import Systems
-from exposure_bias.training.settings import RunSettings
+from exposure_bias.study.sections import Continuations, Figure4, Oracle
+from exposure_bias.study.settings import IN_ALL, REPORTS
+
+Planned = tuple[Section, Mapping[str, Job]]  # a report's settings, and its inputs by role
 
 
-class Study:
-    def __init__(self, settings: Settings):
-        self.settings = settings
-        self.namer = Namer(settings.training.part(Hardware))
-        self.plan = self.namer.plan
-        self._pretrained_jobs: dict[tuple[str, str | None], PretrainedJobs] = {}
-
-    # Data
-
-    @cached_property
-    def corpus(self) -> Job:
-        return (data.subword_job if self.settings.corpus.subwords else data.corpus_job)(
-            self.namer, self.settings.corpus
-        )
-
-    @cached_property
-    def vectors(self) -> Job:
-        return data.vectors_job(self.namer, self.settings.vectors, self.corpus, self.settings.corpus.code_page)
-
-    @property
-    def corpus_name(self) -> str:
-        return ", ".join(map(short_name, self.settings.corpus.source.values()))
-
-    @cached_property
-    def systems(self) -> Systems:
-        return Systems(self.namer, self.section("table2"), self.settings.corpus)
-
-    # Runs and their measures
-
-    def train(self, row: Row, seed: int, corpus: Job | None = None) -> Job:
-        """A run is named by what it does, so rows and sweeps with equal settings share it.
-
-        `corpus` is the oracle's. An untrained row is one run, whatever the seed.
-        """
-        settings = RunSettings(
-            model=self.settings.model_of(row),
-            training=self.settings.training_of(row),
-            method_name=row.method,
-            method=row.method_settings | ({row.teacher_field: "teacher"} if row.teacher_field else {}),
-            latent=row.latent,
-            seed=seed if row.is_trained else 0,
-        )
-        inputs = self.materials(row) | ({"corpus": corpus} if corpus else {})
-        if row.teacher_key is not None:
-            inputs["teacher"] = self.train(self.settings.rows[row.teacher_key], seed, corpus)
-        numbers = [f"{k}{value}" for k, value in sorted(settings.method.items()) if isinstance(value, int | float)]
-        name = "-".join([Path(row.method).stem, *numbers])[:120]
-        method = f"methods.{row.method}" if row.method in BUILT_IN else row.method
-        return self.namer.add(
-            "jobs.train",
-            f"runs/{'oracle-' if corpus else ''}{name}-{'latent' if row.latent else 'det'}-seed{settings.seed}",
-            ", ".join([row.label, *[f"seed {seed}"] * row.is_trained, *["oracle"] * bool(corpus)]),
-            settings,
-            inputs,
-            more_code=[method, *[TRANSFORMER] * (settings.model.kind == "transformer")],
-            read_by_code=row.method_files,
-        )
-
-    def materials(self, row: Row) -> dict[str, Job]:
-        """The data that a row is trained from, by role."""
-        model = self.settings.model_of(row)
-        if model.pretrained:
-            jobs = self._pretrained(model.pretrained, model.revision)
-            return {"corpus": jobs.corpus, "pretrained": jobs.model} | (
-                {"vectors": jobs.vectors} if row.is_trained else {}
-            )
-        inputs = {"corpus": self.corpus, "vectors": self.vectors}
-        if model.kind == "gru" and model.embeddings != "random":
-            vectors = self.settings.vectors.overridden({"normalization": model.embeddings})
-            inputs["embeddings"] = data.vectors_job(self.namer, vectors, self.corpus, self.settings.corpus.code_page)
-        return inputs
-
-    def _pretrained(self, name: str, revision: str | None) -> PretrainedJobs:
-        if (name, revision) not in self._pretrained_jobs:
-            corpus, normalizing = self.settings.corpus, self.settings.vectors.part(Normalizing)
-            self._pretrained_jobs[name, revision] = pretrained_jobs(self.namer, name, revision, corpus, normalizing)
-        return self._pretrained_jobs[name, revision]
-
-    def input_of(self, job: Job, role: str) -> Job:
-        return self.plan.jobs[job.inputs[role]]
-
-    def decoder_code(self, *runs: Job) -> list[str]:
-        """The module that a job which loads these runs imports by name."""
-        return [TRANSFORMER] * any(TRANSFORMER in run.roots for run in runs)
-
-    def measure(self, module: ModuleType, run: Job, settings: Section, **inputs: Job) -> Job:
-        """`module` is one of `exposure_bias.measures`. Unless other inputs are given, it gets the run's corpus."""
-        name = module.__name__.rpartition(".")[2]
-        stem = f"measures/{name}-{Path(run.folder).name.rpartition('-')[0]}"
-        inputs = {"run": run, **(inputs or {"corpus": self.input_of(run, "corpus")})}
-        decoders = self.decoder_code(*inputs.values())
-        return self.namer.add(f"measures.{name}", stem, f"{name} {run.title}", settings, inputs, more_code=decoders)
-
-    def evaluate(self, run: Job) -> Job:
-        return self.measure(evaluate, run, self.settings.evaluation.part(evaluate.Settings))
-
-    def runs(
-        self, rows: Mapping[str, Row], corpus: Job | None = None, **measures: Callable[[Job], Job]
-    ) -> dict[str, Job]:
-        """A report's inputs: `train/ROW/SEED` for each row and seed, and `KIND/ROW/SEED` for each measure."""
-        inputs = {}
-        for (key, row), seed in product(rows.items(), self.settings.seeds):
-            run = inputs[f"train/{key}/{seed}"] = self.train(row, seed, corpus)
-            inputs |= {f"{kind}/{key}/{seed}": measure(run) for kind, measure in measures.items()}
-        return inputs
-
-    @property
-    def own_measure_names(self) -> list[str]:
-        return [Path(file).stem for file in self.settings.evaluation.measures]
-
-    @cached_property
-    def _read_by_measures(self) -> dict[str, dict[str, str]]:
-        return {file: path_fields.checksums(own.measure_class(file)) for file in self.settings.evaluation.measures}
-
-    def own_measures(self, inputs: Mapping[str, Job], *kinds: str) -> dict[str, Job]:
-        """For each input `KIND/...` of these kinds, which holds generated text, an input `own/NAME/...`."""
-        jobs = {}
-        for (role, source), file in product(inputs.items(), self.settings.evaluation.measures):
-            kind, *run = role.split("/")
-            if kind in kinds:
-                name, of = Path(file).stem, Path(source.folder).name.rpartition("-")[0]
-                jobs["/".join(["own", name, *run])] = self.namer.add(
-                    "measures.own",
-                    f"measures/own-{name}-{of}"[:200],
-                    f"{name} of {source.title}",
-                    own.Settings(file=file),
-                    {"samples": source},
-                    more_code=[file],
-                    read_by_code=self._read_by_measures[file],
-                )
-        return jobs
-
-    def require_same_kind_of_tokens(self, setting: str, oracle: Row, rows: Mapping[str, Row]) -> None:
-        """Whether two pretrained models share a tokeniser shows only once they have been fetched."""
-        is_pretrained = bool(self.settings.model_of(oracle).pretrained)
-        if others := [
-            key for key, row in rows.items() if bool(self.settings.model_of(row).pretrained) != is_pretrained
-        ]:
-            hint = f" '{oracle.label}' is no row's key, so it was taken for one." * (
-                oracle not in self.settings.rows.values()
-            )
-            raise UserError(
-                f"`{setting}` needs the vocabulary of the rows {', '.join(others)}, but only one side is a pretrained "
-                f"model.{hint}"
-            )
-
-    def listing(self, rows: Mapping[str, Row]) -> Listing:
-        shown = [
-            ShownRow(
-                key=key,
-                label=row.label,
-                method=row.method,
-                latent=row.latent,
-                is_gru=self.settings.model_of(row).kind == "gru",
-                settings=row.method_settings,
-                differs=self.settings.differences(row),
-                baseline=self.settings.baseline_of(key) if self.settings.rows.get(key) is row else None,
-            )
-            for key, row in rows.items()
-        ]
-        return Listing(rows=shown, seeds=self.settings.seeds)
-
-    # Reports
-
-    def add_report(self, name: str, settings: Section, inputs: Mapping[str, Job]) -> Job:
-        return self.namer.add(f"reports.{name}", str(BUILT / name), name, settings, inputs)
-
+class Study(Jobs):
     def report(self, name: str) -> Job:
+        """The method `_NAME` plans it, and `reports/NAME.py` writes it."""
         if name not in self.plan.reports:
-            self.plan.reports[name] = REPORTS[name].plan(self).folder
+            settings, inputs = getattr(self, f"_{name}")()
+            self.plan.reports[name] = self.namer.add(
+                f"reports.{name}", str(BUILT / name), name, settings, inputs
+            ).folder
         return self.plan.jobs[self.plan.reports[name]]
-
-    def in_all(self) -> list[str]:
-        return [name for name, module in REPORTS.items() if module in IN_ALL and self.settings.asks_for(name)]
 
     def plan_everything(self) -> dict[str, str]:
         """Name every job that the file asks for. Returns the fault of each report that cannot be planned."""
@@ -210,23 +40,152 @@ class Study:
                 faults[name] = str(error)
         return faults
 
-    # Looking things up
+    def _average(self) -> Planned:
+        return self._evaluated(self.settings.rows)
 
-    def section(self, name: str) -> Any:
-        if (section := getattr(self.settings, name)) is None:
-            example = "{row: KEY, grid: {NAME: [1, 2]}}" if name == "tune" else "{}"
-            raise UserError(f"params.yaml has no section `{name}`. Add one, such as `{name}: {example}`.")
-        return section
+    def _figure4(self) -> Planned:
+        sweep: Figure4 = self.section("figure4")
+        fixed = {"method": "erpo", "latent": True, "beta": sweep.beta}
+        rows = ({"label": f"ERPO alpha={alpha}", "alpha": alpha, **fixed} for alpha in sorted(sweep.alphas))
+        return self._evaluated({f"point{number}": Row.model_validate(row) for number, row in enumerate(rows)})
 
-    def row(self, setting: str, key: str) -> Row:
-        if key not in self.settings.rows:
-            raise UserError(f"`{setting}`: there is no row '{key}'. Allowed: {', '.join(self.settings.rows)}.")
-        return self.settings.rows[key]
+    def _evaluated(self, rows: Mapping[str, Row]) -> Planned:
+        return average.Settings(listing=self.listing(rows)), self.runs(rows, evaluate=self.evaluate)
 
-    def row_named(self, name: str) -> Row:
-        """By key or label, and failing those by either in another case."""
-        names = {row.label: row for row in self.settings.rows.values()} | self.settings.rows
-        if row := names.get(name) or {key.lower(): row for key, row in names.items()}.get(name.lower()):
-            return row
-        labels = ", ".join(row.label for row in self.settings.rows.values())
-        raise UserError(f"'{name}' is neither a folder with a model.pt nor a row. The rows are: {labels}.")
+    def _table1(self) -> Planned:
+        given = self.settings
+        inputs = self.runs(given.rows, evaluate=self.evaluate)
+        # The heading describes the sections `model` and `training`, and so the data of a row that overrides neither.
+        usual = [row for row in given.rows.values() if given.model_of(row).pretrained == given.model.pretrained]
+        described = Row(label="plain", method="likelihood") if usual else next(iter(given.rows.values()))
+        materials = self.materials(described)
+        inputs["corpus"] = materials["corpus"]
+        if any(row.is_trained for row in usual):
+            inputs["vectors"] = materials["vectors"]
+        latent = any(row.latent for row in given.rows.values())
+        settings = table1.Settings(
+            listing=self.listing(given.rows),
+            model=given.model_of(described),
+            training=given.training_of(described.model_copy(update={"latent": latent})),
+            model_name=short_name(given.model_of(described).pretrained or ""),
+            corpus=self.corpus_name,
+            vectors=short_name(given.vectors.source),
+            normalization=given.vectors.normalization,
+        )
+        return settings, {"average": self.report("average"), **inputs}
+
+    def _comparisons(self) -> Planned:
+        rows, evaluation = self.settings.rows, self.settings.evaluation
+        weighting = evaluation.part(marginal.Settings)
+        inputs = self.runs(rows, evaluate=self.evaluate, marginal=lambda run: self.measure(marginal, run, weighting))
+        inputs |= {
+            name: self.report(name) for name in ("figure4", *comparisons.SOURCES) if self.settings.asks_for(name)
+        }
+        return comparisons.Settings(listing=self.listing(rows), weighting=weighting, effect=evaluation.effect), inputs
+
+    def _generation(self) -> Planned:
+        sampling, rows = self.section("generation"), self.settings.rows
+        inputs = self.runs(rows, generate=lambda run: self.measure(generate, run, sampling))
+        real = {"corpus": self.input_of(next(iter(inputs.values())), "corpus")}  # in the tokens of the first row
+        inputs["reference"] = self.namer.add(
+            "measures.reference", "measures/reference", "reference text", sampling, real
+        )
+        settings = generation.Settings(
+            listing=self.listing(rows), sampling=sampling, own_measures=self.own_measure_names
+        )
+        return settings, inputs | self.own_measures(inputs, "generate", "reference")
+
+    def _continuations(self) -> Planned:
+        section: Continuations = self.section("continuations")
+        stock = {"label": section.oracle, "method": "none", "model": {"pretrained": section.oracle}}
+        judge = self.settings.rows.get(section.oracle) or Row.model_validate(stock)
+        rows, truth = self._judged_by(judge, "continuations.oracle", section.rows)
+        given, decoding = self.measure(prompts, truth, section.part(prompts.Settings)), section.part(continued.Settings)
+        inputs = self.runs(
+            rows, continued=lambda run: self.measure(continued, run, decoding, oracle=truth, prompts=given)
+        )
+        settings = continuations.Settings(
+            listing=self.listing(rows), oracle=judge.label, own_measures=self.own_measure_names
+        )
+        return settings, {"prompts": given, **inputs, **self.own_measures(inputs, "continued")}
+
+    def _oracle(self) -> Planned:
+        section: Oracle = self.section("oracle")
+        known, measuring = self.settings.rows, section.part(exposure.Settings)
+        if section.corrupt_at >= self.settings.corpus.max_tokens:
+            raise UserError("`oracle.corrupt_at` must be below `corpus.max_tokens`.")
+        judge = self.row("oracle.teacher", section.teacher or min(known, key=lambda key: known[key].latent))
+        rows, truth = self._judged_by(judge, "oracle.teacher", section.rows)
+        made_from, code = {"run": truth, "corpus": self.input_of(truth, "corpus")}, self.decoder_code(truth)
+        corpus = self.namer.add(
+            "jobs.oracle_corpus", "data/oracle", "oracle corpus", Section(), made_from, more_code=code
+        )
+        inputs = self.runs(rows, corpus, exposure=lambda run: self.measure(exposure, run, measuring, oracle=truth))
+        return oracle.Settings(listing=self.listing(rows), measuring=measuring, teacher=judge.label), inputs
+
+    def _judged_by(self, judge: Row, setting: str, keys: list[str] | None) -> tuple[dict[str, Row], Job]:
+        """The rows that an oracle judges, and its run. Whether two pretrained models share a tokeniser shows later."""
+        known, model_of = self.settings.rows, self.settings.model_of
+        rows = {key: self.row(f"{setting.partition('.')[0]}.rows", key) for key in keys or known}
+        if judge.latent:
+            raise UserError(f"`{setting}`: {judge.label} is latent, and an oracle must be deterministic.")
+        if others := [
+            key for key, row in rows.items() if bool(model_of(row).pretrained) != bool(model_of(judge).pretrained)
+        ]:
+            hint = f" '{judge.label}' is no row's key, so it was taken for one." * (judge not in known.values())
+            raise UserError(
+                f"`{setting}` needs the vocabulary of the rows {', '.join(others)}, but only one side is a pretrained "
+                f"model.{hint}"
+            )
+        return rows, self.train(judge, self.settings.seeds[0])
+
+    def _table2(self) -> Planned:
+        systems, table, seeds = self.systems, self.systems.table, self.settings.seeds
+        inputs, beams = {"pairs": systems.pairs}, decode.Settings(beams=sorted(table.test_beams))
+        for name, seed in product(systems.names, seeds):
+            run = inputs[f"train/{name}/{seed}"] = systems.train(name, seed)
+            inputs[f"decode/{name}/{seed}"] = self.measure(decode, run, beams, pairs=systems.pairs)
+        files = " to ".join(map(short_name, table.translation.train or ()))
+        settings = table2.Settings(
+            listing=Listing(rows=[ShownRow(key=name, label=name) for name in systems.names], seeds=seeds),
+            data=self.corpus_name if table.task == "ordering" else files,
+            **table.model_dump(include={"hidden", "layers", "pretrain_epochs", "epochs"}),
+        )
+        return settings, inputs
+
+    def _tune(self) -> Planned:
+        rows = {}
+        trials: list[tune.Trials] = []
+        for tuning in self.section("tune"):
+            if tuning.row in [done.row for done in trials]:
+                raise UserError(f"`tune` has two grids for the row {tuning.row}. Join them.")
+            base, points, lines = self.row("tune.row", tuning.row), {}, {}
+            for number, values in enumerate(product(*tuning.grid.values())):
+                key, point = f"{tuning.row}_{number}", dict(zip(tuning.grid, values, strict=True))
+                label = " ".join([base.label, *(f"{name}={value}" for name, value in point.items())])
+                try:
+                    rows[key] = row = base.changed(point | {"label": label})
+                    self.settings.check_overrides(tuning.row, row)
+                except ValueError as error:
+                    why = explain(error) if isinstance(error, ValidationError) else f"  {error}"
+                    raise UserError(f"`tune.grid` does not fit the row {tuning.row}:\n{why}") from error
+                points[key], lines[key] = point, row.written() | {"label": base.label}
+            trials.append(tune.Trials(row=tuning.row, label=base.label, points=points, lines=lines))
+        return tune.Settings(listing=self.listing(rows), trials=trials), self.runs(rows)
+
+    def _page(self) -> Planned:
+        sections = self.settings.model_dump(
+            mode="json",
+            include={"corpus", "vectors", "model", "training", "evaluation", "table2"},
+            exclude={
+                "corpus": {"source", "address"},
+                "vectors": {"source"},
+                "training": set(Hardware.model_fields),
+                "table2": {"translation"},
+            },
+        )
+        names = list(filter(self.settings.asks_for, IN_ALL))
+        settings = page.Settings(
+            reports=names, sections={name: section for name, section in sections.items() if section}
+        )
+        return settings, {name: self.report(name) for name in names}

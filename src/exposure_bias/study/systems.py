@@ -58,7 +58,7 @@ class Systems:
             objective = table.part(BeamSettings).identity() | {"constrained": system == "ConBSO"}
             own |= {"method": "bso", "objective": objective, "learning_rates": table.bso_learning_rates}
             own["fresh_adagrad"] = table.bso_adagrad == "fresh"
-        return self._add(system, pretraining.model_copy(update=own), pretrained=self._add("pretraining", pretraining))
+        return self._add(system, pretraining.model_copy(update=own), start=self._add("pretraining", pretraining))
 
     def _add(self, name: str, settings: SystemSettings, **inputs: Job) -> Job:
         return self.namer.add(

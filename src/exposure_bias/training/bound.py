@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from exposure_bias.data.batches import in_order
 from exposure_bias.data.corpus import Sentences
+from exposure_bias.kernels.batches import in_order
 from exposure_bias.models.decoder import sentence_nll
 from exposure_bias.models.sentence import SentenceModel
 from exposure_bias.training import randomness

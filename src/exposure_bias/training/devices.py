@@ -22,6 +22,8 @@ def set_up(name: str, threads: int) -> torch.device:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages, which torch looks for at its first allocation
     if device.type == "cuda":
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        # cuDNN's attention builds a plan for each new shape, and every batch has a length of its own.
+        torch.backends.cuda.enable_cudnn_sdp(False)
         make_deterministic()
     return device
 

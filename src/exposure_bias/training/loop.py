@@ -15,7 +15,7 @@ from torch.optim import Optimizer
 
 from exposure_bias.data.corpus import Ids
 from exposure_bias.errors import UserError
-from exposure_bias.methods.base import Loss
+from exposure_bias.methods.loss import Loss
 from exposure_bias.models import checkpoints
 from exposure_bias.training import devices, optimizers, randomness
 from exposure_bias.training.averaging import WeightAverage

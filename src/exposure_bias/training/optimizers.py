@@ -16,7 +16,8 @@ def adam(parameters: Iterable[Tensor], learning_rate: float, weight_decay: float
 def adagrad(*groups: tuple[Iterable[Tensor], float]) -> Optimizer:
     """Each group is some parameters and their learning rate."""
     listed: list[dict[str, Any]] = [{"params": list(values), "lr": rate} for values, rate in groups]
-    return Adagrad(listed, fused=listed[0]["params"][0].is_cpu)  # not every supported PyTorch has it fused for CUDA
+    # Not every supported PyTorch has it fused for CUDA. None, unlike False, leaves it the kernels for many tensors.
+    return Adagrad(listed, fused=listed[0]["params"][0].is_cpu or None)
 
 
 @torch.no_grad()

@@ -4,7 +4,7 @@ from typing import ClassVar, Protocol
 
 from exposure_bias.data.corpus import Ids
 from exposure_bias.data.pairs import Split
-from exposure_bias.methods.base import Loss
+from exposure_bias.methods.loss import Loss
 from exposure_bias.models.seq2seq import PairBatch, Seq2Seq
 from exposure_bias.models.system import System
 from exposure_bias.search.decoding import best_texts

@@ -1,9 +1,10 @@
 """Algorithm 1 of Schmidt (2019): what the loop trains for every row of Table 1."""
 
-from exposure_bias.data.batches import Batch
 from exposure_bias.data.corpus import Ids, Sentences
 from exposure_bias.errors import UserError
-from exposure_bias.methods.base import Loss, Method
+from exposure_bias.kernels.batches import Batch
+from exposure_bias.methods.base import Method
+from exposure_bias.methods.loss import Loss
 from exposure_bias.methods.step import Step, Surroundings
 from exposure_bias.models.sentence import SentenceModel
 from exposure_bias.search.reward import Reward

@@ -8,7 +8,7 @@ import pandas as pd
 from exposure_bias.data.gold_share import GoldShare
 from exposure_bias.data.gold_share_advice import too_low
 from exposure_bias.reports.parts.document import Document, listed
-from exposure_bias.reports.parts.runs import ShownRow
+from exposure_bias.reports.parts.listing import ShownRow
 
 DISGUISE = 0.98  # a gold share
 NORMALIZATIONS = {"whiten": "whitened", "center": "centred", "unit": "scaled to length 1 only"}

@@ -11,7 +11,8 @@ import pandas as pd
 
 from exposure_bias.data.locations import short_name
 from exposure_bias.reports.parts import fairness, power, style
-from exposure_bias.reports.parts.runs import Runs, ShownRow
+from exposure_bias.reports.parts.listing import ShownRow
+from exposure_bias.reports.parts.runs import Runs
 from exposure_bias.reports.parts.statistics import Interval, t_interval
 
 if TYPE_CHECKING:

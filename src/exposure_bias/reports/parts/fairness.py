@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from exposure_bias.files import read_json
 from exposure_bias.reports.parts.document import listed
-from exposure_bias.reports.parts.runs import Runs, ShownRow
+from exposure_bias.reports.parts.listing import ShownRow
+from exposure_bias.reports.parts.runs import Runs
 from exposure_bias.store import records
 
 WITHHELD = "withheld"

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from exposure_bias.reports.parts.runs import ShownRow
+from exposure_bias.reports.parts.listing import ShownRow
 
 
 class Published(NamedTuple):
@@ -39,7 +39,7 @@ def paper_name(row: ShownRow) -> str | None:
             same_kind
             and row.is_gru
             and not row.differs
-            and "decay" not in row.settings
+            and not row.settings.get("decay")
             and entry.settings.items() <= row.settings.items()
         ):
             return name

@@ -10,33 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import Field
 
 from exposure_bias.files import read_json
-from exposure_bias.settings import Section
+from exposure_bias.reports.parts.listing import Listing, ShownRow
 from exposure_bias.store import records
-
-
-class ShownRow(Section):
-    """What a report knows of a row."""
-
-    key: str
-    label: str
-    method: str = ""
-    latent: bool = False
-    is_gru: bool = True
-    settings: dict[str, Any] = Field(default_factory=dict)  # the method's
-    differs: dict[str, Any] = Field(default_factory=dict)  # from the sections, by keys such as model.dropout
-    baseline: str | None = None  # a key
-
-    @property
-    def is_trained(self) -> bool:
-        return self.method != "none"
-
-
-class Listing(Section):
-    rows: list[ShownRow]
-    seeds: list[int]
 
 
 class Runs:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from exposure_bias.files import writing
-from exposure_bias.reports.parts.runs import ShownRow
+from exposure_bias.reports.parts.listing import ShownRow
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

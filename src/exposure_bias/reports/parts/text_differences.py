@@ -11,26 +11,13 @@ import pandas as pd
 
 from exposure_bias.reports.parts import differences, fairness, style
 from exposure_bias.reports.parts.document import Document, listed
+from exposure_bias.reports.parts.listing import TITLES
 from exposure_bias.reports.parts.runs import Runs
 from exposure_bias.reports.parts.scores import Score
 from exposure_bias.reports.parts.statistics import LEVEL, t_interval
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-TITLES = {
-    "excess": "Excess error, %",
-    "error": "Error, in nats a token",
-    "repetition": "Repetition",
-    "oracle_perplexity": "The oracle's perplexity",
-    "distinct_1": "Distinct tokens",
-    "distinct_2": "Distinct bigrams",
-    "distinct_3": "Distinct trigrams",
-    "quality": "Quality",
-    "coverage": "Coverage",
-    "copied": "Copied from train",
-    "length": "Length",
-}
 
 
 def paired(runs: Runs, scores: list[Score], source: str) -> pd.DataFrame:

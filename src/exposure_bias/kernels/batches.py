@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from exposure_bias.data.corpus import Ids, Sentences
-from exposure_bias.data.writes import distinct_writes
+from exposure_bias.kernels.writes import distinct_writes
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,110 @@
+"""`exposure-bias try ROW`: a few training steps of one row in this process, which store nothing."""
+
+import math
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from exposure_bias.data.vocabulary import END
+from exposure_bias.errors import UserError
+from exposure_bias.jobs import train
+from exposure_bias.kernels.batches import Batch
+from exposure_bias.methods.base import Method
+from exposure_bias.methods.loss import Loss
+from exposure_bias.methods.step import Step
+from exposure_bias.store import locks, records
+from exposure_bias.store.plan import Job
+from exposure_bias.store.provide import provide_inputs
+from exposure_bias.store.twins import Shelf
+from exposure_bias.study.jobs import Jobs
+from exposure_bias.training import devices, loop, randomness
+from exposure_bias.training.schedules import rate_factor
+from exposure_bias.training.sentence_task import SentenceTask
+from exposure_bias.training.settings import RunSettings
+
+SHOWN = 3  # sentences
+
+
+def try_row(study: Jobs, name: str, steps: int, device_name: str | None) -> Iterator[str]:
+    """The lines to print. The steps are the first ones of the row's run with the first seed."""
+    if not (row := study.row_named(name)).is_trained:
+        raise UserError(f"{row.label} has `method: none`, so it has no training step to try.")
+    job, hardware = study.train(row, study.settings.seeds[0]), study.plan.hardware
+    device = devices.set_up(device_name or hardware.device, hardware.threads)
+    if "teacher" in job.inputs and not records.exists(job.inputs["teacher"]):
+        yield "Its teacher has not been trained yet, so an untrained one stands in."
+    task = _task(study, job, device)
+    task.method = watched = _Watched(task)
+    settings, seconds, tokens = task.settings, 0.0, 0
+    per_epoch = math.ceil(len(task.lengths) / settings.batch_size)
+    yield f"{job.title}, on {devices.describe(device)}. The loss is in nats per sentence."
+    for step in range(steps):
+        epoch, at = divmod(step, per_epoch)
+        order = randomness.stream(task.seed, "order", epoch).permutation(len(task.lengths))
+        indices = order[at * settings.batch_size :][: settings.batch_size]
+        task.optimizer.param_groups[0]["lr"] = settings.learning_rate * rate_factor(settings, step, per_epoch, [])
+        began = time.perf_counter()
+        loss = loop.update(task, indices, step, step / per_epoch, task.seed, settings.clip)
+        values = {"loss": (loss.total, len(indices)), **loss.counters}
+        shown = (f"{name} {float(above) / float(below):.4g}" for name, (above, below) in values.items() if below)
+        if step:  # the first one warms up
+            seconds, tokens = seconds + time.perf_counter() - began, tokens + int(task.lengths[indices].sum())
+        yield f"step {step + 1}: {', '.join(shown)}"
+        if not loss.total.isfinite():
+            raise UserError(f"The loss or its gradient is not finite at step {step + 1}.")
+    yield from [f"{tokens / seconds:,.0f} tokens a second."] if tokens else []
+    yield from watched.sentences()
+    if not watched.gave_gradient:
+        raise UserError("The method's loss gave the model no gradient. Look for a detach(), or a factor of 0.")
+
+
+def _task(study: Jobs, job: Job, device: torch.device) -> SentenceTask:
+    inputs = {role: Path(folder) for role, folder in job.inputs.items()}
+    if not all(records.exists(folder) for role, folder in inputs.items() if role != "teacher"):
+        with locks.workflow():
+            provide_inputs(job, study.plan, Shelf(), only_data=True)
+    is_absent = "teacher" in inputs and not records.exists(inputs["teacher"])
+    materials = train.load_materials({role: at for role, at in inputs.items() if records.exists(at)}, device)
+    if is_absent:
+        teacher = _task(study, study.input_of(job, "teacher"), device).model
+        materials = materials._replace(teacher=teacher.eval().decoder)
+    return train.build_task(RunSettings.model_validate(job.arguments), materials, device)
+
+
+class _Watched(Method):
+    """The row's method, noting what it has the decoder read and whether its loss reaches the decoder."""
+
+    def __init__(self, task: SentenceTask):
+        self.method, self.vocabulary, self.gave_gradient = task.method, task.surroundings.vocabulary, False
+        self.read: list[tuple[Batch, Tensor]] = []
+        decoder: Any = task.model.decoder
+        self.weights, states = [weight for weight in decoder.parameters() if weight.requires_grad], decoder.states
+
+        def noting(batch: Batch, context: Tensor, *others: Any) -> Tensor:
+            self.read.append((batch, context.clone()))
+            return states(batch, context, *others)
+
+        decoder.states = noting
+
+    def loss(self, step: Step) -> Loss:
+        self.read.clear()
+        if not isinstance(loss := self.method.loss(step), Loss) or loss.total.dim():
+            raise UserError("The method's `loss` must return a Loss, whose total is one number.")
+        if not loss.total.requires_grad:
+            return Loss(loss.total + 0 * self.weights[0].sum(), loss.counters)
+        if not self.gave_gradient:
+            gradients = torch.autograd.grad(loss.total, self.weights, retain_graph=True, allow_unused=True)
+            self.gave_gradient = any(gradient is not None and bool(gradient.any()) for gradient in gradients)
+        return loss
+
+    def sentences(self) -> Iterator[str]:
+        assert self.vocabulary is not None
+        for number, (batch, context) in enumerate(self.read, 1):
+            yield f"\nWhat the model read in the last step{f', in pass {number}' * (len(self.read) > 1)}:"
+            for gold, read in zip(*(batch.padded(ids)[:SHOWN].tolist() for ids in (batch.words, context)), strict=True):
+                length = gold.index(END) if END in gold else len(gold)
+                yield f"  text: {self.vocabulary.text(gold[:length])}\n  read: {self.vocabulary.text(read[:length])}"

@@ -1,0 +1,44 @@
+"""The rows and measures that a report shows. Planning needs only this of the reports' parts, and so no pandas."""
+
+from typing import Any
+
+from pydantic import Field
+
+from exposure_bias.settings import Section
+
+# The built-in measures of generated text.
+TITLES = {
+    "excess": "Excess error, %",
+    "error": "Error, in nats a token",
+    "repetition": "Repetition",
+    "oracle_perplexity": "The oracle's perplexity",
+    "distinct_1": "Distinct tokens",
+    "distinct_2": "Distinct bigrams",
+    "distinct_3": "Distinct trigrams",
+    "quality": "Quality",
+    "coverage": "Coverage",
+    "copied": "Copied from train",
+    "length": "Length",
+}
+
+
+class ShownRow(Section):
+    """What a report knows of a row."""
+
+    key: str
+    label: str
+    method: str = ""
+    latent: bool = False
+    is_gru: bool = True
+    settings: dict[str, Any] = Field(default_factory=dict)  # the method's
+    differs: dict[str, Any] = Field(default_factory=dict)  # from the sections, by keys such as model.dropout
+    baseline: str | None = None  # a key
+
+    @property
+    def is_trained(self) -> bool:
+        return self.method != "none"
+
+
+class Listing(Section):
+    rows: list[ShownRow]
+    seeds: list[int]

@@ -1,0 +1,53 @@
+"""The sections of `params.yaml` that say what to measure and report."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, field_validator
+
+from exposure_bias.errors import UserError
+from exposure_bias.measures import continued, evaluate, exposure, marginal, own, prompts
+from exposure_bias.reports.parts.listing import TITLES
+from exposure_bias.settings import PathText, Positive, Section, Several, Text, distinct
+
+_COLUMNS = ("row", "label", "seed", "decoder", "temperature", "sentences", "examples", "test_nll", "importance_nll")
+
+
+class Evaluation(marginal.Settings, evaluate.Settings):
+    effect: Positive = 0.1  # nats a sentence: the gain that the advised number of seeds would detect
+    measures: list[PathText] = []  # the user's files that measure generated text
+
+    @field_validator("measures")
+    @classmethod
+    def _importable(cls, files: list[str]) -> list[str]:
+        for name in distinct([Path(file).stem for file in files]):
+            if name in (*TITLES, *_COLUMNS) or not (name.isidentifier() and name.isascii()):
+                raise ValueError(f"'{name}' cannot name a measure. Give its file a new name of letters, digits and _")
+        try:
+            for file in files:
+                own.measure_class(file)
+        except UserError as error:
+            raise ValueError(str(error)) from error
+        return files
+
+
+class Figure4(Section):
+    beta: Positive = 0.065
+    alphas: Several[Positive] = [0.001, 0.01, 0.1, 1.0, 10.0]
+
+
+class Continuations(continued.Settings, prompts.Settings):
+    oracle: PathText  # a row's key, or else a pretrained model
+    rows: Several[Text] | None = None  # by default all
+
+
+class Oracle(exposure.Settings):
+    teacher: Text | None = None  # by default the first deterministic row
+    rows: Several[Text] | None = None  # by default all
+
+
+class Tuning(Section):
+    """The section `tune` is one of these, or a list of them."""
+
+    row: Text
+    grid: Annotated[dict[str, Several[Any]], Field(min_length=1)]

@@ -1,0 +1,69 @@
+import json
+
+import pytest
+
+from exposure_bias.errors import UserError
+from exposure_bias.migrations import profiles
+from exposure_bias.study.params import load_migrated, load_settings
+
+SHORT = "corpus: lee # the text\nseeds: [1]\nrows:\n  lm: {method: likelihood}\n"
+
+
+def migrated(tmp_path, content):
+    (tmp_path / "params.yaml").write_bytes(content.encode() if isinstance(content, str) else content)
+    settings, rewritten = load_migrated(tmp_path / "params.yaml")
+    if rewritten:
+        with pytest.raises(UserError, match=r"exposure-bias upgrade|Save it as UTF-8"):
+            load_settings(tmp_path / "params.yaml")
+        assert migrated(tmp_path, rewritten.text) == (settings, None)
+    return settings, rewritten and rewritten.text
+
+
+def test_format_1_keeps_the_defaults_that_it_had(tmp_path):
+    settings, text = migrated(tmp_path, f"format: 1\n{SHORT}training:\n  patience: null # mine\ntable2: {{}}\n")
+    training, model, table = settings.training, settings.model, settings.table2
+    assert (training.patience, training.evaluations_per_epoch, training.average, training.weight_decay) == (
+        None,
+        1,
+        0,
+        0,
+    )
+    assert (model.embeddings, model.embedding_scale) == ("whiten", 1)
+    assert (table.initialization, table.bso_adagrad, table.bleu_context) == ("pytorch", "continued", False)
+    assert "patience: null # mine" in text
+    assert "corpus: lee # the text" in text
+
+
+def test_reward_becomes_the_rewards_normalisation_everywhere(tmp_path):
+    uses = "  own: {method: likelihood, model: {embeddings: reward}}\nmodel: {embeddings: reward}\n"
+    grid = "tune: {row: lm, grid: {model.embeddings: [reward, unit, random]}}\n"
+    settings, _ = migrated(tmp_path, f"{SHORT}{uses}{grid}vectors: {{normalization: unit}}\n")
+    assert settings.model.embeddings == settings.model_of(settings.rows["own"]).embeddings == "unit"
+    assert settings.tune[0].grid == {"model.embeddings": ["unit", "random"]}
+
+
+def test_a_file_without_a_format_is_current_unless_its_runs_are_older(tmp_path):
+    assert migrated(tmp_path, SHORT)[1] is None
+    (tmp_path / "runs/a").mkdir(parents=True)
+    (tmp_path / "runs/a/job.json").write_text('{"format": 2}')
+    assert migrated(tmp_path, SHORT)[1] == f"format: 3\n{SHORT}"
+
+
+def test_the_code_page_that_was_guessed_is_written_down(tmp_path):
+    (tmp_path / "data/subset-a").mkdir(parents=True)
+    read = [{"encoding": "utf-8"}, {"encoding": "windows-1250"}]
+    (tmp_path / "data/subset-a/subset.json").write_text(json.dumps({"read": read}))
+    settings, text = migrated(tmp_path, f"format: 2 # café\n{SHORT}".encode("cp1252"))
+    assert settings.corpus.encoding == "cp1250"
+    assert "# café" in text
+
+
+def test_a_profile_gets_each_rule_that_measure_stood_for(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (path := tmp_path / "profiles/mine/config.yaml").parent.mkdir(parents=True)
+    path.write_text("jobs: 9 # mine\nset-resources:\n  measure: {gpu: 1}\n  decode: {gpu: 2}\n")
+    assert len(list(profiles.migrate())) == 1
+    content = profiles.round_trip.load(path.read_text())["set-resources"]
+    assert (content["evaluate"], content["decode"], "reference" in content) == ({"gpu": 1}, {"gpu": 2}, False)
+    assert "# mine" in path.read_text()
+    assert list(profiles.migrate()) == []
