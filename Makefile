@@ -41,7 +41,7 @@ test: setup
 	@$(MAKE) --no-print-directory --jobs 2 --output-sync lint pytest
 
 pytest: setup
-	.venv/bin/pytest --numprocesses $(WORKERS) --dist worksteal $(if $(SLOW),--slow) $(PYTEST_ARGS)
+	PYTHONDONTWRITEBYTECODE= .venv/bin/pytest --numprocesses $(WORKERS) --dist worksteal $(if $(SLOW),--slow) $(PYTEST_ARGS)
 
 # After a change to the code behind a job. See docs/development.md.
 lock: setup

@@ -82,7 +82,7 @@ def test_the_paper_preset_has_the_papers_rows():
         ("seeds: [1, 2]", "seeds: []", "seeds: .*at least 1"),
         ("format: 3", "format: 4", "format: should be 3"),
         ("format: 3", "format: 2", "belongs to an earlier version. Run `exposure-bias upgrade`"),
-        ("seeds: [1, 2]", f"seeds: {list(range(10_000))}", "seeds: 10,000 seeds times 6 in rows"),
+        ("seeds: [1, 2]", f"seeds: {list(range(400))}", "seeds: 400 seeds times 6 in rows"),
         ("kind: gru", "kind: gru\n  pretrained: ~nouser/x", "model.pretrained: '~nouser/x' cannot be a path"),
         ("method: erpo", f"method: {'x' * 300}.py", "rows.ours.method: .*cannot be a path: File name too long"),
         ("source: lee", "source: ~nouser/x", "corpus.source.all: .*cannot be a path"),

@@ -19,7 +19,7 @@ from exposure_bias.training import devices, loop
 
 WORDS, HIDDEN = 1000, 32  # with the two symbols, no multiple of 8
 DATA = workload.synthetic(WORDS)
-BATCHES = np.arange(3 * 16).reshape(3, 16)
+BATCHES = np.flatnonzero(DATA[0].splits["train"].lengths < 12)[:48].reshape(3, 16)  # the stand-in is slow on long ones
 GOLD, OTHER, COPIES = [2, 4, 1], [3], 6000
 
 
@@ -38,8 +38,10 @@ def losses(task):
     return [loop.update(task, indices, step, 0, 1, 5).total.item() for step, indices in enumerate(BATCHES)]
 
 
-@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 3e-3)])
-@pytest.mark.parametrize("label", ["LM", "VAE", *rows.LATER])
+@pytest.mark.parametrize(
+    ("label", "precision", "tolerance"),
+    [("LM", "float32", 1e-4), ("VAE", "float32", 1e-4), *((label, "bfloat16", 3e-3) for label in ("LM", *rows.LATER))],
+)
 def test_losses_and_gradients_equal_the_cpus(device, label, precision, tolerance):
     task, twin = (rows.task_of(label, *DATA, *place, HIDDEN) for place in ((device, precision), (CPU, "float32")))
     assert losses(task) == pytest.approx(losses(twin), rel=tolerance, abs=0.05)

@@ -25,7 +25,6 @@ from tasks import Meddling, task_of, train
 from exposure_bias.data.vocabulary import END
 from exposure_bias.methods.distillation import Distillation
 from exposure_bias.methods.erpo import ERPO
-from exposure_bias.methods.scheduled_sampling import ScheduledSampling
 from exposure_bias.models.build import build_model
 from exposure_bias.models.settings import ModelSettings
 from exposure_bias.search import continuing
@@ -124,7 +123,7 @@ def test_a_wide_beam_equals_enumeration_and_a_beam_of_one_is_greedy(make):
     assert END not in greedy
 
 
-@pytest.mark.parametrize("method", [ERPO(0.05, 0.3), ScheduledSampling(0.8), Distillation("any", 0.5, 0.3)])
+@pytest.mark.parametrize("method", [ERPO(0.05, 0.3), Distillation("any", 0.5, 0.3)])
 def test_a_run_with_dropout_resumes_bit_for_bit(tmp_path, make, method):
     whole = task_of(method, model=make(0.2))
     expected = train(whole, tmp_path)

@@ -6,6 +6,8 @@ from filelock import FileLock
 from projects import Project
 from scratch import Scratch
 
+from exposure_bias.reports.parts.style import save
+
 
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory, worker_id):
@@ -17,8 +19,11 @@ def finished(tmp_path_factory, worker_id):
             Project.smallest(folder)
             compileall.compile_dir(folder / "src", quiet=1)
             with pytest.MonkeyPatch.context() as patch:
-                assert Scratch(folder, patch).make("table1") == ["DROP, seed 1", "LM, seed 1"]
+                scratch = Scratch(folder, patch)
+                patch.setattr("exposure_bias.reports.parts.style.save", save)
+                assert scratch.make("table1") == ["DROP, seed 1", "LM, seed 1"]
     project = Project(folder)
+    assert (project / "results/figure2.pdf").read_bytes().startswith(b"%PDF")
     assert min(path.stat().st_size for path in project.folder.glob("runs/*/model.pt")) > 2**20
     return project
 

@@ -7,12 +7,10 @@ import pytest
 from projects import DROP, LM
 from texts import ROOT
 
-from exposure_bias.reports.parts.style import save
 from exposure_bias.store import dvc
 
 
-def test_every_report_is_written_and_dvc_would_see_every_file(scratch, monkeypatch):
-    monkeypatch.setattr("exposure_bias.reports.parts.style.save", save)
+def test_every_report_is_written_and_dvc_would_see_every_file(scratch):
     ours = {"label": "=<b>|_$", "method": "erpo", "latent": True, "alpha": 0.006, "beta": 0.067}
     scratch.set(
         rows={"lm": LM, "vae": LM | {"label": "VAE", "latent": True}, "ours": ours},
@@ -25,7 +23,6 @@ def test_every_report_is_written_and_dvc_would_see_every_file(scratch, monkeypat
         tune={"row": "ours", "grid": {"alpha": [0.006]}},
     )
     scratch.make("page oracle tune")
-    assert all(path.read_bytes().startswith(b"%PDF") for path in scratch.folder.glob("results/*.pdf"))
     page = scratch.read("report.html")
     assert re.findall(r"<strong>Figure (\d)", page) == list("1234567")
     assert page.index("Findings") < page.index("Table 1")

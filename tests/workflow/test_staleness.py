@@ -1,5 +1,6 @@
 """After each change: exactly the trainings that it calls for, and the table that matches it."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -222,11 +223,22 @@ def test_a_download_is_pinned_at_its_first_use(scratch, serve):
     scratch.rows(lm=LM, drop=DROP)
     with pytest.raises(Failed, match=r"v\.txt has the SHA-256 checksum"):
         scratch.make()
+    pinned = (scratch / "sources.lock").read_text()
     (scratch / "sources.lock").unlink()  # as for a colleague who got the runs alone
-    with pytest.raises(Failed, match=r"v\.txt has changed since runs/likelihood"):
+    with pytest.raises(Failed, match=r"v\.txt has the SHA-256 checksum"):
         scratch.make()
+    changed = hashlib.sha256(vectors.replace(b"the 1 0", b"the 0 5")).hexdigest()
+    scratch.replace("sources.lock", hashlib.sha256(vectors).hexdigest(), changed)
+    scratch.rows(lm=LM)
+    with pytest.raises(Failed, match=r"v\.txt has changed since runs/likelihood"):
+        scratch.make("table1")
+    scratch.rows(lm=LM, drop=DROP)
+    (scratch / "sources.lock").write_text(pinned)
+    serve("v.txt", vectors)
+    assert scratch.make() == ["DROP, seed 1"]
+    serve("v.txt", vectors.replace(b"the 1 0", b"the 0 7"))
     scratch.set(vectors={"source": address + "#2"})
-    assert "LM, seed 1" in scratch.make()
+    assert scratch.make() == BOTH
 
 
 def test_word2vecs_rounding_is_tolerated_and_other_text_is_not(scratch, monkeypatch):

@@ -41,6 +41,13 @@ def test_without_a_spare_copy_damage_is_an_error_with_a_narrow_remedy(made, monk
         made.make()
 
 
+def test_runs_from_another_machine_get_spare_copies(made):
+    made.remove(".exposure-bias", "data", "measures", "results")
+    assert made.make() == []
+    made.remove("runs")  # as `dvc exp run` does
+    assert made.make() == []
+
+
 def test_prune_deletes_only_what_we_wrote(made):
     run = made.model_of("word_dropout").parent
     shutil.copytree(run, "runs/backup-202612251200")

@@ -43,14 +43,14 @@ def code_of(roots: list[str]) -> Code:
 
 def code_digest(roots: list[str]) -> str:
     """Of all the code behind the roots. A module's template, which has its name and ends in .html, is part of it."""
-    templates = (path.with_suffix(".html") for path in _modules(roots) if path.is_relative_to(PACKAGE))
+    templates = (path.with_suffix(".html") for path in _modules(roots) if path.parent.name == "reports")
     texts = sorted(template.read_text("utf-8") for template in templates if template.exists())
     return digest_of([our_modules(roots), list(map(users_files, roots)), texts])
 
 
 def our_modules(roots: list[str]) -> dict[str, str]:
     """The digest of each module of this package that the roots import, by a name such as `models.gru`."""
-    return {_name(path): module.digest for path, module in sorted(_modules(roots).items()) if _is_ours(path)}
+    return {_name(path): module.digest for path, module in _modules(roots).items() if _is_ours(path)}
 
 
 def users_files(root: str) -> dict[str, str]:
@@ -97,6 +97,7 @@ def _is_locked(name: str, digest: str) -> bool:
     return name in _lock() and _lock()[name]["digest"] == digest
 
 
+@cache
 def _name(path: Path) -> str:
     return ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__")
 

@@ -81,8 +81,8 @@ def _enter(folder: Path) -> None:
         [before] = sys.modules[_PACKAGE].__path__
         for name, module in list(sys.modules.items()):
             top = name.partition(".")[0]
-            file = Path(vars(module).get("__file__") or "") if isinstance(module, ModuleType) else Path()
-            beside = file == Path(before, f"{top}.py") or file.is_relative_to(Path(before, top))
+            file = str(vars(module).get("__file__")) if isinstance(module, ModuleType) else ""
+            beside = file.startswith((f"{before}/{top}.py", f"{before}/{top}/"))  # thousands of Paths would be slow
             if top == _PACKAGE or (beside and top not in ("exposure_bias", "__main__")):
                 del sys.modules[name]
         if before in sys.path:

@@ -11,6 +11,7 @@ from exposure_bias.code.digests import Code
 from exposure_bias.errors import UserError
 from exposure_bias.files import damaged, read_json, sha256, write_json
 from exposure_bias.migrations import records as migrations
+from exposure_bias.store import pins
 from exposure_bias.store.plan import Job
 from exposure_bias.store.work import RESUME
 
@@ -44,9 +45,9 @@ class Record:
         """The record of a job that starts now."""
         made = {role: Path(folder) for role, folder in job.inputs.items() if exists(folder)}
         checksums = {role: input_checksums(job, folder) for role, folder in made.items()}
-        pins = {source: version for folder in made.values() for source, version in read(folder).pins.items()}
+        versions = {source: version for folder in made.values() for source, version in read(folder).pins.items()}
         return cls(
-            job.folder, job.kind, job.settings, job.inputs, job.code_digest, job.code, job.variant, checksums, pins
+            job.folder, job.kind, job.settings, job.inputs, job.code_digest, job.code, job.variant, checksums, versions
         )
 
     def write(self, folder: Path) -> None:
@@ -115,6 +116,8 @@ def inputs_changed(job: Job, record: Record, places: dict[str, Path] | None = No
 
     `places` says where each role's files are, if not in its folder.
     """
+    if not job.inputs:  # its input may be a download or a hub model
+        return bool(_moved(record.pins, pins.read()))
     if places is None:
         places = {role: Path(folder) for role, folder in job.inputs.items() if exists(folder)}
     changed = False
@@ -125,7 +128,7 @@ def inputs_changed(job: Job, record: Record, places: dict[str, Path] | None = No
             changed = True
         elif source := moved_source(record, read(places[role])):
             raise UserError(
-                f"{source} has changed since {job.folder} was made from it. To keep that run, delete data/ and give "
+                f"{source} has changed since {job.folder} was made from it. To keep that run, give "
                 f"the source its version {record.pins[source]} in sources.lock. To train anew on the present one, "
                 "set `sha256` or `model.revision`."
             )
@@ -140,7 +143,11 @@ def inputs_changed(job: Job, record: Record, places: dict[str, Path] | None = No
 
 def moved_source(first: Record, second: Record) -> str | None:
     """A download or hub model of which the two records have different versions."""
-    return next((source for source, version in first.pins.items() if second.pins.get(source, version) != version), None)
+    return _moved(first.pins, second.pins)
+
+
+def _moved(first: dict[str, str], second: dict[str, str]) -> str | None:
+    return next((source for source, version in first.items() if second.get(source, version) != version), None)
 
 
 def clear(folder: Path, into: Path | None = None) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from exposure_bias.errors import UserError
-from exposure_bias.store import dvc, publishing, records, spares
+from exposure_bias.store import dvc, pins, publishing, records, spares
 from exposure_bias.store.plan import BUILT, ROOTS, Job
 from exposure_bias.store.survey import Survey
 from exposure_bias.store.twins import Shelf
@@ -34,7 +34,9 @@ def tidy(study: Study, survey: Survey, to_run: list[Job], wanted: set[str]) -> N
         spares.restore(job.folder)
     unsaved = set(spares.unsaved())
     for root in ROOTS:
-        for folder, _ in records.within(root):
+        for folder, record in records.within(root):
+            if record.folder in wanted:  # its sources stay pinned, even if it came without sources.lock
+                pins.remember(record.pins)
             if records.is_partial(folder):
                 if folder in unsaved:
                     spares.save_checkpoint(folder)
