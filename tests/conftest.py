@@ -8,7 +8,6 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
-torch.set_num_threads(1)
 gc.set_threshold(50_000)  # every full collection scans all the objects of torch and transformers
 
 
@@ -20,6 +19,12 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.get_closest_marker("slow") and not config.getoption("--slow"):
             item.add_marker(pytest.mark.skip(reason="slow: run with --slow, or `make test SLOW=1`"))
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """A job that an earlier test ran in this process may have set more."""
+    torch.set_num_threads(1)
 
 
 @pytest.fixture

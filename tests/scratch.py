@@ -40,7 +40,7 @@ class Failed(Exception):
 
 
 def _save_blank(figure, folder, name, **more_pages):
-    """Figures are built but not drawn, which takes a second each. The `finished` project and the slow tests draw them."""
+    """Figures are built but not drawn, which takes a second each. The slow tests draw them."""
     for file in (f"{name}.pdf", *(f"_{page}.svg" for page in (name, *more_pages))):
         (folder / file).touch()
 

@@ -31,7 +31,7 @@ def refuse_secrets(address: str) -> None:
 
 
 def without_secrets(address: str) -> str:
-    """What tells one file from another. A new token for the same file gives the same."""
+    """Without its user, password and secret parameters."""
     if not is_url(address):
         return address
     parts = urlsplit(address)

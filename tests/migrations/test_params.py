@@ -50,9 +50,12 @@ def test_a_file_without_a_format_is_current_unless_its_runs_are_older(tmp_path):
 
 
 def test_the_code_page_that_was_guessed_is_written_down(tmp_path):
-    (tmp_path / "data/subset-a").mkdir(parents=True)
-    read = [{"encoding": "utf-8"}, {"encoding": "windows-1250"}]
-    (tmp_path / "data/subset-a/subset.json").write_text(json.dumps({"read": read}))
+    for name, page in {"lee": "windows-1250", "austen": "windows-1251"}.items():  # the second was only tried
+        (folder := tmp_path / f"data/subset-{name}").mkdir(parents=True)
+        (folder / "subset.json").write_text(json.dumps({"read": [{"encoding": "utf-8"}, {"encoding": page}]}))
+        (folder / "job.json").write_text(
+            json.dumps({"settings": {"encoding": "auto", "source": {"all": {"name": name}}}})
+        )
     settings, text = migrated(tmp_path, f"format: 2 # café\n{SHORT}".encode("cp1252"))
     assert settings.corpus.encoding == "cp1250"
     assert "# café" in text

@@ -12,6 +12,7 @@ from scratch import VECTORS, Scratch
 from texts import ROOT, sentences
 
 import exposure_bias
+from exposure_bias.data import vectors
 from exposure_bias.errors import UserError
 
 pytestmark = pytest.mark.slow
@@ -50,11 +51,12 @@ def released(request, tmp_path):
     (project / "text.txt").write_text("\n".join(sentences(250)), "cp1252")
     (project / "vectors.txt").write_text(VECTORS)
     project.hold_at_step_4()
-    project.set(corpus={"source": "text.txt"}, vectors={"source": "vectors.txt"}, seeds=[1], rows=ROWS)
+    source = {"source": "vectors.txt"} if request.param == "3600c2a" else {"epochs": 1}
+    project.set(corpus={"source": "text.txt"}, vectors=source, seeds=[1], rows=ROWS)
     project.set(training={"max_epochs": 2, "precision": "float32"}, table2={"pretrain_epochs": 1, "epochs": 1})
     (project / "make.py").write_text(MAKE)
     first_rule = "corpus" if request.param == "3600c2a" else "subset"
-    project.run(f"python make.py {first_rule} held own-keep bso decode results/")
+    project.run(f"python make.py {first_rule} held own-keep bso decode generate marginal reference results/")
 
     [held] = [
         name
@@ -70,7 +72,9 @@ def released(request, tmp_path):
 
 def test_a_project_of_a_release_upgrades_with_no_training(released, tmp_path, monkeypatch, caplog):
     stored = {path: path.read_bytes() for path in released.folder.glob("runs/*/model.pt")}
-    nlls = sorted(json.loads(path.read_text())["test_nll"] for path in released.folder.glob("measures/*/result.json"))
+    nlls = sorted(
+        json.loads(path.read_text())["test_nll"] for path in released.folder.glob("measures/evaluate*/result.json")
+    )
     others = [shutil.copytree(released.folder, tmp_path / name) for name in ("unused", "without data")]
     edited = ["dvc.yaml", "profiles/slurm/config.yaml", "params.yaml"]
     for name in edited:
@@ -105,4 +109,8 @@ def test_a_project_of_a_release_upgrades_with_no_training(released, tmp_path, mo
     project.remove("data/vectors-*", "data/pairs-*")
     with pytest.raises(UserError, match="exposure-bias upgrade"):
         project.make()
+    if any(project.folder.glob("data/word2vec-*")):  # they are made again, as on another machine
+        project.remove("data/word2vec-*")
+        table = vectors.table
+        monkeypatch.setattr(vectors, "table", lambda *arguments: table(*arguments) * 1.000001)
     assert "Took over 7 runs" in project.command("upgrade")

@@ -6,6 +6,7 @@ import signal
 
 import pytest
 from projects import DROP, LM, Project
+from scratch import Scratch
 from texts import ROOT
 
 from exposure_bias.errors import UserError
@@ -58,17 +59,17 @@ def test_init_takes_over_no_folder_of_the_users(tmp_path):
 
 
 @pytest.mark.slow
-def test_commits_and_remotes(project, tmp_path):
+def test_commits_and_remotes(project, tmp_path, monkeypatch):
     first = project.table()
     project.run(f"dvc repro && dvc remote add -d local {tmp_path / 'remote'}")
     project.run("git add -A && git commit -qm old && git tag old")
     project.rows(lm=LM, drop=DROP | {"keep": 0.5})
-    assert project.trains("dvc repro") == ["DROP, seed 1"]
+    assert Scratch(project.folder, monkeypatch).make("table1") == ["DROP, seed 1"]
     second = project.table()
-    project.run(f"git commit -qam new && dvc push && git clone -q . {tmp_path / 'clone'}")
+    project.run(f"dvc repro && git commit -qam new && dvc push && git clone -q . {tmp_path / 'clone'}")
 
     clone = Project(tmp_path / "clone")
-    assert clone.trains("dvc pull runs && dvc repro") == []
+    assert clone.trains("dvc pull runs") == Scratch(clone.folder, monkeypatch).make("table1") == []
     assert clone.table() == second != first
 
     are_there = put_own_files(project)
@@ -98,12 +99,13 @@ def test_experiments(project):
 @pytest.mark.slow
 def test_a_checkpoint_outlives_a_killed_experiment(project):
     project.hold_at_step_4(checkpoint_seconds=1e-9)
+    project.replace("dvc.yaml", "all table1", "all table1 --until train")
     project.run("git add -A && git commit -qm start")
     process = project.start_and_wait("exec dvc exp run --temp")
     os.killpg(process.pid, signal.SIGKILL)
     process.communicate()
     (project / "hold").unlink()
-    assert "[HELD, seed 1] resuming from step 3" in project.run("dvc exp run")
+    assert "[HELD, seed 1] resuming from step 3" in project.run("snakemake table1 --until train")
 
 
 @pytest.mark.slow

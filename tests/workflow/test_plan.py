@@ -6,11 +6,14 @@ from collections import Counter
 from contextlib import ExitStack
 
 import pytest
+from projects import LM
 from texts import ROOT, planned, run_jobs, tiny_settings
 
 from exposure_bias.code import digests
 from exposure_bias.errors import UserError
 from exposure_bias.store import gpus
+from exposure_bias.study.pipeline import Pipeline
+from exposure_bias.study.settings import Settings
 from exposure_bias.study.study import Study
 
 ONLY_ANNOTATIONS = {
@@ -43,6 +46,21 @@ def test_sweeps_share_runs_with_the_table_and_systems_share_their_pretraining():
     assert len(trained["figure4"] & trained["table1"]) == 2
     assert len(trained["table2"]) == 2 * (1 + 3)
     assert len(runs(table2={"cost": "bleu"}) - runs()) == 2 * 2
+
+
+def test_two_addresses_that_differ_in_a_variable_are_two_downloads():
+    source = {part: f"http://127.0.0.1/get?key=$EXPOSURE_BIAS_{part.upper()}" for part in ("train", "test")}
+    study = Study(Settings.model_validate({"corpus": {"source": source}, "seeds": [1], "rows": {"a": LM}}))
+    assert [job.kind for job in study.plan.needed_by(study.corpus)].count("download") == 2
+
+
+def test_every_row_is_trained_with_the_first_seed_before_any_gets_the_second(scratch):
+    scratch.set(seeds=[2, 1])
+    pipeline = Pipeline(main=True)
+    order = sorted(
+        (job for job in pipeline.plan.needed_by(pipeline.report("table1")) if job.is_run), key=pipeline.priority
+    )
+    assert [job.settings["seed"] for job in reversed(order)] == [2, 2, 1, 1]
 
 
 def digest(folder, text, **others):

@@ -5,12 +5,13 @@ import re
 
 import pytest
 from projects import DROP, LM
+from scipy import stats
 from texts import ROOT
 
 from exposure_bias.store import dvc
 
 
-def test_every_report_is_written_and_dvc_would_see_every_file(scratch):
+def test_every_report_is_written_and_dvc_would_see_every_file(scratch, monkeypatch):
     ours = {"label": "=<b>|_$", "method": "erpo", "latent": True, "alpha": 0.006, "beta": 0.067}
     scratch.set(
         rows={"lm": LM, "vae": LM | {"label": "VAE", "latent": True}, "ours": ours},
@@ -32,7 +33,15 @@ def test_every_report_is_written_and_dvc_would_see_every_file(scratch):
     assert (scratch.csv("oracle.csv")[["oracle_error", "own_error"]] > 0).all(axis=None)
     assert not [column for column in scratch.csv("tune.csv") if "test" in column]
     by_sentence = scratch.csv("sentences.csv").drop(columns="text")
+    gaps = by_sentence.filter(like="ours_seed").mean(axis=1) - by_sentence.filter(like="vae_seed").mean(axis=1)
+    line = scratch.csv("comparisons.csv").query("row == 'ours' and measure == 'test_nll'")
+    expected = stats.ttest_1samp(gaps, 0).confidence_interval()
+    assert [line["sentences_low"].item(), line["sentences_high"].item()] == pytest.approx(list(expected), abs=1e-5)
+    assert len(scratch.csv("samples.csv")) == 3 * 2 * 5  # rows, seeds, samples
     assert by_sentence.mean().tolist() == pytest.approx(scratch.csv("runs.csv")["test_nll"].tolist())
+
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"sold the gate")))
+    assert sorted(scratch.command("decode ConBSO").split()) == ["gate", "sold", "the"]
 
     (scratch / ".dvcignore").write_bytes((ROOT / ".dvcignore").read_bytes())
     (scratch / "results/table1_edited.tex").touch()

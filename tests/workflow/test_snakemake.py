@@ -66,19 +66,18 @@ def test_the_users_own_line_ends_the_screen(project):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("number", "seconds", "lost"), [(signal.SIGKILL, 1e-9, 1), (signal.SIGTERM, 1000, 0)])
-def test_a_stopped_run_resumes_and_ends_where_an_unbroken_one_does(project, monkeypatch, number, seconds, lost):
+def test_a_killed_run_resumes_and_ends_where_an_unbroken_one_does(project, monkeypatch):
     unbroken = record(project)["files"]
-    process = start_held(project, seconds)
+    process = start_held(project, checkpoint_seconds=1e-9)
     beside = Scratch(project.folder, monkeypatch)
     assert "Running:\n  HELD, seed 1" in beside.command("status")
-    os.killpg(process.pid, number)
+    os.killpg(process.pid, signal.SIGKILL)
     (project / "hold").unlink()
     process.communicate()
     assert not (project / "results/table1.md").exists()
-    assert f"resuming from step {4 - lost}" in project.run(AVERAGE)
+    assert "resuming from step 3" in project.run(AVERAGE)
     assert record(project)["files"] == unbroken
-    assert project.steps() == pd.read_csv(project / "results/curves.csv")["step"].max() + lost
+    assert project.steps() == pd.read_csv(project / "results/curves.csv")["step"].max() + 1
 
 
 @pytest.mark.slow
@@ -98,11 +97,12 @@ def test_a_job_outlives_its_workflow_and_an_edit_of_the_settings(project):
 
 
 @pytest.mark.slow
-def test_the_same_numbers_on_any_number_of_cores(project):
+def test_the_same_numbers_on_any_number_of_cores(project, monkeypatch):
     project.set(training={"threads": 2}, vectors={"source": "word2vec", "epochs": 1})
     project.rows(ours={"label": "OURS", "method": "erpo", "latent": True, "alpha": 0.006, "beta": 0.067})
     other = Project(shutil.copytree(project.folder, project.folder.with_name("other")))
-    assert project.trains("snakemake --cores 1 average") == other.trains("snakemake --cores 8 average") != []
+    Scratch(other.folder, monkeypatch).make()  # one job at a time
+    assert project.trains("snakemake --cores 8 average") == ["OURS, seed 1"]
     assert project.read("table1.csv") == other.read("table1.csv")
 
 

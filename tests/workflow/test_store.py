@@ -98,6 +98,22 @@ def test_keep_never_chooses_between_two_versions(scratch):
     assert (scratch.make(), scratch.table()) == ([], made[0.9][1])
 
 
+def test_keep_takes_no_run_that_was_made_from_other_data(scratch):
+    body, field = KEEPS.format("float(self.rate.read_text())"), "rate: pathlib.Path"
+    scratch.method("own.py", body, field)
+    scratch.rows(own={"method": "own.py", "rate": "rate"})
+    tables = []
+    for rate in ("0.9", "0.1"):
+        (scratch / "rate").write_text(rate)
+        assert "keep" not in scratch.notices()
+        scratch.make()
+        tables.append(scratch.table())
+    (scratch / "rate").write_text("0.9")
+    scratch.method("own.py", body.replace("keep", "share"), field)
+    scratch.command("keep")
+    assert (scratch.make(), scratch.table()) == ([], tables[0])
+
+
 def test_keep_follows_a_method_that_was_moved(scratch):
     scratch.method("a/own.py", KEEPS.format(0.9))
     scratch.rows(own={"method": "a/own.py"})

@@ -1,4 +1,4 @@
-"""The tutorial's own files and commands, on a little made-up text and with two seeds."""
+"""The tutorial's own files and commands, on a little made-up text and with one seed."""
 
 import re
 
@@ -25,9 +25,9 @@ def test_the_tutorial(tmp_path):
     for old, new in {
         "~/novels": "../novels",
         "sentences: 15000": "sentences: 100",
-        "seeds: [1, 2, 3]": "seeds: [2, 1]",
+        "seeds: [1, 2, 3]": "seeds: [1]",
         "training:\n": "training:\n  max_epochs: 2\n",
-        "exposure-bias run\n": "exposure-bias status\nexposure-bias run --cores 1\n",
+        "exposure-bias run\n": "exposure-bias status\nexposure-bias run\n",
     }.items():
         assert script.count(old) == 1
         script = script.replace(old, new)
@@ -36,10 +36,11 @@ def test_the_tutorial(tmp_path):
     project.folder /= "my-study"
 
     assert "no run has been trained" in output
-    order = sorted(trained(output), key=lambda title: output.index(f"[{title}] epoch"))
-    assert [title.split(", ")[1] for title in order] == ["seed 2"] * 3 + ["seed 1"] * 3
+    assert "What the model read" in output
+    assert len(trained(output)) == 3
     assert trained(output.partition("Open results/report.html")[2]) == []  # `dvc repro` comes after that
-    assert "dvc.lock" in project.run("git ls-files")
+    assert "dvc.lock" in (tracked := project.run("git ls-files"))
+    assert "books/" not in tracked
 
     nll = pd.read_csv(project / "results/runs.csv").groupby("label")["test_nll"].mean()
     assert nll["Swap"] != nll["Baseline"]

@@ -10,41 +10,35 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from exposure_bias.addresses import without_secrets
 from exposure_bias.code import syntax
 from exposure_bias.code.digests import digest_of
 from exposure_bias.files import read_json, sha256, write_json
 from exposure_bias.migrations import frozen
-from exposure_bias.migrations.records import LEFT_OUT, LEFT_OUT_OF_METHOD
+from exposure_bias.migrations.names import Job, stored_settings, without
 
 _UNCHANGED = ("download", "train", "train_system", "oracle_corpus", "ordering_pairs", "translation_pairs")
 _FOLDED = {"vocabulary": "subset", "normalize": "raw"}  # each of these was one job with the input of this role
-_WRITTEN_IF_NULL = {
-    "download": ("sha256",),
-    "subset": ("sentences",),
-    "train": ("patience", "curve_sentences"),
-    "train_system": ("valid_sentences",),
-}
-
-
-Job = Any  # of `store.plan`, which lies above this package
 
 
 def folder_names(jobs: Mapping[str, Job], encoding: str) -> dict[str, str]:
     """For each job that the release had too, the folder that it gave it. `encoding` is that of the old params.yaml."""
     names: dict[str, str] = {}
     for job in jobs.values():
-        step, settings, stem, inputs = job.kind, _settings(job), job.folder.rpartition("-")[0], dict(job.inputs)
+        step, settings, stem, inputs = job.kind, stored_settings(job), job.folder.rpartition("-")[0], dict(job.inputs)
         if step == "vocabulary":
             subset = jobs[inputs["subset"]]
-            source = {part: _without(origin, "kinds") for part, origin in subset.settings["source"].items()}
+            source = {part: without(origin, "kinds") for part, origin in subset.settings["source"].items()}
             step, inputs = "corpus", subset.inputs
-            settings |= _settings(subset) | {"source": source, "encoding": encoding}
+            settings |= stored_settings(subset) | {"source": source, "encoding": encoding}
         elif step == "normalize":
             raw = jobs[inputs["raw"]]
             step, settings = "vectors", settings | _vector_source(raw)
-            inputs = _without(raw.inputs, "download") if "source" in settings else raw.inputs  # as for gensim-data
+            inputs = without(raw.inputs, "download") if "source" in settings else raw.inputs  # as for gensim-data
         elif (step == "train" and inputs.pop("embeddings", None) != inputs.get("vectors")) or step not in _UNCHANGED:
             continue
+        if step == "download" and "address" in settings:
+            settings["address"] = _as_it_was(settings["address"])
         methods = [root.replace("pair_likelihood", "seq2seq") for root in job.roots[1:]]
         own = [digest_of(syntax.as_lists(ast.parse(Path(name).read_bytes()))) for name in methods if ".py" in name]
         if all(folder in names for folder in inputs.values()):
@@ -84,32 +78,24 @@ def completed(folder: Path, files: dict[str, str]) -> dict[str, Any]:
     return {}
 
 
-def _settings(job: Job) -> dict[str, Any]:
-    settings = dict.fromkeys(_WRITTEN_IF_NULL.get(job.kind, ())) | _as_stored(job.settings, LEFT_OUT.get(job.kind, {}))
-    if job.variant in LEFT_OUT_OF_METHOD:
-        name, values = LEFT_OUT_OF_METHOD[job.variant]
-        settings[name] = _as_stored(job.settings[name], values)
-    return _without(settings, "encoding")
-
-
-def _as_stored(settings: dict[str, Any], left_out: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if name not in left_out or left_out[name] != value}
-
-
-def _without(settings: dict[str, Any], name: str) -> dict[str, Any]:
-    return {key: value for key, value in settings.items() if key != name}
+def _as_it_was(address: str) -> str:
+    """With the secrets that the user has since had to take out."""
+    stored = (read_json(path, 3)["settings"].get("address", "") for path in Path("data").glob("download-*/job.json"))
+    return next((old for old in stored if old != without_secrets(old) == without_secrets(address)), address)
 
 
 def _vector_source(raw: Job) -> dict[str, Any]:
     if raw.kind == "word2vec":
-        return {"word2vec": _without(raw.settings, "seed")}
+        return {"word2vec": without(raw.settings, "seed")}
     is_address = "download" in raw.inputs and "name" not in raw.settings
-    return {} if is_address else {"source": _settings(raw)}
+    return {} if is_address else {"source": stored_settings(raw)}
 
 
 def _stem(job: Job) -> str:
     method = "own" if job.variant.endswith(".py") else job.variant.rpartition(".")[2]
-    numbers = [f"{k}{value}" for k, value in sorted(_settings(job)["method"].items()) if isinstance(value, int | float)]
+    numbers = [
+        f"{k}{value}" for k, value in sorted(stored_settings(job)["method"].items()) if isinstance(value, int | float)
+    ]
     name = re.sub(r"[^A-Za-z0-9_./-]", "_", "-".join([method, *numbers])[:120])
     oracle = "oracle-" if job.inputs["corpus"].startswith("data/oracle") else ""
     return f"runs/{oracle}{name}-{'latent' if job.settings['latent'] else 'det'}-seed{job.settings['seed']}"

@@ -2,7 +2,7 @@
 
 import codecs
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ruamel.yaml.comments import CommentedMap
 
 from exposure_bias.migrations import round_trip
+from exposure_bias.migrations.names import without
 
 FORMAT = 3
 ENCODING = "cp1252"  # of an old file that is not Unicode
@@ -41,7 +42,8 @@ def is_old(content: dict[str, Any], project: Path) -> bool:
     return any(_uses_of_reward(content)) or any(number < 3 for number in stored)
 
 
-def migrate(text: str, project: Path) -> Migrated:
+def migrate(text: str, project: Path, source_in: Callable[[str], dict[str, Any]]) -> Migrated:
+    """`source_in` takes the text of a current file, and gives the setting `source` of its job `subset`."""
     content, notes = round_trip.load(text), []
     if content.get("format") == 1:
         for name, defaults in _DEFAULTS_OF_FORMAT_1.items():
@@ -61,13 +63,16 @@ def migrate(text: str, project: Path) -> Migrated:
 
     corpus = content.get("corpus")
     encoding = str(corpus.get("encoding", "auto")) if isinstance(corpus, dict) else "auto"
-    if encoding == "auto" and len(pages := _code_pages(project)) == 1:
+    _set(content, "format", FORMAT)
+    pages = _code_pages(project, source_in(round_trip.dump(content))) if encoding == "auto" else []
+    if len(pages) > 1:
+        notes.append(f"The corpus was read as {' and '.join(pages)}. To prepare it again, save its files as UTF-8.")
+    elif pages:
         if isinstance(corpus, str):
             content["corpus"] = CommentedMap(source=corpus)
         _set(_section(content, "corpus"), "encoding", pages[0])
         notes.append(f"The corpus was read as {pages[0]}, a guess that `corpus.encoding` now states. Check it.")
 
-    _set(content, "format", FORMAT)
     with suppress(LookupError):  # as `auto` is
         encoding = codecs.lookup(encoding).name
     return Migrated(round_trip.dump(content), encoding, notes)
@@ -98,13 +103,17 @@ def _uses_of_reward(value: Any, name: str = "") -> Iterator[tuple[Any, Any]]:
             yield from _uses_of_reward(item, inner)
 
 
-def _code_pages(project: Path) -> list[str]:
-    """Those that were guessed for the files of the corpus that was prepared last."""
-    facts = [*project.glob("data/subset-*/subset.json"), *project.glob("data/corpus-*/corpus.json")]
-    if not facts:
-        return []
-    latest = max(facts, key=lambda path: _json(path.with_name("job.json")).get("finished", ""))
-    names = {codecs.lookup(file["encoding"]).name for file in _json(latest).get("read", [])}
+def _code_pages(project: Path, source: dict[str, Any]) -> list[str]:
+    """Those that were guessed for the files of this source."""
+
+    def plain(origins: dict[str, Any]) -> dict[str, Any]:
+        return {part: without(origin, "kinds") for part, origin in origins.items()}
+
+    names = set()
+    for facts in (*project.glob("data/subset-*/subset.json"), *project.glob("data/corpus-*/corpus.json")):
+        settings = _json(facts.with_name("job.json")).get("settings", {})
+        if settings.get("encoding") == "auto" and plain(settings["source"]) == plain(source):
+            names |= {codecs.lookup(file["encoding"]).name for file in _json(facts).get("read", [])}
     return sorted(name for name in names if not name.startswith(("utf", "ascii")))
 
 

@@ -53,6 +53,8 @@ def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
         for by_role in (new["inputs"], new["checksums"]):  # without vectors of their own, they took the reward's
             if "vectors" in by_role:
                 by_role.setdefault("embeddings", by_role["vectors"])
+    if step == "subset" and not settings["encoding"].startswith(("auto", "utf")):  # it read UTF-8 in that code page too
+        new["code"] = {UNKNOWN: {}}
     if step == "train_system":
         for by_role in (by_role for by_role in (new["inputs"], new["checksums"]) if "pretrained" in by_role):
             by_role["start"] = by_role.pop("pretrained")

@@ -99,7 +99,7 @@ def _from_store(job: Job, plan: Plan) -> bool:
     shelf, resumable = twins.Shelf(), _recover_checkpoint(job)
     if (twin := shelf.twin(job)) and (twin.finished or not resumable):
         twins.take(job, twin)
-        log.info("took over %s, which is the same work", twin.record.folder)
+        log.info("took over %s, which is the same work", twin.place)
         return twin.finished
     if job.is_run and shelf.only_code_differs(job):
         log.warning("training again, as the code has changed. To use the old run, stop and run `exposure-bias keep`")

@@ -47,7 +47,7 @@ class Shelf:
             if (
                 record.folder != job.folder
                 and (record.kind, record.inputs.keys()) == (job.kind, job.inputs.keys())
-                and (record.code == job.code or _same_variant(job, record))
+                and _same_method(job, record)
                 and _same_settings(job, record, ignoring)
                 and all(_same_input(job, wanted, record, role) for role in wanted.checksums)
             ):
@@ -69,10 +69,15 @@ class Shelf:
         return any(twin.record.code != job.code and twin.is_usable() for twin in found)
 
 
-def _same_variant(job: Job, record: Record) -> bool:
-    """The same method, or a user's file of the same name that has been moved."""
+def _same_method(job: Job, record: Record) -> bool:
+    """In any version of its code, but on the same data. A user's file may have been moved."""
+    data = [sorted(code.get("data", {}).values()) for code in (record.code, job.code)]
+    if data[0] != data[1] and record.format == records.FORMAT:  # an earlier format did not note the data
+        return False
+    if record.variant == job.variant or "files" not in job.code:
+        return record.variant == job.variant
     then, now = (Path(variant.partition(".py")[0] + ".py") for variant in (record.variant, job.variant))
-    return record.variant == job.variant or (then.name == now.name and ".py" in job.variant and not then.exists())
+    return then == now or (then.name == now.name and not then.exists())
 
 
 def _same_settings(job: Job, record: Record, ignoring: str | None) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from exposure_bias.migrations import first_release
+from exposure_bias.migrations import first_release, names
 from exposure_bias.migrations.params import Migrated
 from exposure_bias.store import records, spares, twins
 from exposure_bias.store.plan import Job, Plan
@@ -31,12 +31,17 @@ class _Offers:
     def __init__(self, plan: Plan, migrated: Migrated | None):
         self.plan, self.shelf, self.upgrading = plan, Shelf(), migrated is not None
         self.names = first_release.folder_names(plan.jobs, migrated.encoding) if migrated else {}
+        self.data_names = names.data_folders_of_34e329b(plan.jobs, migrated.encoding) if migrated else {}
 
     def exist(self, job: Job) -> bool:
         """Before the job's inputs have been made."""
         return any(self._fits(job, twin) for twin in self.shelf.candidates(job)) or bool(self._by_name(job))
 
     def best(self, job: Job) -> Twin | None:
+        for folder in (folder for role, folder in job.inputs.items() if job.if_changed.get(role) == "tolerate"):
+            given = records.read(Path(folder))  # if these vectors were made afresh, they may have rounded differently
+            if (name := self.data_names.get(folder)) and name not in given.twins:
+                replace(given, twins=[*given.twins, name]).write(Path(folder))
         if twin := next((twin for twin in self.shelf.usable(job) if self._fits(job, twin)), None):
             return twin._replace(record=replace(twin.record, code=job.code))
         if (twin := self._by_name(job)) is None or not (job.plain_data or self._had_inputs(job, twin.record)):

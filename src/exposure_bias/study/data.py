@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from exposure_bias.addresses import is_url, without_secrets
+from exposure_bias.addresses import is_url
 from exposure_bias.data import locations
 from exposure_bias.data.settings import (
     CorpusSettings,
@@ -87,7 +87,7 @@ def _raw_vectors(namer: Namer, vectors: VectorSettings, corpus: Job, encoding: s
 
 
 def _download(namer: Namer, address: str, checksum: str | None) -> Job:
-    settings = Download(sha256=checksum, address=None if checksum else without_secrets(address), fetch_from=address)
+    settings = Download(sha256=checksum, address=None if checksum else address, fetch_from=address)
     return namer.add("jobs.download", "data/download", "download", settings, {})
 
 

@@ -14,6 +14,9 @@ from exposure_bias.data.encoding import Text
 from exposure_bias.errors import UserError
 from exposure_bias.migrations import params as migrations
 from exposure_bias.settings import explain
+from exposure_bias.store.plan import Hardware
+from exposure_bias.study.data import subset_job
+from exposure_bias.study.naming import Namer
 from exposure_bias.study.settings import Settings
 
 PARAMS = Path("params.yaml")
@@ -34,7 +37,11 @@ def load_migrated(path: Path = PARAMS) -> tuple[Settings, migrations.Migrated | 
     """Also from a file of an earlier format, with the text that is to replace it. The file stays as it is."""
     if not is_old(path):
         return load_settings(path), None
-    migrated = migrations.migrate(_text(path, migrations.ENCODING), path.parent)
+
+    def source_in(text: str) -> dict[str, Any]:
+        return subset_job(Namer(Hardware()), _settings(path, text).corpus).settings["source"]
+
+    migrated = migrations.migrate(_text(path, migrations.ENCODING), path.parent, source_in)
     return _settings(path, migrated.text), migrated
 
 

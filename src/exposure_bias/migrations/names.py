@@ -1,0 +1,46 @@
+"""From a planned job back to the settings and the name that an earlier release gave it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from exposure_bias.code.digests import digest_of
+from exposure_bias.migrations import frozen
+from exposure_bias.migrations.records import LEFT_OUT, LEFT_OUT_OF_METHOD
+
+Job = Any  # of `store.plan`, which lies above this package
+
+_WRITTEN_IF_NULL = {
+    "download": ("sha256",),
+    "subset": ("sentences",),
+    "train": ("patience", "curve_sentences"),
+    "train_system": ("valid_sentences",),
+}
+
+
+def stored_settings(job: Job) -> dict[str, Any]:
+    """As formats 1 and 2 wrote them, but without `encoding`, which an upgrade may have changed."""
+    settings = dict.fromkeys(_WRITTEN_IF_NULL.get(job.kind, ())) | _left_in(job.settings, LEFT_OUT.get(job.kind, {}))
+    if job.variant in LEFT_OUT_OF_METHOD:
+        name, values = LEFT_OUT_OF_METHOD[job.variant]
+        settings[name] = _left_in(job.settings[name], values)
+    return without(settings, "encoding")
+
+
+def data_folders_of_34e329b(jobs: Mapping[str, Job], encoding: str) -> dict[str, str]:
+    """For the data that the same code would make. A run names its vectors so, even when their folder is gone."""
+    names: dict[str, str] = {}
+    for job in jobs.values():
+        if job.plain_data and not job.code and all(folder in names for folder in job.inputs.values()):
+            settings = stored_settings(job) | ({"encoding": encoding} if job.kind == "subset" else {})
+            stem, inputs = job.folder.rpartition("-")[0], {role: names[folder] for role, folder in job.inputs.items()}
+            code = frozen.code_digest("34e329b", job.roots, [])
+            names[job.folder] = f"{stem}-{digest_of([stem, settings, inputs, code])[:12]}"
+    return names
+
+
+def without(settings: dict[str, Any], name: str) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key != name}
+
+
+def _left_in(settings: dict[str, Any], left_out: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name not in left_out or left_out[name] != value}
