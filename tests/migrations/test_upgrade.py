@@ -56,7 +56,7 @@ def released(request, tmp_path):
     project.set(training={"max_epochs": 2, "precision": "float32"}, table2={"pretrain_epochs": 1, "epochs": 1})
     (project / "make.py").write_text(MAKE)
     first_rule = "corpus" if request.param == "3600c2a" else "subset"
-    project.run(f"python make.py {first_rule} held own-keep bso decode generate marginal reference results/")
+    project.run(f"python make.py {first_rule} held own-keep erpo bso decode generate marginal reference results/")
 
     [held] = [
         name
