@@ -85,7 +85,11 @@ def leaves(value):
 
 
 @pytest.mark.parametrize(
-    "decoder", ["transformer", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("gru", "pretrained"))]
+    "decoder",
+    [
+        "transformer",
+        *(pytest.param(kind, marks=[pytest.mark.slow, pytest.mark.longest]) for kind in ("gru", "pretrained")),
+    ],
 )
 def test_every_method_and_measure_gives_the_cpus_results(tmp_path, monkeypatch, decoder):
     """Both sides draw from the CPU's generator, so with one sampler for ERPO they draw the same words."""
@@ -167,6 +171,7 @@ def test_gpu_check_compares_each_method_with_the_cpu():
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 def test_the_cpu_form_of_gpu_check_needs_none_of_the_workflows_libraries(tmp_path):
     for name in ("snakemake", "dvc", "gensim", "nltk", "chardet", "smart_open", "sentencex", "pooch", "ruamel"):
         (tmp_path / f"{name}.py").write_text("raise ImportError")

@@ -79,6 +79,7 @@ def test_commits_and_remotes(project, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 def test_experiments(project):
     first = project.table()
     project.run("git add -A && git commit -qm start")
@@ -97,6 +98,7 @@ def test_experiments(project):
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 def test_a_checkpoint_outlives_a_killed_experiment(project):
     project.hold_at_step_4(checkpoint_seconds=1e-9)
     project.replace("dvc.yaml", "all table1", "all table1 --until train")

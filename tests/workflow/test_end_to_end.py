@@ -23,7 +23,7 @@ def test_the_tiny_preset(tmp_path):
     """With one seed, two rows and few epochs, since each job starts a Python of its own."""
     project = Project.tiny(tmp_path / "project")
     rows = {"lm": {"label": "LM", "method": "likelihood"}}
-    rows["ours"] = {"label": "OURS", "method": "erpo", "latent": True, "alpha": 0.006, "beta": 0.067}
+    rows["ours"] = {"label": "OURS", "method": "erpo", "latent": True, "alpha": 0.006, "beta": 0.067, "baseline": "lm"}
     project.set(rows=rows, seeds=[1], figure4={"alphas": [0.006]}, training={"max_epochs": 4})
     project.set(table2={"pretrain_epochs": 1, "epochs": 1, "test_beams": [2]}, generation={"temperatures": [1]})
     if CONDA:

@@ -81,6 +81,7 @@ def test_a_killed_run_resumes_and_ends_where_an_unbroken_one_does(project, monke
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 def test_a_job_outlives_its_workflow_and_an_edit_of_the_settings(project):
     unbroken = record(project)["files"]
     process = start_held(project)
@@ -97,6 +98,7 @@ def test_a_job_outlives_its_workflow_and_an_edit_of_the_settings(project):
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 def test_the_same_numbers_on_any_number_of_cores(project, monkeypatch):
     project.set(training={"threads": 2}, vectors={"source": "word2vec", "epochs": 1})
     project.rows(ours={"label": "OURS", "method": "erpo", "latent": True, "alpha": 0.006, "beta": 0.067})
@@ -132,6 +134,7 @@ def test_forcing_restores_and_read_only_links_do_not_block_it(project):
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 def test_a_short_study_file_gets_what_it_asks_for_and_no_more(tmp_path):
     project = Project.tiny(tmp_path / "project")
     (project / "books").mkdir()

@@ -18,6 +18,7 @@ def as_a_script(page):
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 def test_the_tutorial(tmp_path):
     (tmp_path / "novels").mkdir()
     (tmp_path / "novels/one.txt").write_text(prose(sentences(150)), "utf-8")
