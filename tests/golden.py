@@ -14,6 +14,7 @@ from texts import sentences, tokenised
 
 from exposure_bias.store import runner
 from exposure_bias.store.work import Work
+from exposure_bias.study.rows import Row
 from exposure_bias.study.settings import Settings
 from exposure_bias.study.study import Study
 
@@ -53,8 +54,8 @@ def differences(values, recorded):
 
 
 def _call(job):
-    """Adagrad's first step turns a gradient's rounding into a whole step, so jobs on pairs run in float64."""
-    torch.set_default_dtype(torch.float64 if "pairs" in job.inputs else torch.float32)
+    """Adagrad's first step turns a gradient's rounding into a whole step, so the LSTM's jobs run in float64."""
+    torch.set_default_dtype(torch.float64 if "models.lstm" in job.roots else torch.float32)
     try:
         runner.call(job, Work(Path(job.folder), {role: Path(folder) for role, folder in job.inputs.items()}))
     finally:
@@ -85,16 +86,32 @@ def _studies():
     yield "text", study, [study.report("page"), study.report("oracle")]
 
     files = {split: [f"{split}.source", f"{split}.target"] for split in ("train", "valid", "test")}
-    table = {"task": "translation", "translation": files, "cost": "bleu", "bso_adagrad": "continued"}
-    study = study_with(table2=table | {"learning_rates": [0.2, 0.2]})
-    yield "translation", study, [study.report("table2")]
+    rows, corpus = content["rows"], {"task": "pairs", "source": files, "deduplicate": False, "vocabulary": 10_000}
+    rates = {"learning_rate": 0.2, "output_learning_rate": 0.2}
+    start = rows["pretraining"] | {"training": rows["pretraining"]["training"] | rates}
+    start["corpus"] = corpus | {"references": "tokenized", "layout": "lines"}
+    bso = rows["BSO"] | {"cost": "bleu", "bso_adagrad": "continued"}
+    study = study_with(rows={"pretraining": start, "BSO": bso, "ConBSO": bso | {"first_beam": 3}})
+    yield (
+        "translation",
+        study,
+        [study.decoded({key: study.settings.rows[key]})[f"decode/{key}/1"] for key in ("seq2seq", "BSO")],
+    )
+
+    model = {"kind": "transformer", "heads": 2, "layers": 1, "dropout": 0.1}
+    first = {"method": "likelihood", "corpus": corpus | {"deduplicate": True}, "model": model}
+    first["training"] = {"label_smoothing": 0.1, "criterion": "chrf"}
+    then = {"method": "bso", "start_from": "first", "training": {"max_epochs": 1, "learning_rate": 0.002}}
+    study = study_with(rows={"first": first, "then": then}, decoding={"length_penalties": [1]})
+    yield "transformer", study, study.decoded({"then": study.settings.rows["then"]}).values()
 
     study = study_with(corpus={"subwords": True}, vectors={"source": "word2vec", "dimensions": 8, "epochs": 2})
-    yield "subwords", study, [study.vectors]
+    yield "subwords", study, [study.vectors(study.settings.corpus)]
 
     row = {"method": "word_dropout", "keep": 0.8, "model": {"pretrained": "./model"}, "training": {"max_epochs": 1}}
     study = study_with(rows={"tuned": row})
-    yield "pretrained", study, [study.evaluate(study.train(study.settings.rows["tuned"], 1))]
+    vectors = study.materials(Row(label="RAML", method="raml", temperature=1, model=row["model"]))["vectors"]
+    yield "pretrained", study, [study.evaluate(study.train(study.settings.rows["tuned"], 1)), vectors]
 
 
 def _numbers(folder):

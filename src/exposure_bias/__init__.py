@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from exposure_bias.api import Score, TextModel, load
     from exposure_bias.errors import UserError
-    from exposure_bias.measures.base import GeneratedText, Measure
     from exposure_bias.methods.base import Method, Teacher
     from exposure_bias.methods.loss import Loss
+    from exposure_bias.methods.measure import GeneratedText, Measure
     from exposure_bias.methods.step import Step
 
 __all__ = ["GeneratedText", "Loss", "Measure", "Method", "Score", "Step", "Teacher", "TextModel", "UserError", "load"]
 
 _HOMES = {
-    "GeneratedText": "measures.base",
-    "Measure": "measures.base",
+    "GeneratedText": "methods.measure",
+    "Measure": "methods.measure",
     "Loss": "methods.loss",
     "Method": "methods.base",
     "Teacher": "methods.base",

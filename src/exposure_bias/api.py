@@ -1,23 +1,28 @@
 """Using a trained model, from a notebook or the command line."""
 
 import math
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.subwords import Subwords
-from exposure_bias.data.tokens import words_as_in
+from exposure_bias.data.tokens import detokenized, joined, words_as_in
 from exposure_bias.data.vocabulary import UNKNOWN
 from exposure_bias.errors import UserError
 from exposure_bias.estimators import latent
+from exposure_bias.kernels.batches import Batch
+from exposure_bias.models.decoder import Given
 from exposure_bias.models.trained import Trained
 from exposure_bias.search import sampling
-from exposure_bias.settings import MAX_SAMPLES
+from exposure_bias.search.decoding import best_outputs
+from exposure_bias.settings import MAX_BEAM, MAX_SAMPLES
 from exposure_bias.study.locate import find_run
 from exposure_bias.training import devices, randomness
 
@@ -27,7 +32,8 @@ def load(name: str | Path, *, seed: int | None = None, project: str | Path = "."
 
     `seed` picks among a row's runs, and is the first of `seeds` by default. `device` is cpu, cuda or auto.
     """
-    return TextModel(Trained.load(find_run(name, seed, project), devices.choose(device)))
+    folder, length_penalty = find_run(name, seed, project)
+    return TextModel(Trained.load(folder, devices.choose(device)), length_penalty)
 
 
 @dataclass(frozen=True)
@@ -41,17 +47,35 @@ class Score:
 
 class TextModel:
     """A trained row. Text goes in as it is, is tokenised as the corpus was, and comes out tokenised.
-    With subwords it comes out as ordinary text.
+    With subwords it comes out as ordinary text, and on pairs as the training outputs were written.
 
     The same arguments give the same result: change `seed` for other draws.
     """
 
-    def __init__(self, trained: Trained):
+    def __init__(self, trained: Trained, length_penalty: float | None = None):
+        self._length_penalty = trained.text.get("length_penalty", 1) if length_penalty is None else length_penalty
         self._trained, self._model, self._vocabulary = trained, trained.model, trained.vocabulary
 
     @property
     def latent(self) -> bool:
         return self._model.latent
+
+    @property
+    def has_inputs(self) -> bool:
+        return self._trained.input_vocabulary is not None
+
+    def decode(self, inputs: str | Iterable[str], *, beam: int = 5, length_penalty: float | None = None) -> list[str]:
+        """The best output that a beam finds for each input. By default the length penalty is the study's first."""
+        length_penalty = self._length_penalty if length_penalty is None else length_penalty
+        if not 1 <= beam <= MAX_BEAM:
+            raise UserError(f"The beam must be at least 1 and at most {MAX_BEAM:,}, not {beam}.")
+        if not 0 <= length_penalty <= 10:
+            raise UserError(f"The length penalty must be between 0 and 10, not {length_penalty}.")
+        words, encoded = self._read_inputs(inputs)
+        outputs = best_outputs(self._trained, encoded, beam, length_penalty)
+        if self._trained.task == "ordering":
+            return list(map(_as_spelled, words, encoded, outputs))
+        return [self._written(ids) if given else "" for given, ids in zip(words, outputs, strict=True)]
 
     def tokenize(self, sentence: str) -> list[str]:
         if isinstance(self._vocabulary, Subwords):
@@ -66,10 +90,16 @@ class TextModel:
         top_k: int | None = None,
         top_p: float | None = None,
         prefix: str = "",
+        input: str | None = None,
         max_tokens: int | None = None,
         seed: int = 0,
     ) -> list[str]:
-        """Sentences that start with `prefix`. z comes from the prior, and temperature 0 is greedy."""
+        """Sentences that start with `prefix`. z comes from the prior, and temperature 0 is greedy.
+
+        On pairs they are outputs for `input`.
+        """
+        self._require_probabilities()
+        inputs = self._inputs_if_any(input)
         _check_counts(1, count=count, max_tokens=max_tokens)
         sampler, start = sampling.Sampler(temperature, top_k, top_p), self.tokenize(prefix)
         unfinished = self.tokenize(f"{prefix} x")[:-1]  # so that the stop of a final "Mr." does not end a sentence
@@ -77,16 +107,35 @@ class TextModel:
             start = unfinished
         with self._seeded(seed):
             ids = self._vocabulary.encode(start)
+            if inputs is not None:
+                batch = Batch.of(inputs, np.arange(1), self._model.device)
+                given = Given(torch.zeros(1, 0, device=self._model.device), batch).select(batch.last.new_zeros(count))
+                drawn = sampling.sample(self._model.decoder, given, max_tokens or self._longest, sampler, ids)
+                return list(map(self._written, drawn))
             drawn = sampling.from_prior(self._model, count, max_tokens or self._longest, sampler, ids)
         if self._has_subwords:
             return list(map(self._vocabulary.text, drawn))
         return [" ".join(start + self._vocabulary.decode(words[len(start) :])) for words in drawn]
 
-    def score(self, sentences: str | Iterable[str], *, samples: int = 50, seed: int = 0) -> list[Score]:
-        """Each sentence's NLL: exact for a deterministic model, importance-weighted for a latent one."""
+    def score(
+        self,
+        sentences: str | Iterable[str],
+        *,
+        inputs: str | Iterable[str] | None = None,
+        samples: int = 50,
+        seed: int = 0,
+    ) -> list[Score]:
+        """Each sentence's NLL: exact for a deterministic model, importance-weighted for a latent one.
+
+        On pairs each sentence is the output for one of `inputs`.
+        """
+        self._require_probabilities()
         _check_counts(1, samples=samples)
         _at_least(0, seed=seed)
         words, encoded = self._read(sentences)
+        encoded.inputs = self._inputs_if_any(inputs)
+        if encoded.inputs is not None and len(encoded.inputs) != len(words):
+            raise UserError(f"There are {len(encoded.inputs):,} inputs for {len(words):,} outputs.")
         if not words:
             return []
         nlls = latent.importance_nll(self._model, encoded, samples, seed, shared_noise=True).tolist()
@@ -126,6 +175,26 @@ class TextModel:
         words = [self.tokenize(sentence) for sentence in ([sentences] if isinstance(sentences, str) else sentences)]
         return words, Sentences.of(map(self._vocabulary.encode, words))
 
+    def _read_inputs(self, inputs: str | Iterable[str]) -> tuple[list[list[str]], Sentences]:
+        if (vocabulary := self._trained.input_vocabulary) is None:
+            raise UserError("This model was trained on plain text, and reads no input. Use `sample` or `score`.")
+        lines, how = [inputs] if isinstance(inputs, str) else inputs, self._trained.text["input"]
+        words = [self.tokenize(line.strip()) if self._has_subwords else words_as_in(how, line) for line in lines]
+        return words, Sentences.of(map(vocabulary.encode, words))
+
+    def _inputs_if_any(self, inputs: str | Iterable[str] | None) -> Sentences | None:
+        if inputs is None and self.has_inputs:
+            raise UserError("This model was trained on pairs, so it needs an input for each sentence.")
+        return None if inputs is None else self._read_inputs(inputs)[1]
+
+    def _written(self, ids: list[int]) -> str:
+        text, how = joined(self._vocabulary.text(ids)), self._trained.text
+        return detokenized(text.split(), how["language"]) if how["tokenize"] and self._trained.task == "pairs" else text
+
+    def _require_probabilities(self) -> None:
+        if self._trained.raw:
+            raise UserError("This row's scores only rank hypotheses, and are no probabilities. Use `decode`.")
+
     def _codes(self, sentences: str | Iterable[str]) -> Tensor:
         if not self.latent:
             raise UserError("This model is deterministic, so a sentence has no code. Use a row with `latent: true`.")
@@ -134,7 +203,7 @@ class TextModel:
 
     def _decode(self, z: Tensor, temperature: float, seed: int) -> list[str]:
         with self._seeded(seed):
-            drawn = sampling.from_codes(self._model.decoder, z, self._longest, sampling.Sampler(temperature))
+            drawn = sampling.sample(self._model.decoder, Given(z), self._longest, sampling.Sampler(temperature))
         return list(map(self._vocabulary.text, drawn))
 
     @contextmanager
@@ -145,6 +214,14 @@ class TextModel:
         with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
             randomness.seed_torch(seed, "use", device=device)
             yield
+
+
+def _as_spelled(words: list[str], ids: list[int], order: list[int]) -> str:
+    """In word ordering, words outside the vocabulary come back as they were given, in the order of the input."""
+    spellings: dict[int, deque[str]] = defaultdict(deque)
+    for index, word in zip(ids, words, strict=True):
+        spellings[index].append(word)
+    return " ".join(spellings[index].popleft() for index in order)
 
 
 def _check_counts(least: int, **values: int | None) -> None:

@@ -125,8 +125,7 @@ def _add_project_commands(command: AddCommand) -> None:
 def _add_model_commands(command: AddCommand) -> None:
     def model_command(name: str, about: str, act: Callable[[Options], None], files: bool) -> AddArgument:
         add = command(name, about, act)
-        names = "seq2seq, BSO or ConBSO" if name == "decode" else "a row's key or label"
-        add("model", help=f"{names}, or the folder of a run")
+        add("model", help="a row's key or label, or the folder of a run")
         if files:
             add("files", nargs="*", default=["-"], help="files with one sentence per line (default: standard input)")
         add("--run-seed", type=int, help="use the run that was trained with this seed (default: the first seed)")
@@ -144,9 +143,14 @@ def _add_model_commands(command: AddCommand) -> None:
     add("--top-k", type=int, help="sample only from this many of the most likely words")
     add("--top-p", type=float, help="sample only from the most likely words that together have this probability")
     add("--prefix", default="", help="the words that each sentence starts with")
+    add("--input", help="for a row that was trained on pairs, the input that the sentences are outputs for")
     add("--max-tokens", type=int, help="the most tokens after the prefix (default: twice `corpus.max_tokens`)")
 
     add = model_command("score", "print each sentence's negative log-likelihood and perplexity", _score, files=True)
+    add(
+        "--inputs",
+        help="on pairs, a file with each sentence's input (default: each line is an input, a tab and an output)",
+    )
     add("--samples", type=int, default=50, help="the number of importance samples, for a VAE (default: 50)")
 
     add = model_command("reconstruct", "encode sentences with a VAE, and decode them", _reconstruct, files=True)
@@ -156,8 +160,13 @@ def _add_model_commands(command: AddCommand) -> None:
     add("--steps", type=int, default=5, help="how many sentences to print, including both ends (default: 5)")
     add("--temperature", type=float, default=0.0, help=greedy)
 
-    add = model_command("decode", "order or translate sentences with a beam-search system", _decode, files=True)
+    add = model_command("decode", "print the best output for each input, such as its translation", _decode, files=True)
     add("--beam", type=int, default=5, help="the width of the beam (default: 5)")
+    add(
+        "--length-penalty",
+        type=float,
+        help="0 ranks by log-probability, and 1 by its mean (default: the study's first)",
+    )
 
 
 def _add_speed_commands(command: AddCommand) -> None:
@@ -183,12 +192,12 @@ def _model(options: Options) -> "TextModel":
     return load(options.model, seed=options.run_seed, device=options.device)
 
 
-def _lines(options: Options) -> list[str]:
+def _lines(files: list[str]) -> list[str]:
     from exposure_bias.data.encoding import Text
     from exposure_bias.data.lines import read_lines
 
     lines: list[str] = []
-    for name in options.files:
+    for name in files:
         if name == "-":
             lines += Text.of_bytes("standard input", sys.stdin.buffer.read(), advice="Send it as UTF-8.")
         else:
@@ -197,7 +206,16 @@ def _lines(options: Options) -> list[str]:
 
 
 def _sentences(options: Options) -> list[str]:
-    return [line for line in _lines(options) if line.strip()]
+    return [line for line in _lines(options.files) if line.strip()]
+
+
+def _pairs(options: Options) -> tuple[list[str], list[str]]:
+    if options.inputs:
+        return _lines([options.inputs]), _lines(options.files)
+    pairs = [line.split("\t") for line in _sentences(options)]
+    if any(len(pair) != 2 for pair in pairs):
+        raise UserError("This row needs inputs. Give --inputs FILE, or an input, a tab and an output on each line.")
+    return [given for given, _ in pairs], [wanted for _, wanted in pairs]
 
 
 def _print(options: Options, texts: list[str], inputs: list[str] | None = None) -> None:
@@ -211,12 +229,14 @@ def _print(options: Options, texts: list[str], inputs: list[str] | None = None) 
 
 
 def _sample(options: Options) -> None:
-    names = ("temperature", "top_k", "top_p", "prefix", "max_tokens", "seed")
+    names = ("temperature", "top_k", "top_p", "prefix", "input", "max_tokens", "seed")
     _print(options, _model(options).sample(options.count, **{name: getattr(options, name) for name in names}))
 
 
 def _score(options: Options) -> None:
-    scores = _model(options).score(_sentences(options), samples=options.samples, seed=options.seed)
+    model = _model(options)
+    inputs, outputs = _pairs(options) if model.has_inputs or options.inputs else (None, _sentences(options))
+    scores = model.score(outputs, inputs=inputs, samples=options.samples, seed=options.seed)
     if options.json:
         print(json.dumps(list(map(dataclasses.asdict, scores)), ensure_ascii=False, indent=2))
         return
@@ -242,19 +262,8 @@ def _interpolate(options: Options) -> None:
 
 
 def _decode(options: Options) -> None:
-    from exposure_bias.data.tokens import words_as_in
-    from exposure_bias.models.system import System
-    from exposure_bias.search.decoding import decode_words
-    from exposure_bias.settings import MAX_BEAM
-    from exposure_bias.study.locate import find_run
-    from exposure_bias.training import devices
-
-    if not 1 <= options.beam <= MAX_BEAM:
-        raise UserError(f"--beam must be at least 1 and at most {MAX_BEAM:,}, not {options.beam}.")
-    system = System.load(find_run(options.model, options.run_seed, system=True), devices.choose(options.device))
-    lines = _lines(options)
-    words = [words_as_in(system.text, line) for line in lines]
-    _print(options, decode_words(system, words, options.beam), lines)
+    model, lines = _model(options), _lines(options.files)
+    _print(options, model.decode(lines, beam=options.beam, length_penalty=options.length_penalty), lines)
 
 
 def _bench(options: Options) -> None:

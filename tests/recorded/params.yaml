@@ -21,7 +21,16 @@ rows:
   tailr: {method: tailr, gamma: 0.1, floor: 0.3}
   distillation: {method: distillation, teacher: lm, beta: 0.5}
   transformer: {method: scheduled_sampling, keep: 0.8, model: {kind: transformer, heads: 2, layers: 1, dropout: 0.1}}
+  pretraining:
+    method: likelihood
+    corpus: {task: ordering}
+    model: {kind: lstm, dropout: 0.2}
+    training: {optimizer: adagrad, learning_rate: 0.05, output_learning_rate: 0.1, max_epochs: 4, patience: null,
+      average: 0, criterion: bleu, valid_beam: 2, valid_length_penalty: 0}
+  seq2seq: {method: likelihood, start_from: pretraining, training: {max_epochs: 2}}
+  BSO: &bso {method: bso, last_beam: 3, start_from: pretraining, training: {max_epochs: 2, learning_rate: 0.02, output_learning_rate: 0.2}}
+  ConBSO: {<<: *bso, constrained: true}
 generation: {temperatures: [1], samples: 30}
 oracle: {teacher: lm, rows: [lm], prefixes: 20, particles: 2}
 continuations: {oracle: lm, rows: [erpo], prompts: 4, prompt_tokens: 2, tokens: 4, particles: 2}
-table2: {hidden: 16, batch_size: 32, pretrain_epochs: 4, epochs: 2, last_beam: 3, valid_beam: 2, test_beams: [1, 3]}
+decoding: {beams: [1, 3], length_penalties: [0]}

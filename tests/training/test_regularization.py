@@ -10,7 +10,8 @@ import torch
 from reference import CPU, batch_of, random_model, random_sentences, sentence_nll, step_of
 from tasks import SCHEDULE, Meddling, task_of, train
 
-from exposure_bias.data.corpus import SPLITS, Sentences
+from exposure_bias.data.corpus import Sentences
+from exposure_bias.data.splits import SPLITS
 from exposure_bias.data.pairs import Pairs, Split
 from exposure_bias.data.vocabulary import END, Vocabulary
 from exposure_bias.jobs.train_system import build_task

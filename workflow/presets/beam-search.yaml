@@ -1,27 +1,39 @@
-# Does beam-search optimization beat likelihood at word ordering? BSO starts far behind, so this trains for 20 epochs.
+# Does beam-search optimization (BSO) beat likelihood at word ordering? BSO starts far behind, so it trains for 20 epochs.
 # Copy this file over params.yaml, and run `make table2`. Settings that are left out have their defaults.
 format: 3
 
 corpus:
+  task: ordering
   source: austen
   max_tokens: 20
   vocabulary: 3000
 
+model: {kind: lstm, hidden: 96, dropout: 0.2}
+
+training:
+  optimizer: adagrad
+  learning_rate: 0.05
+  output_learning_rate: 0.1
+  criterion: bleu
+  valid_beam: 5
+  valid_length_penalty: 0
+  valid_sentences: 1000
+  evaluations_per_epoch: 1
+  patience: null
+  average: 0
+  precision: float32
+
+decoding: {beams: [5, 1, 10], length_penalties: [0]}
+
 seeds: [1, 2, 3]
 
-rows: # this section is required, but `make table2` does not use it
-  lm: {label: LM, method: likelihood}
-
-table2:
-  task: ordering
-  hidden: 96
-  pretrain_epochs: 5 # of likelihood, shared by the systems
-  epochs: 20 # then for each system, the baseline too
-  first_beam: 2
-  last_beam: 6
-  epochs_per_beam: 2 # the training beam grows by one after this many epochs
-  # These follow the code of Wiseman and Rush.
-  initialization: uniform
-  bso_adagrad: fresh
-  bso_learning_rates: [0.02, 0.2]
-  bleu_context: true # matters only with `cost: bleu`
+rows:
+  pretraining: {method: likelihood, training: {max_epochs: 5}}
+  seq2seq: {method: likelihood, start_from: pretraining, training: {max_epochs: 20}}
+  bso:
+    label: BSO
+    method: bso
+    start_from: pretraining
+    epochs_per_beam: 2 # the training beam grows from 2 to 6, by one after this many epochs
+    training: &of_bso {max_epochs: 20, learning_rate: 0.02, output_learning_rate: 0.2}
+  conbso: {label: ConBSO, method: bso, constrained: true, start_from: pretraining, epochs_per_beam: 2, training: *of_bso}

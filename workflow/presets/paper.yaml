@@ -3,6 +3,7 @@
 format: 3
 
 corpus:
+  task: text # or pairs, as in translation.yaml; or ordering, which restores the word order of each sentence
   # A built-in corpus (austen, bookcorpus or lee); a file, folder, glob or address; or {train: ..., valid: ..., test: ...}
   source: bookcorpus
   address: null # a mirror or a local copy to use instead of the corpus's usual address
@@ -15,7 +16,7 @@ corpus:
   language: en # a code such as de or zh, which decides how text is split into sentences and words
   lowercase: true
   markup: drop # drop removes HTML tags, headings and end-of-text markers, and keep leaves them in
-  unit: sentence # or passage, which joins consecutive sentences up to max_tokens
+  unit: sentence # or passage, which joins consecutive sentences up to max_tokens; or record, which keeps each one whole
   min_tokens: 1
   max_tokens: 50 # longer sentences are dropped
   deduplicate: false
@@ -42,8 +43,7 @@ model:
   code: 32 # the number of dimensions of a latent row's code z
   dropout: 0 # the dropout rate on the decoder's inputs and outputs
   tied: false # whether the output layer shares its weights with the embeddings
-  embeddings: center # how they start: as the word vectors normalised by center, unit or whiten; as the
-  # vectors that RAML and ERPO compare (reward); or as noise (random)
+  embeddings: center # how they start: as the word vectors normalised by center, unit or whiten, or as noise (random)
   embedding_scale: 0.3 # the standard deviation of the embeddings at the start
 
 training:
@@ -76,9 +76,9 @@ evaluation:
 
 seeds: [1, 2, 3]
 
-# Each row is one line of Table 1, and is trained once with each seed. `latent: true` makes the model a VAE.
+# Each row is one line of a table, and is trained once with each seed. `latent: true` makes the model a VAE.
 # docs/methods.md explains the methods and their settings. `method` may also be the path of your own .py file.
-# A row may override settings of `model` and `training`, and may name another row as its `baseline`.
+# A row may override settings of `corpus`, `model` and `training`, may `start_from` another row, and may name its `baseline`.
 rows:
   lm: {label: LM, method: likelihood, latent: false}
   vae: {label: VAE, method: likelihood, latent: true}
@@ -95,39 +95,50 @@ rows:
   ours_b: {label: OURS-B, method: erpo, latent: true, alpha: 0.01, beta: 0.07}
   ours_det: {label: OURS-DET, method: erpo, latent: false, alpha: 0.006, beta: 0.067}
 
+  # Table 2: beam-search optimization (BSO) on word ordering. The other three rows continue from the first.
+  pretraining:
+    method: likelihood
+    corpus: {task: ordering} # the input is a sentence's words, shuffled
+    model: {kind: lstm, hidden: 256, layers: 2, dropout: 0.2, tied: false}
+    training:
+      max_epochs: 10
+      optimizer: adagrad
+      learning_rate: 0.02
+      output_learning_rate: 0.1
+      batch_size: 64
+      criterion: bleu
+      valid_beam: 5
+      valid_length_penalty: 0
+      valid_sentences: 5000
+      # The rest undoes what the section `training` sets.
+      evaluations_per_epoch: 1
+      patience: null
+      average: 0
+      weight_decay: 0
+      precision: float32
+      curve_sentences: 1000
+  seq2seq: {method: likelihood, start_from: pretraining, training: {max_epochs: 39}}
+  bso:
+    label: BSO
+    method: bso
+    start_from: pretraining
+    epochs_per_beam: 2 # the training beam grows from 2 to 6, by one after this many epochs
+    training: {max_epochs: 39, learning_rate: 0.02, output_learning_rate: 0.2}
+  conbso:
+    label: ConBSO
+    method: bso
+    constrained: true # its search in training allows only permutations of the input
+    start_from: pretraining
+    epochs_per_beam: 2
+    training: {max_epochs: 39, learning_rate: 0.02, output_learning_rate: 0.2}
+
+decoding: # of the rows that have inputs. The verdicts use the first of each list
+  beams: [5, 1, 10]
+  length_penalties: [0]
+
 figure4: # trains the latent model with ERPO once for each alpha
   beta: 0.065
   alphas: [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10]
-
-table2: # beam-search optimization (BSO) against a seq2seq baseline
-  task: ordering # ordering restores the word order of the corpus's sentences; the other task is translation
-  translation:
-    train: null # two line-aligned files: [source, target]
-    valid: null
-    test: null
-    tokenize: auto
-    lowercase: true
-    max_tokens: 50 # longer training pairs are dropped
-    vocabulary: 10000 # for each of the two languages
-  hidden: 256
-  layers: 2
-  dropout: 0.2
-  initialization: uniform # uniform starts every weight within 0.1 of zero, as in the authors' code; or pytorch
-  batch_size: 64
-  clip: 5
-  learning_rates: [0.02, 0.1] # of Adagrad under likelihood. The second rate is for the output layer
-  bso_learning_rates: [0.02, 0.2] # the same two rates under BSO
-  bso_adagrad: fresh # fresh resets Adagrad whenever the beam grows, as in the authors' code; or continued
-  pretrain_epochs: 10 # epochs of likelihood training, from which all systems start
-  epochs: 39 # then each system trains for this many more, including the baseline
-  first_beam: 2 # the width of the training beam at the start
-  last_beam: 6 # and its greatest width
-  epochs_per_beam: 2 # the training beam grows by one after this many epochs
-  cost: one # every margin violation costs one; or bleu, under which it costs 1 minus its BLEU
-  bleu_context: true # whether that BLEU includes the word before the violation, as in the authors' code
-  valid_beam: 5 # the beam for validation BLEU, which picks the checkpoint
-  valid_sentences: 5000 # how many validation sentences to decode; null takes all
-  test_beams: [1, 5, 10]
 
 generation: # samples text from every row, and measures its quality and diversity
   temperatures: [0.6, 0.8, 0.9, 1.0, 1.2]

@@ -15,7 +15,7 @@ use rule data_job as download with:
 
 
 use rule data_job as subset with:
-    """Read the text, draw a uniform subset of its sentences, and split it."""
+    """Read the text or the pairs, draw a uniform subset, and split it."""
     input:
         needs(download=rules.download.output),
     output:
@@ -78,12 +78,15 @@ use rule data_job as normalize with:
 
 
 use rule data_job as pairs with:
-    """Sources and targets for Table 2: the corpus with its words shuffled, or parallel files."""
+    """For word ordering: give each sentence its own words, shuffled, as its input."""
     input:
         needs(corpus=rules.vocabulary.output),
     output:
-        expand("data/pairs-{{digest}}/{split}.{side}.npy", split=["train", "valid", "test"], side=["source", "target"]),
-        "data/pairs-{digest}/pairs.json",
+        "data/pairs-{digest}/train.npy",
+        "data/pairs-{digest}/valid.npy",
+        "data/pairs-{digest}/test.npy",
+        "data/pairs-{digest}/vocabulary.txt",
         "data/pairs-{digest}/text.json",
+        "data/pairs-{digest}/corpus.json",
     log:
         "logs/data/pairs-{digest}.log",

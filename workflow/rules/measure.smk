@@ -56,11 +56,12 @@ use rule model_job as exposure with:
 
 
 use rule model_job as decode with:
-    """Test BLEU at each beam width."""
+    """The outputs for each test set and beam, with their BLEU and chrF."""
     input:
-        needs(run=rules.train.output, pairs=rules.pairs.output),
+        needs(run=rules.train.output, corpus=rules.vocabulary.output),
     output:
         "measures/decode-{run}-{digest}/result.json",
+        "measures/decode-{run}-{digest}/samples.json",
     log:
         "logs/measures/decode-{run}-{digest}.log",
 
@@ -87,7 +88,7 @@ use rule model_job as continued with:
 
 
 use rule model_job as own with:
-    """Apply a measure of the user's to the text of `generate`, `reference` or `continued`."""
+    """Apply a measure of the user's to the text of `generate`, `reference`, `continued` or `decode`."""
     input:
         needs(samples=["samples.json"]),
     output:

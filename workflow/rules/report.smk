@@ -4,7 +4,13 @@
 use rule report_job as average with:
     """Gather every run's numbers, and average them over seeds."""
     input:
-        needs("average", train=rules.train.output, evaluate=rules.evaluate.output),
+        needs(
+            "average",
+            train=rules.train.output,
+            evaluate=rules.evaluate.output,
+            decode=rules.decode.output,
+            own=rules.own.output,
+        ),
     output:
         "results/runs.csv",
         "results/table1.csv",
@@ -22,6 +28,8 @@ use rule report_job as table1 with:
             average=rules.average.output,
             train=rules.train.output,
             evaluate=rules.evaluate.output,
+            decode=rules.decode.output,
+            own=rules.own.output,
             corpus=rules.vocabulary.output,
             vectors=rules.normalize.output,
         ),
@@ -86,6 +94,24 @@ use rule report_job as continuations with:
         "logs/continuations.log",
 
 
+use rule report_job as table2 with:
+    """BLEU, chrF and length for each test set and beam, of every row that decodes an input."""
+    input:
+        needs(
+            "table2",
+            corpus=rules.vocabulary.output,
+            train=rules.train.output,
+            decode=rules.decode.output,
+            own=rules.own.output,
+        ),
+    output:
+        "results/table2.md",
+        "results/table2.csv",
+        "results/table2.pdf",
+    log:
+        "logs/table2.log",
+
+
 use rule report_job as comparisons with:
     """Paired differences, measures beyond the bound, and verdicts on the paper's claims."""
     input:
@@ -95,6 +121,7 @@ use rule report_job as comparisons with:
             evaluate=rules.evaluate.output,
             marginal=rules.marginal.output,
             figure4=rules.figure4.output,
+            table2=rules.table2.output,
             generation=rules.generation.output,
             continuations=rules.continuations.output,
         ),
@@ -105,22 +132,6 @@ use rule report_job as comparisons with:
         "results/marginal.csv",
     log:
         "logs/comparisons.log",
-
-
-use rule report_job as table2 with:
-    """Beam-search optimization against likelihood."""
-    input:
-        needs(
-            "table2",
-            pairs=rules.pairs.output,
-            train=rules.train.output,
-            decode=rules.decode.output,
-        ),
-    output:
-        "results/table2.md",
-        "results/table2.csv",
-    log:
-        "logs/table2.log",
 
 
 use rule report_job as oracle with:
@@ -138,7 +149,7 @@ use rule report_job as oracle with:
 
 
 use rule report_job as tune with:
-    """A grid of settings, judged on validation NLL."""
+    """A grid of settings, judged on validation."""
     input:
         needs("tune", train=rules.train.output),
     output:

@@ -2,14 +2,13 @@
 
 
 use rule model_job as train with:
-    """Train one row, or one system of Table 2, with one seed."""
+    """Train one row with one seed."""
     input:
         needs(
             corpus=rules.vocabulary.output,
             vectors=rules.normalize.output,
             embeddings=rules.normalize.output,
             pretrained=rules.pretrained.output,
-            pairs=rules.pairs.output,
             teacher=["model.pt"],  # these two are other jobs of this rule
             start=["model.pt"],
         ),

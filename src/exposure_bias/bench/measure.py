@@ -130,7 +130,7 @@ def _row(task: SentenceTask, label: str, indices: Ids) -> Loss:
     return _step(task, indices)
 
 
-def _step(task: loop.Task, indices: Ids) -> Loss:
+def _step(task: SentenceTask, indices: Ids) -> Loss:
     return loop.update(task, indices, next(_steps), 0, SEED, TRAINING.clip)
 
 

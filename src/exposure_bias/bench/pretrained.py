@@ -10,9 +10,9 @@ import torch
 import transformers
 
 from exposure_bias.bench.measure import now
-from exposure_bias.data.corpus import SPLITS, Corpus, Ids, Sentences
-from exposure_bias.data.gold_share import GoldShare
+from exposure_bias.data.corpus import Corpus, Ids, Sentences
 from exposure_bias.data.settings import Origin
+from exposure_bias.data.splits import SPLITS
 from exposure_bias.data.subwords import Subwords
 from exposure_bias.jobs import pretrained, train
 from exposure_bias.models.settings import ModelSettings, Pretrained
@@ -58,10 +58,7 @@ def against_plain(name: str, device: torch.device, precision: str, rounds: int) 
         settings = RunSettings(
             model=model, training=training, method_name="likelihood", method={}, latent=False, seed=1
         )
-        no_vectors = np.zeros((0, 0), np.float32)
-        task = train.build_task(
-            settings, train.Materials(corpus, no_vectors, GoldShare([], []), pretrained=folder), device
-        )
+        task = train.build_task(settings, train.Materials(corpus, pretrained=folder), device)
         plain = PlainLoop(folder, corpus, devices.precision_for(precision, device), device)
 
         indices = np.arange(PASSAGES)

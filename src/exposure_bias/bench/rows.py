@@ -6,18 +6,16 @@ from typing import Any
 
 import torch
 
-from exposure_bias.data.corpus import SPLITS, Corpus, Sentences
-from exposure_bias.data.gold_share import GoldShare
-from exposure_bias.data.pairs import Pairs, Split
+from exposure_bias.data.corpus import Corpus, Sentences
+from exposure_bias.data.splits import SPLITS
 from exposure_bias.data.vectors import Vector
-from exposure_bias.jobs import train, train_system
+from exposure_bias.jobs import train
 from exposure_bias.methods.base import Method
 from exposure_bias.methods.registry import method_class
-from exposure_bias.models.settings import ModelSettings, Seq2SeqSettings
+from exposure_bias.models.settings import ModelSettings
 from exposure_bias.reports.parts.published import TABLE_1
-from exposure_bias.training.pair_task import PairTask
 from exposure_bias.training.sentence_task import SentenceTask
-from exposure_bias.training.settings import RunSettings, SystemSettings, SystemTraining, TrainingSettings
+from exposure_bias.training.settings import RunSettings, TrainingSettings
 
 HIDDEN = 256
 SEED = 1
@@ -60,30 +58,29 @@ def task_of(
         latent=_ALL[label].latent,
         seed=SEED,
     )
-    # No row here asks for a target share, so the table of shares stays empty.
-    materials = train.Materials(corpus, vectors, GoldShare([], []))
+    materials = train.Materials(corpus, vectors)
     if label == "DISTILLATION":  # from an untrained model with other weights
         teacher = train.build_task(settings.model_copy(update={"seed": SEED + 1}), materials, device).model
         materials = materials._replace(teacher=teacher.eval().decoder)
     return train.build_task(settings, materials, device)
 
 
-def system_task(label: str, corpus: Corpus, hidden: int, device: torch.device, dropout: float = 0.2) -> PairTask:
+def system_task(label: str, corpus: Corpus, hidden: int, device: torch.device, dropout: float = 0.2) -> SentenceTask:
     """Word ordering with two layers, and a beam of 6."""
     text = corpus.splits["train"]
-    split = Split(Sentences.of(words[::-1] for words in text), text, [])
-    pairs = Pairs(corpus.vocabulary, corpus.vocabulary, dict.fromkeys(SPLITS, split), {"task": "ordering", "text": {}})
-    beam = {"first_beam": 6, "last_beam": 6, "epochs_per_beam": 1, "cost": "one", "constrained": label == "ConBSO"}
-    settings = SystemSettings(
-        model=Seq2SeqSettings(hidden=hidden, layers=2, dropout=dropout),
-        training=SystemTraining(valid_sentences=1, valid_beam=1),
-        method="seq2seq" if label == "seq2seq" else "bso",
-        objective={} if label == "seq2seq" else beam,
-        learning_rates=(0.02, 0.1),
-        epochs=1,
+    pairs = dict.fromkeys(SPLITS, Sentences(text.ids, Sentences.of(words[::-1] for words in text)))
+    beam = {"first_beam": 6, "constrained": label == "ConBSO", "bso_adagrad": "continued"}
+    rates = {"optimizer": "adagrad", "learning_rate": 0.02, "output_learning_rate": 0.1, "precision": "float32"}
+    settings = RunSettings(
+        model=ModelSettings(kind="lstm", hidden=hidden, layers=2, dropout=dropout),
+        training=TRAINING.overridden(rates),
+        method_name="likelihood" if label == "seq2seq" else "bso",
+        method={} if label == "seq2seq" else beam,
+        latent=False,
         seed=SEED,
     )
-    return train_system.build_task(settings, pairs, device)
+    ordering = Corpus(corpus.vocabulary, pairs, corpus.facts, corpus.vocabulary)
+    return train.build_task(settings, train.Materials(ordering), device)
 
 
 def peak_megabytes(device: torch.device) -> float:

@@ -9,9 +9,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from exposure_bias.data.corpus import SPLITS, Corpus, Ids, Sentences
+from exposure_bias.data.corpus import Corpus, Ids, Sentences
 from exposure_bias.data.locations import find_files
 from exposure_bias.data.settings import Drawing, Normalizing, Origin, Reading, SubsetSettings, VocabularySize, Word2Vec
+from exposure_bias.data.splits import SPLITS
 from exposure_bias.data.vectors import Vector, normalize
 from exposure_bias.data.vocabulary import Vocabulary
 from exposure_bias.store import records

@@ -1,7 +1,7 @@
 """A prepared corpus, in memory and on disk."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -9,28 +9,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from exposure_bias.data.references import References
+from exposure_bias.data.splits import EXTRA, in_order
 from exposure_bias.data.subwords import Subwords
 from exposure_bias.data.vocabulary import END, Vocabulary
 from exposure_bias.files import read_json, write_json, write_text, writing
 
 FORMAT = 1
-SPLITS = ("train", "valid", "test")
 
 Ids = NDArray[np.integer[Any]]
 
 
 class Sentences:
-    """Sentences as one array of ids, each followed by END. Their `lengths` count that symbol."""
+    """Sentences as one array of ids, each followed by END. Their `lengths` count that symbol.
 
-    def __init__(self, ids: Ids):
-        self.ids = ids
+    On pairs they are the outputs, and have as many `inputs`.
+    """
+
+    def __init__(self, ids: Ids, inputs: "Sentences | None" = None):
+        self.ids, self.inputs = ids, inputs
         ends = np.flatnonzero(ids == END) + 1
         self.lengths = np.diff(ends, prepend=0)
         self.starts = ends - self.lengths
 
     @classmethod
-    def of(cls, sentences: Iterable[Sequence[int]]) -> "Sentences":
-        return cls(np.fromiter(chain.from_iterable((*words, END) for words in sentences), np.int32))
+    def of(cls, sentences: Iterable[Sequence[int]], inputs: "Sentences | None" = None) -> "Sentences":
+        return cls(np.fromiter(chain.from_iterable((*words, END) for words in sentences), np.int32), inputs)
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -40,8 +44,12 @@ class Sentences:
             yield self.ids[start : start + length - 1].tolist()
 
     def first(self, count: int | None) -> "Sentences":
-        """The first `count` sentences, or all. Splits are stored shuffled, so this is a fixed random subset."""
-        return Sentences(self.ids[: self.lengths[:count].sum()])
+        """The first `count` sentences, or all. Text is stored shuffled, so there this is a fixed random subset."""
+        return self.between(0, count)
+
+    def between(self, start: int, stop: int | None) -> "Sentences":
+        ids = self.ids[self.lengths[:start].sum() : self.lengths[:stop].sum()]
+        return Sentences(ids, None if self.inputs is None else self.inputs.between(start, stop))
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,8 @@ class Corpus:
     vocabulary: Vocabulary
     splits: dict[str, Sentences]
     facts: dict[str, Any]
+    input_vocabulary: Vocabulary | None = None  # on pairs. Subwords serve both sides
+    references: dict[str, References] = field(default_factory=dict)  # on pairs, for every split but `train`
 
     def counts(self) -> Ids:
         """How often each symbol occurs in the training split."""
@@ -56,9 +66,15 @@ class Corpus:
 
     def save(self, folder: Path) -> None:
         for name, sentences in self.splits.items():
-            with writing(folder / f"{name}.npy") as file:
-                np.save(file, sentences.ids)
-        write_text(folder / "vocabulary.txt", "".join(f"{word}\n" for word in self.vocabulary.words))
+            for side, values in (("", sentences), (".input", sentences.inputs)):
+                if values is not None:
+                    with writing(folder / f"{name}{side}.npy") as file:
+                        np.save(file, values.ids)
+        for name, references in self.references.items():
+            references.save(folder, name)
+        for side, vocabulary in (("", self.vocabulary), (".input", self.input_vocabulary)):
+            if vocabulary is not None:
+                write_text(folder / f"vocabulary{side}.txt", "".join(f"{word}\n" for word in vocabulary.words))
         if isinstance(self.vocabulary, Subwords):
             self.vocabulary.save(folder)
         write_json(folder / "corpus.json", {"format": FORMAT, **self.facts})
@@ -68,6 +84,21 @@ class Corpus:
     @classmethod
     def load(cls, folder: Path) -> "Corpus":
         facts = read_json(folder / "corpus.json", FORMAT)
-        words = folder / "vocabulary.txt"
-        vocabulary = Subwords.load(folder) if Subwords.is_in(folder) else Vocabulary(words.read_text("utf-8").split())
-        return cls(vocabulary, {name: Sentences(np.load(folder / f"{name}.npy")) for name in SPLITS}, facts)
+        names = in_order(file.stem for file in folder.glob(f"{EXTRA}*.npy") if file.name.count(".") == 2)
+        has_inputs = (folder / "train.input.npy").exists()
+
+        def words(side: str) -> Vocabulary:
+            return Vocabulary((folder / f"vocabulary{side}.txt").read_text("utf-8").split())
+
+        def split(name: str) -> Sentences:
+            inputs = Sentences(np.load(folder / f"{name}.input.npy")) if has_inputs else None
+            return Sentences(np.load(folder / f"{name}.npy"), inputs)
+
+        subwords, splits = (
+            Subwords.load(folder) if Subwords.is_in(folder) else None,
+            {name: split(name) for name in names},
+        )
+        if not has_inputs:
+            return cls(subwords or words(""), splits, facts)
+        references = {name: References.load(folder, name) for name in names[1:]}
+        return cls(subwords or words(""), splits, facts, subwords or words(".input"), references)

@@ -43,12 +43,15 @@ def about_reading(facts: dict[str, Any], sample: Sequence[str], language: str) -
         )
     elif language == "en" and sum("LATIN" not in unicodedata.name(letter, "") for letter in letters) > len(letters) / 2:
         doubts.append("The text is not in Latin letters, but is read by the rules of English. Set `corpus.language`.")
-    if sum(bool(_MISREAD.search(line)) for line in sample) > 0.002 * len(sample):
-        example = next(word for word in text.split() if _MISREAD.search(word))
-        doubts.append(
-            f"Words such as '{example}' look wrongly decoded. A file may mix encodings: check `corpus.encoding`."
-        )
-    return doubts
+    return doubts + about_decoding(sample)
+
+
+def about_decoding(sample: Sequence[str]) -> list[str]:
+    misread = [line for line in sample if _MISREAD.search(line)]
+    if len(misread) <= 0.002 * len(sample):
+        return []
+    example = next(word for word in misread[0].split() if _MISREAD.search(word))
+    return [f"Words such as '{example}' look wrongly decoded. A file may mix encodings: check `corpus.encoding`."]
 
 
 def about_vocabulary(unknown_share: float) -> list[str]:

@@ -9,6 +9,10 @@ _BY_ZERO_WIDTH_SPACE = ("th", "lo", "km", "my")
 _IDEOGRAPH = regex.compile(r"([\p{Han}\p{Hiragana}\p{Katakana}ー]\p{M}*)")
 # Not between the letters of a word, as is Catalan's middle dot or Hebrew's hyphen.
 _MARK = regex.compile(r"(?V1)([\p{P}--[\p{ASCII}·\u05be\u05f3\u05f4]])")
+_UNSPACED_RUN = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{5}")
+_WIDE = r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\u3000-\u303f\uff00-\uffef\u201c\u201d]"
+_BESIDE_WIDE = regex.compile(f"(?<={_WIDE}) | (?={_WIDE})")
+_BESIDE_MARK = regex.compile(r"(?V1)(?<=[\xbf\xa1]) | (?=[\p{Terminal_Punctuation}--\p{ASCII}])")
 
 
 @cache
@@ -23,8 +27,16 @@ def code_of(language: str) -> str:
     return code if len(code) == 2 else str(langcodes.get(code).language)
 
 
+@cache
 def is_unspaced(language: str) -> bool:
     return code_of(language) in _BY_CHARACTER
+
+
+def needs_naming(text: str, language: str) -> bool:
+    """Whether a text is mostly in a script without spaces, although its language is said to have them."""
+    if code_of(language) in (*_BY_CHARACTER, *_BY_ZERO_WIDTH_SPACE):
+        return False
+    return len(_UNSPACED_RUN.findall(text)) * 5 > sum(map(str.isalpha, text)) / 3
 
 
 def with_spaces(text: str, language: str) -> str:
@@ -37,6 +49,13 @@ def set_apart(text: str, language: str) -> str:
     if code_of(language) == "en" or text.isascii():
         return text
     return _MARK.sub(r" \1 ", _IDEOGRAPH.sub(r" \1 ", text) if is_unspaced(language) else text)
+
+
+def set_together(text: str, language: str) -> str:
+    """Undo `set_apart`, as far as that can be known."""
+    if code_of(language) == "en" or text.isascii():
+        return text
+    return (_BESIDE_WIDE if is_unspaced(language) else _BESIDE_MARK).sub("", text)
 
 
 def capitals(language: str) -> dict[str, str]:

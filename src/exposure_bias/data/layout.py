@@ -23,8 +23,11 @@ _OTHER_MARK = re.compile(rf"(\s?)[{OTHER_STOPS}\uff0c\u060c]")
 TOKENISED_STOP = re.compile(rf"""(?<!\S)[.!?{OTHER_STOPS}](?: (?:[.!?)\]]|''))* (?=\W*\w)""")
 
 
-def needs_tokenizing(name: str, preview: list[str], language: str = "en") -> bool:
-    """Raw text has commas and full stops against its words. Tokenised text has them apart, or has none."""
+def needs_tokenizing(name: str, preview: list[str], language: str = "en", otherwise: bool = False) -> bool:
+    """Raw text has commas and full stops against its words. Tokenised text has them apart.
+
+    Text with next to none of them gets the answer `otherwise`.
+    """
     lines = filled(preview)
     attached = sum(len(_ATTACHED.findall(line)) for line in lines)
     detached = sum(len(_DETACHED.findall(line)) for line in lines)
@@ -38,7 +41,7 @@ def needs_tokenizing(name: str, preview: list[str], language: str = "en") -> boo
             f"{name} may or may not be tokenised: {attached} commas and full stops touch a word and "
             f"{detached} stand apart. Set `corpus.tokenize` to true or false."
         )
-    return attached > max(detached, 0.1 * len(lines))
+    return attached > detached if max(attached, detached) > 0.1 * len(lines) else otherwise
 
 
 def guess_layout(name: str, preview: list[str], tokenize: bool, language: str) -> str:

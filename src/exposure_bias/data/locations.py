@@ -32,7 +32,7 @@ KNOWN_CORPORA = (*KNOWN_DOWNLOADS, "lee")
 GENSIM_DATA = "gensim-data:"  # with a name after it, the address of that file of vectors
 
 _STRAY_NAMES = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "icon\r"}
-_STRAY_STEMS = {"readme", "license", "licence", "copying"}
+_STRAY_STEMS = {"readme", "license", "licence", "copying", "contributing", "code_of_conduct", "_about"}
 _OTHER_KINDS = {".htm", ".html", ".xhtml", ".xml", ".css", ".js", ".py", ".yaml", ".yml", ".toml", ".opf", ".svg"}
 _OTHER_NAMES = {"dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json", "metadata.json"}
 _KINDS = {
@@ -86,6 +86,6 @@ def find_files(source: str) -> tuple[list[Path], list[Path]]:
             f"'{source}' holds no files to read."
             if matches
             else f"'{source}' is not a file, a folder, a matching glob, an http(s) address "
-            f"or a known name ({', '.join(KNOWN_CORPORA)})."
+            f"or a known name ({', '.join(KNOWN_CORPORA)}, multi30k)."
         )
     return files, sorted(file for file in stray if stray[file])

@@ -10,11 +10,11 @@ HIDDEN_LINES = 2000
 _TAGS = (
     "a(?!>)|(?<=/)a|article|aside|b|big|blockquote|body|br|center|cite|code|dd|div|dl|doc|dt|em|figcaption|figure|font|"
     "footer|h[1-6]|head|header|hr|html|i|img|li|link|main|meta|nav|nowiki|ol|p|pre|ref|section|small|span|strong|sub|"
-    "sup|table|tbody|td|th|thead|tr|tt|u|ul"
+    "sup|table|tbody|td|th|thead|tr|tt|u|ul|seg|hl|srcset|refset|tstset|mteval"
 )
 _HIDDEN = re.compile(r"<(script|style|title)(\s[^>]*)?>", re.I)  # elements whose content is no part of the text
 _TAG = re.compile(
-    rf"""</?({_TAGS})(\s+[\w:-]+\s*=\s*("[^"]*"|'[^']*'|[^\s>]+))*\s*/?>|<!doctype[^>]*>|<!--.*?-->""", re.I
+    rf"""</?({_TAGS})(\s+[\w:-]+\s*=\s*("[^"]*"|'[^']*'|[^\s>]+))*\s*/?>|<(!doctype|\?xml)[^>]*>|<!--.*?-->""", re.I
 )
 _INLINE = {"a", "b", "big", "code", "em", "font", "i", "small", "span", "strong", "sub", "sup", "tt", "u"}
 _MARKER = re.compile(r"<\|\w+\|>|<eo[sdt]>", re.I)

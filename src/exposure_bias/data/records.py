@@ -14,9 +14,12 @@ from exposure_bias.data.encoding import Text
 from exposure_bias.errors import UserError
 
 PARQUET = "application/vnd.apache.parquet"
+ABSENT = object()
 
 _RECORD = re.compile(r"""\s*\{\s*("[^"]*"\s*:|$)""")
 _ARRAY = re.compile(r"""\s*\[\s*(\{\s*"|"(?:[^"\\\n]|\\.)*"\s*[,\]])""")
+
+Records = Iterator[tuple[int, Any]]  # each with its line, or in an array and in Parquet its number
 
 
 def json_format(start: str, kind_by_name: str) -> str | None:
@@ -37,31 +40,30 @@ def column_of(names: Sequence[str], field: str) -> int | None:
     return int(field) - 1 if field.isdecimal() and 1 <= int(field) <= len(names) else None
 
 
-def json_lines(text: Text, field: str) -> Iterator[str | None]:
+def json_lines(text: Text) -> Records:
     for number, line in enumerate(text, 1):
         if line.strip():
             try:
-                record = json.loads(line, strict=False)
+                yield number, json.loads(line, strict=False)
             except (ValueError, RecursionError) as error:
                 raise UserError(
                     f"{text.name}, line {number} is not one JSON record ({error}). Give a record on each line or one "
                     "array of records, or set `corpus.format: text` if it is no JSON."
                 ) from error
-            yield _text_of(record, field, f"{text.name}, line {number}")
 
 
-def json_array(text: Text, field: str) -> Iterator[str | None]:
+def json_array(text: Text) -> Records:
     import ijson
 
     chunks = (chunk.encode() for chunk in iter(partial(text.read, 1 << 16), ""))
     try:
-        for number, record in enumerate(ijson.items(ijson.from_iter(chunks), "item"), 1):
-            yield _text_of(record, field, f"{text.name}, record {number}")
+        yield from enumerate(ijson.items(ijson.from_iter(chunks), "item"), 1)
     except (ijson.JSONError, UnicodeError) as error:
         raise UserError(f"{text.name} is not one JSON array: {str(error).splitlines()[0]}") from error
 
 
-def parquet(name: str, member: Member, field: str) -> Iterator[str | None]:
+def parquet(name: str, member: Member, fields: Iterable[str]) -> Records:
+    """Columns that these fields cannot name are None, and are not read."""
     import pyarrow
     import pyarrow.parquet
 
@@ -70,29 +72,72 @@ def parquet(name: str, member: Member, field: str) -> Iterator[str | None]:
         try:
             table = pyarrow.parquet.ParquetFile(copy, buffer_size=1 << 20, pre_buffer=False)
             names = table.schema_arrow.names
-            if (column := column_of(names, field)) is None:
-                raise UserError(f"{name} has no column '{field}' (it has {', '.join(names)}). Set `corpus.field`.")
-            for batch in table.iter_batches(1024, columns=[names[column]], use_threads=False):
-                yield from _only_text(batch.column(0).to_pylist(), f"{name} has no text in '{names[column]}'")
+            wanted = {column_of(names, start) for field in fields for start in (field, field.partition(".")[0])}
+            columns = [name for index, name in enumerate(names) if index in wanted] or names[:1]
+            batches = table.iter_batches(1024, columns=columns, use_threads=False)
+            yield from enumerate((dict.fromkeys(names) | row for batch in batches for row in batch.to_pylist()), 1)
         except (pyarrow.ArrowException, OSError) as error:
             raise unreadable(name, error) from error
 
 
-def _text_of(record: Any, field: str, where: str) -> str | None:
-    if isinstance(record, str):
-        record = {field: record}
-    names = list(record) if isinstance(record, dict) else []
-    problem = f"{where} has no text in '{field}' (it has {', '.join(names) or 'no fields'})"
-    if (column := column_of(names, field)) is None:
-        raise UserError(f"{problem}. Set `corpus.field`.")
-    return next(_only_text([record[names[column]]], problem))
+def value_at(record: Any, field: str) -> Any:
+    """`field` is a name, a number from 1, or a dotted path of those. ABSENT if the record has no such field."""
+    if not isinstance(record, dict | list):
+        return None if record is None else ABSENT
+    if isinstance(record, dict) and field in record:
+        return record[field]
+    names, values = (list(record), list(record.values())) if isinstance(record, dict) else ([""] * len(record), record)
+    if (column := column_of(names, field)) is not None:
+        return values[column]
+    first, _, rest = field.partition(".")
+    return value_at(values[column], rest) if rest and (column := column_of(names, first)) is not None else ABSENT
 
 
-def _only_text(values: Iterable[Any], problem: str) -> Iterator[str | None]:
-    for value in values:
+def turns_in(value: Any) -> list[tuple[str, str]] | None:
+    """The role and the text of each turn, if the value is a chat."""
+    if not (isinstance(value, list) and value and all(isinstance(turn, dict) for turn in value)):
+        return None
+    turns = [(turn.get("role", turn.get("from")), turn.get("content", turn.get("value")) or "") for turn in value]
+    for index, (role, content) in enumerate(turns):
+        if isinstance(content, list):  # of parts, some of which are text
+            turns[index] = role, "\n".join(part.get("text") or "" for part in content if isinstance(part, dict))
+    if not all(isinstance(role, str) and isinstance(content, str) for role, content in turns):
+        return None
+    return [({"human": "user", "gpt": "assistant"}.get(role, role), _valid(content)) for role, content in turns]
+
+
+class Fields:
+    """Takes texts from the records of one file, and says where one is missing."""
+
+    def __init__(self, name: str, unit: str):
+        self.name, self.unit = name, unit  # `unit` is line or record
+
+    def texts(self, number: int, record: Any, field: str, setting: str = "field") -> list[str]:
+        """Those in a field: none if it is empty, and several for a list or a chat."""
+        value = value_at(record, field)
+        if isinstance(value, str):
+            return [_valid(value)]
         if value is None or (isinstance(value, float) and math.isnan(value)):  # pandas writes a missing text as NaN
-            yield None
-        elif isinstance(value, str):
-            yield value if value.isascii() else value.encode(errors="replace").decode()
-        else:
-            raise UserError(f"{problem}, but a value of the type {type(value).__name__}. Set `corpus.field`.")
+            return []
+        if turns := turns_in(value):
+            return [text for _, text in turns]
+        if isinstance(value, list) and all(isinstance(item, str) for item in value):
+            return list(map(_valid, value))
+        found = "" if value is ABSENT else f", but a value of the type {type(value).__name__}"
+        raise UserError(
+            f"{self.name}, {self.unit} {number:,} has no text in '{field}' (it has {fields_in(record)}){found}. "
+            f"Set `corpus.{setting}`."
+        )
+
+
+def fields_in(record: Any) -> str:
+    def paths(value: Any, prefix: str) -> Iterator[str]:
+        for name, inner in value.items():
+            yield from paths(inner, f"{prefix}{name}.") if isinstance(inner, dict) and not prefix else [prefix + name]
+
+    return ", ".join(paths(record, "") if isinstance(record, dict) else ()) or "no fields"
+
+
+def _valid(text: str) -> str:
+    """JSON can spell half of a surrogate pair."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -8,6 +8,7 @@ from itertools import pairwise
 from sentencex import segment
 
 from exposure_bias.data.cleaning import clean
+from exposure_bias.data.languages import is_unspaced
 from exposure_bias.data.layout import CLOSED, TITLE, TOKENISED_STOP
 
 _QUOTES = re.compile(r"""["]|(?<![^\W_])['_]|['_](?![^\W_])""")
@@ -20,15 +21,19 @@ class Splitter:
     language: str
     raw: bool  # not yet tokenised
     titles_after_dashes: bool = True  # whether "laughed--Mr. Pike" stays one sentence
+    gap: int = 1  # the blank lines that end a paragraph of hard-wrapped prose
 
-    def sentences(self, lines: Iterable[str], layout: str, preview: list[str]) -> Iterator[str]:
+    def sentences(self, lines: Iterable[str], layout: str) -> Iterator[str]:
+        if layout == "records":
+            yield "\n".join(lines)
+            return
         if layout == "lines":
             yield from (line for line in lines if line and not line.isspace())
             return
         if layout == "prose":
-            lines = _unwrap(lines, gap=2 if _double_spaced(preview) else 1)
+            lines = _unwrap(lines, self.gap)
         for line in lines:
-            paragraph = " ".join(clean(line).split())
+            paragraph = " ".join(clean(line, is_unspaced(self.language)).split())
             is_tokenised = not self.raw and TOKENISED_STOP.search(paragraph)
             yield from _split_tokenised(paragraph) if is_tokenised else self._split(paragraph)
 
@@ -62,8 +67,8 @@ def _split_tokenised(paragraph: str) -> Iterator[str]:
     yield paragraph[start:]
 
 
-def _double_spaced(preview: list[str]) -> bool:
-    return not any(above.strip() and below.strip() for above, below in pairwise(preview))
+def paragraph_gap(preview: list[str]) -> int:
+    return 1 if any(above.strip() and below.strip() for above, below in pairwise(preview)) else 2
 
 
 def _unwrap(lines: Iterable[str], gap: int) -> Iterator[str]:

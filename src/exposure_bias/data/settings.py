@@ -1,14 +1,17 @@
 """The sections `corpus` and `vectors`, in the parts that single jobs take."""
 
 import codecs
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from exposure_bias.addresses import is_url, refuse_secrets
-from exposure_bias.data import languages
+from exposure_bias.data import languages, multi30k
 from exposure_bias.data.encoding import detect
-from exposure_bias.settings import Count, PathText, Positive, Section, Seed, Text, Unnamed, usable_path
+from exposure_bias.data.locations import KNOWN_CORPORA, short_name
+from exposure_bias.data.splits import EXTRA, SPLITS
+from exposure_bias.settings import Count, Positive, Section, Seed, Several, Text, Unnamed, distinct, usable_path
 
 
 def _share_or_count(value: float) -> float:
@@ -31,7 +34,25 @@ def _source(text: str) -> str:
     return text
 
 
+def _language(language: str) -> str:
+    languages.code_of(language)
+    return language
+
+
+def _counts_from_one(field: str) -> str:
+    if field == "0":
+        raise ValueError("columns are numbered from 1")
+    return field
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Language = Annotated[Text, AfterValidator(_language)]
+FieldName = Annotated[Text, AfterValidator(_counts_from_one)]
 Source = Annotated[Text, AfterValidator(_source)]  # a name, a path or an address
+Sources = Annotated[list[Source], Field(min_length=1), BeforeValidator(_as_list)]  # several only for aligned files
 Amount = Annotated[Positive, AfterValidator(_share_or_count)]
 Checksum = Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$"), AfterValidator(str.lower)]
 Tokenize = Annotated[Literal["auto", True, False], BeforeValidator(_yes_or_no)]
@@ -65,10 +86,10 @@ class Reading(Section):
 
     encoding: str = "auto"
     format: Literal["auto", "text", "table", "jsonl", "json"] = "auto"
-    field: Text = "text"
+    field: FieldName = "text"
     layout: Literal["auto", "lines", "paragraphs", "prose"] = "auto"
     tokenize: Tokenize = "auto"
-    language: Text = "en"
+    language: Language = "en"
     lowercase: bool = True
     markup: Literal["drop", "keep"] = "drop"
 
@@ -76,19 +97,6 @@ class Reading(Section):
     def code_page(self) -> str | None:
         """The encoding of the files that are not Unicode. It serves pairs and vectors too."""
         return None if self.encoding == "auto" else self.encoding
-
-    @field_validator("language")
-    @classmethod
-    def _language(cls, language: str) -> str:
-        languages.code_of(language)
-        return language
-
-    @field_validator("field")
-    @classmethod
-    def _counts_from_one(cls, field: str) -> str:
-        if field == "0":
-            raise ValueError("columns are numbered from 1")
-        return field
 
     @field_validator("encoding")
     @classmethod
@@ -104,7 +112,7 @@ class Reading(Section):
 class Drawing(Section):
     """Which sentences are used, and how they are split."""
 
-    unit: Literal["sentence", "passage"] = "sentence"
+    unit: Literal["sentence", "passage", "record"] = "sentence"
     min_tokens: Count = 1
     max_tokens: Count = 50
     deduplicate: bool = True
@@ -124,11 +132,31 @@ class SubsetSettings(Section):
     reading: Reading
     drawing: Drawing
     as_written: bool = False  # the same texts, but not tokenised or lower-cased
-    source: dict[str, Origin]  # "all", or the ready-made splits
+    without_held_out: Literal[True] | None = None  # whether to take the texts of the user's test sets out of training
+    source: dict[str, Origin]  # "all" or the ready-made splits, and any further test sets
+
+
+class Pairing(Section):
+    """What only pairs have."""
+
+    input_field: Annotated[Several[FieldName], BeforeValidator(_as_list)] | None = None
+    input_language: Language | None = None  # by default that of the outputs
+    references: Literal["as_written", "tokenized"] = "as_written"
+    check_alignment: Annotated[bool, Unnamed()] = True
+
+
+class PairSubsetSettings(Section):
+    reading: Reading
+    pairing: Pairing
+    drawing: Drawing
+    as_written: bool = False
+    without_held_out: Literal[True] | None = None
+    source: dict[str, list[Origin]]
 
 
 class VocabularySize(Section):
     vocabulary: Annotated[Count, Field(ge=2)] = 10_000
+    min_count: Count | None = None  # a rarer word is unknown
 
 
 class SubwordLearning(Section):
@@ -137,28 +165,81 @@ class SubwordLearning(Section):
     language: str
 
 
-class CorpusSettings(VocabularySize, Drawing, Reading):
-    source: dict[str, Source]  # "all", or the ready-made splits
+class CorpusSettings(VocabularySize, Drawing, Pairing, Reading):
+    task: Literal["text", "pairs", "ordering"] = "text"
+    source: dict[str, Sources]  # "all", or the ready-made splits
+    extra_tests: dict[str, Sources] | None = None
+    overlap: Literal["remove", "keep"] = "remove"
     subwords: bool = False
     address: Source | None = None
     sha256: Checksum | None = None
 
+    @property
+    def name(self) -> str:
+        """For a heading."""
+        parts = (" to ".join(map(short_name, files[:2])) for files in self.source.values())
+        return next(parts) if self.task == "pairs" else ", ".join(parts)
+
+    @property
+    def parts(self) -> dict[str, list[str]]:
+        return self.source | {EXTRA + name: files for name, files in (self.extra_tests or {}).items()}
+
+    @property
+    def tests(self) -> list[str]:
+        built_in = multi30k.EXTRA_TESTS if self.is_multi30k else ()
+        return list(dict.fromkeys(["test", *built_in, *(self.extra_tests or ())]))
+
+    @property
+    def is_multi30k(self) -> bool:
+        return self.source.get("all") == [multi30k.NAME]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _task_of_multi30k(cls, data: Any) -> Any:
+        return {"task": "pairs"} | data if isinstance(data, dict) and data.get("source") == multi30k.NAME else data
+
     @field_validator("source", mode="before")
     @classmethod
     def _parts(cls, source: Any) -> Any:
-        if isinstance(source, str):
+        if isinstance(source, str | list):
             return {"all": source}
-        if not isinstance(source, dict) or set(source) | {"valid"} != {"train", "valid", "test"}:
+        if not isinstance(source, dict) or (set(source) | {"valid"} != set(SPLITS) and set(source) != {"all"}):
             raise ValueError("must be a name, path or address, or have the keys train, test and optionally valid")
         return source
 
+    @field_validator("extra_tests")
+    @classmethod
+    def _names(cls, tests: dict[str, list[str]] | None) -> dict[str, list[str]] | None:
+        for name in tests or ():
+            if name in SPLITS or not re.fullmatch("[A-Za-z0-9_-]+", name):
+                raise ValueError(f"'{name}' cannot name a test set. Use letters, digits, _ and -, and no split's name")
+        distinct([name.lower() for name in tests or ()])
+        return tests
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if "all" not in self.source and (self.address or self.sha256):
-            raise ValueError("address and sha256 describe one download, so they must be null with a ready-made split")
+        if (self.address or self.sha256) and len(self.source.get("all", ())) != 1:
+            raise ValueError("address and sha256 describe one download, so they must be null with several sources")
         if self.subwords and self.vocabulary < 256:
             raise ValueError("with subwords, vocabulary must be at least 256, which is the number of bytes")
+        named = {source for files in self.parts.values() for source in files}
+        if self.task == "pairs":
+            self._check_pairs(named)
+        elif multi30k.NAME in named or self.input_field or any(len(files) > 1 for files in self.parts.values()):
+            raise ValueError("aligned files, input_field and multi30k are for pairs. Set `task: pairs`")
         return self
+
+    def _check_pairs(self, named: set[str]) -> None:
+        if self.unit == "passage":
+            raise ValueError("a pair is one example, so `unit` cannot be passage")
+        if texts := named & set(KNOWN_CORPORA):
+            raise ValueError(f"{texts.pop()} is plain text, and has no pairs. Set `task` to text or ordering")
+        if multi30k.NAME in named:
+            sides = [languages.code_of(name) for name in (self.language, self.input_language) if name]
+            if not self.is_multi30k or self.sha256:
+                raise ValueError("multi30k has its own splits and checksums. Write `source: multi30k`, and no sha256")
+            if not set(sides) <= {"de", "en"} or len(set(sides)) < len(sides):
+                raise ValueError("multi30k has German and English: one is `input_language`, and the other `language`")
 
 
 class Word2Vec(Section):
@@ -184,24 +265,5 @@ class VectorSettings(Normalizing, Word2Vec):
     sha256: Checksum | None = None
 
 
-class PairReading(Section):
-    tokenize: Tokenize = "auto"
-    lowercase: bool = True
-    max_tokens: Count = 50
-    vocabulary: Count = 10_000
-
-
-class ParallelFiles(Section):
-    reading: PairReading
-    encoding: str | None = None
-    files: dict[str, Origin]  # by SPLIT.source and SPLIT.target
-
-
 class Shuffling(Section):
     seed: Seed
-
-
-class Translation(PairReading):
-    train: tuple[PathText, PathText] | None = None
-    valid: tuple[PathText, PathText] | None = None
-    test: tuple[PathText, PathText] | None = None

@@ -5,8 +5,12 @@ import heapq
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from exposure_bias.data.reader import Sentence
+
+LINE_BREAK = "\u2028"
+FEWEST = {"train": 20, "valid": 2, "test": 2}
 
 
 class Tally:
@@ -26,12 +30,24 @@ class Written(str):
     written: str
 
 
+def as_line(written: str) -> str:
+    """For a file with a text on each line. A text of several lines keeps its breaks and its indentation."""
+    lines = written.strip().splitlines()
+    return LINE_BREAK.join(lines) if len(lines) > 1 else " ".join(written.split())
+
+
+def read(folder: Path, name: str) -> Iterator[str]:
+    """The texts in one file of a subset."""
+    with (folder / f"{name}.txt").open(encoding="utf-8", newline="\n") as file:
+        yield from (line[:-1].replace(LINE_BREAK, "\n") for line in file)
+
+
 def passages(sentences: Iterable[Sentence], longest: int) -> Iterator[Sentence]:
-    """Join consecutive sentences of a file for as long as they have at most `longest` words together."""
+    """Join consecutive sentences of a file or record for as long as they have at most `longest` words together."""
     passage = None
     for sentence in sentences:
-        if passage and passage.file == sentence.file and len(passage.words) + len(sentence.words) <= longest:
-            passage = Sentence(passage.words + sentence.words, f"{passage.written} {sentence.written}", passage.file)
+        if passage and passage.origin == sentence.origin and len(passage.words) + len(sentence.words) <= longest:
+            passage = Sentence(passage.words + sentence.words, f"{passage.written} {sentence.written}", passage.origin)
         else:
             if passage:
                 yield passage
@@ -51,7 +67,7 @@ def within_length(
         tally.fitting_tokens += len(words)
         if as_written:
             text = Written(" ".join(words))
-            text.written = " ".join(written.split())
+            text.written = as_line(written)
             yield text
         else:
             yield " ".join(words)

@@ -30,19 +30,26 @@ class Table:
     skipped: int  # rows above the data, the header included
     width: int
     column: int
-    heading: str | None
+    header: list[str] | None
+    quoted: bool  # whether a quotation mark can be CSV's, or is always part of the text
+
+    @property
+    def heading(self) -> str | None:
+        return self.header[self.column] if self.header else None
 
     def describe(self) -> str:
         kind = {"\t": "tsv", ",": "csv"}.get(self.separator, f"csv with {self.separator}")
         return f"{kind}, column {self.column + 1}" + (f" ({self.heading})" if self.heading else ", no header")
 
-    def texts(self, name: str, lines: Iterable[str]) -> Iterator[str | None]:
-        rows = _Rows(lines, self.separator)
+    def rows(self, name: str, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
+        """Each with the number of its last line. A header that is repeated is no row."""
+        rows = _Rows(lines, self.separator, self.quoted)
         try:
             for row in islice(rows, self.skipped, None):
                 if len(row) <= self.column or _has_content(row[self.width :]):
                     raise csv.Error(f"it has {len(row)} columns, and the table has {self.width}")
-                yield _unwrapped(row[self.column]) if row[self.column] != self.heading else None
+                if row != self.header:
+                    yield rows.line_number, row
         except csv.Error as error:
             raise UserError(
                 f"{name}, line {rows.line_number} does not fit the table: {error}. Quote each text that holds a "
@@ -53,11 +60,13 @@ class Table:
 class _Rows:
     """The rows that are not empty."""
 
-    def __init__(self, lines: Iterable[str], separator: str):
-        self.separator, self.line_number = separator, 0
+    def __init__(self, lines: Iterable[str], separator: str, quoted: bool = True):
+        self.separator, self.quoted, self.line_number = separator, quoted, 0
         self._lines = iter(lines)
 
     def __iter__(self) -> Iterator[list[str]]:
+        if not self.quoted:
+            return filter(_has_content, (line.split(self.separator) for line in self._counted()))
         rows = self._parsed(self._counted()) if self.separator in ",;" else self._perhaps_unquoted()
         return filter(_has_content, rows)
 
@@ -109,7 +118,7 @@ def find_table(name: str, preview: list[str], field: str, certain: bool) -> Tabl
         for index, row in enumerate(rows[:TITLE_ROWS]):
             column = column_of(row, field)
             if column is not None and len(row) >= widths[separator] and _can_be_header(rows, index, certain):
-                return Table(separator, index + 1, len(row), column, row[column])
+                return Table(separator, index + 1, len(row), column, row, _is_quoted(preview, separator))
 
     regular = widths[likeliest[0]] > 1
     separator = likeliest[0] if regular else ","
@@ -125,8 +134,14 @@ def find_table(name: str, preview: list[str], field: str, certain: bool) -> Tabl
             f"{name} looks like a table, and has no column '{field}'. Its first row is {cells}. Set `corpus.field` to "
             f"the name or the number of the column that holds the text. {_OTHERWISE}"
         )
-    heading = rows[titles][column] if _is_header(rows[titles:], column) else None
-    return Table(separator, titles + (heading is not None), width, column, heading)
+    header = rows[titles] if _is_header(rows[titles:], column) else None
+    return Table(separator, titles + (header is not None), width, column, header, _is_quoted(preview, separator))
+
+
+def _is_quoted(preview: list[str], separator: str) -> bool:
+    """A program that quotes cells never leaves a lone quotation mark in the middle of one."""
+    lone = re.compile(rf'[^"{separator}]"[^"{separator}]')
+    return separator in ",;" or not any(lone.search(line) for line in preview) or any('""' in line for line in preview)
 
 
 def _read(preview: list[str], separator: str) -> Rows:
@@ -181,7 +196,7 @@ def _is_header(rows: Rows, column: int) -> bool:
     return bool(rest) and is_a_name and statistics.median(len(row[column].split()) for row in rest) >= 3
 
 
-def _unwrapped(cell: str) -> str:
+def unwrapped(cell: str) -> str:
     """Within a cell, one line break in the middle of a sentence is a space."""
     if "\n" not in cell:
         return cell

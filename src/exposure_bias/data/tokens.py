@@ -1,7 +1,7 @@
 """A sentence to its words, the same way for a corpus and for a trained model's input."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from typing import Any
 
@@ -10,22 +10,60 @@ from exposure_bias.data.cleaning import clean
 
 _ITALICS = re.compile(r"(?<![^\W_])_+(?=\w)|(?<=\S)_+(?![^\W_])")  # _so_, as plain-text books mark emphasis
 _PLAIN_WORD = re.compile(r"([^\w']*)([^\W\d_]+(?:-[^\W\d_]+)*)([^\w']*)")
+_INNER_STOP = re.compile(r"""\.["')\]]*\s+\S""")
+_JOINT, _GLUE = re.compile(r"(?<=[^\s@])@@ (?=\S)"), "\ue000"
+_SPACED_STOP = re.compile(r" +\.(?= |$)")
 _CONTRACTION = re.compile("cannot|gimme|gonna|gotta|lemme|wanna", re.IGNORECASE)
 
 
-def words_of(sentence: str, tokenize: bool, lowercase: bool, language: str = "en") -> list[str]:
-    """Split by Penn Treebank rules, or at white space alone if the text is already tokenised."""
-    sentence = clean(languages.with_spaces(sentence, language))
+def words_of(sentence: str, tokenize: bool, lowercase: bool, language: str = "en", several: bool = False) -> list[str]:
+    """Split by Penn Treebank rules, or at white space alone if the text is already tokenised.
+
+    Those rules set a full stop apart only at the end, so a text that may hold `several` sentences is cut into them.
+    """
+    sentence = clean(languages.with_spaces(sentence, language), keep_quotes=languages.is_unspaced(language))
     if tokenize:
-        sentence = languages.set_apart(sentence, language)
-    if tokenize and (pieces := (_ITALICS.sub("", sentence) if "_" in sentence else sentence).split()):
-        sentence = " ".join([*map(_piece, pieces[:-1]), _piece(pieces[-1], True)])
+        parts = _sentences_in(sentence, language) if several and _INNER_STOP.search(sentence) else [sentence]
+        sentence = " ".join(_tokenized(part, language) for part in parts)
     return (languages.lowered(sentence, language) if lowercase else sentence).split()
 
 
 def words_as_in(text: dict[str, Any], sentence: str) -> list[str]:
     """Tokenise as a corpus was, given its facts `text`."""
-    return words_of(sentence, text["tokenize"], text["lowercase"], text.get("language", "en"))
+    return words_of(
+        sentence, text["tokenize"], text["lowercase"], text.get("language", "en"), text.get("several", False)
+    )
+
+
+def _sentences_in(text: str, language: str) -> Iterator[str]:
+    from exposure_bias.data.segments import Splitter  # here, since training must work without its library
+
+    return Splitter(language, raw=True).sentences(text.splitlines(), "paragraphs")
+
+
+def _tokenized(sentence: str, language: str) -> str:
+    sentence = languages.set_apart(sentence, language)
+    if "@@ " in sentence:  # a word in pieces is tokenised as a whole, and keeps its markers
+        return _tokenized(_JOINT.sub(_GLUE, sentence).replace("@@ ", "@ @ "), language).replace(_GLUE, "@@ ")
+    if not (pieces := (_ITALICS.sub("", sentence) if "_" in sentence else sentence).split()):
+        return ""
+    tokens = [*map(_piece, pieces[:-1]), _piece(pieces[-1], True)]
+    if languages.is_unspaced(language):  # where every mark stands alone, the rules would take each quote to open
+        tokens = [piece if piece == '"' else token for piece, token in zip(pieces, tokens, strict=True)]
+    return " ".join(tokens)
+
+
+def joined(text: str) -> str:
+    """With its pieces of words joined: subword-nmt ends a piece with @@, and SentencePiece starts a word with U+2581."""
+    if "\u2581" in text:
+        return text.replace(" ", "").replace("\u2581", " ").strip()
+    return f"{text} ".replace("@@ ", "").strip()
+
+
+def detokenized(words: list[str], language: str = "en") -> str:
+    from nltk.tokenize.treebank import TreebankWordDetokenizer
+
+    return languages.set_together(_SPACED_STOP.sub(".", TreebankWordDetokenizer().detokenize(words)), language)
 
 
 @lru_cache(1 << 18)

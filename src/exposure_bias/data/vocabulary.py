@@ -20,14 +20,19 @@ class Vocabulary:
         self._ids = {name: index for index, name in enumerate(self._names) if index != END}
 
     @classmethod
-    def most_frequent(cls, sentences: Iterable[str], size: int) -> "Vocabulary":
+    def most_frequent(cls, sentences: Iterable[str], size: int, min_count: int = 1) -> "Vocabulary":
         counts = Counter(word for sentence in sentences for word in sentence.split())
         del counts["<unk>"]
-        return cls(sorted(counts, key=lambda word: (-counts[word], word))[:size])
+        words = (word for word, count in counts.items() if count >= min_count)
+        return cls(sorted(words, key=lambda word: (-counts[word], word))[:size])
 
     def __len__(self) -> int:
         """The number of symbols that a model can emit."""
         return len(self._names)
+
+    def split(self, text: str) -> list[str]:
+        """Of a text as it stands in a subset."""
+        return text.split()
 
     def encode(self, words: Iterable[str]) -> list[int]:
         return [self._ids.get(word, UNKNOWN) for word in words]

@@ -9,10 +9,9 @@ from torch import Tensor
 from exposure_bias.estimators.oracle import Errors
 from exposure_bias.estimators.repetition import distinct_shares, repetition
 from exposure_bias.kernels.batches import Batch
-from exposure_bias.models.decoder import sentence_nll
+from exposure_bias.models.decoder import Given, sentence_nll
 from exposure_bias.models.sentence import SentenceModel
 from exposure_bias.search import continuing
-from exposure_bias.search.sampling import Sampler
 from exposure_bias.search.settings import Strategy
 from exposure_bias.training import devices
 
@@ -23,13 +22,11 @@ Texts = list[list[int]]
 
 def continued(model: SentenceModel, prompts: Texts, length: int, strategy: Strategy, particles: int = 1) -> Texts:
     """Random numbers come from torch's default generator."""
-    sampler, texts = Sampler(strategy.temperature, strategy.top_k, strategy.top_p), []
+    texts = []
     for block in torch.tensor(prompts, device=model.device).split(max(1, HYPOTHESES // (strategy.beam or 1))):
-        z = _z_given(model, block, particles)
-        if strategy.beam:
-            texts += continuing.by_beam(model.decoder, block, z, length, strategy.beam).tolist()
-        else:
-            texts += continuing.by_sampling(model.decoder, block, z, length, sampler).tolist()
+        texts += continuing.continuations(
+            model.decoder, block, Given(_z_given(model, block, particles)), length, strategy
+        )
         devices.release_memory()
     return texts
 
@@ -37,12 +34,10 @@ def continued(model: SentenceModel, prompts: Texts, length: int, strategy: Strat
 @torch.no_grad()
 def _z_given(model: SentenceModel, prompts: Tensor, particles: int) -> Tensor:
     """For a latent model, one of `particles` draws from the prior, chosen in proportion to p(prompt | z)."""
-    count, length = prompts.shape
+    count = len(prompts)
     if not model.latent:
         return torch.zeros(count, model.z_size, device=model.device)
-    batch = Batch.of_spans(
-        prompts.cpu().numpy().ravel(), length * np.arange(count), np.full(count, length), model.device
-    )
+    batch = Batch.of_lists(prompts.tolist(), model.device)
     draws = torch.randn(particles, count, model.z_size, device=model.device)
     nlls = torch.stack([sentence_nll(model.decoder, batch, z) for z in draws], 1)
     return draws[torch.multinomial((-nlls).softmax(1), 1)[:, 0], torch.arange(count, device=model.device)]

@@ -15,6 +15,7 @@ from torch import Tensor
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.vocabulary import UNKNOWN
 from exposure_bias.kernels.batches import Batch, in_order
+from exposure_bias.models.decoder import Given
 from exposure_bias.models.sentence import SentenceModel
 from exposure_bias.training import randomness
 
@@ -32,7 +33,7 @@ def predictor(model: SentenceModel, particles: int, seed: int) -> Predictor:
     def predict(batch: Batch) -> Tensor:
         mixture = None
         for z in codes:
-            states = model.decoder.states(batch, batch.words, z.expand(len(batch), -1))
+            states = model.decoder.states(batch, batch.words, Given(z.expand(len(batch), -1)))
             log_p = model.decoder.output(states).log_softmax(1)
             if not model.latent:
                 return log_p

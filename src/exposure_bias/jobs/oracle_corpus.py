@@ -1,6 +1,7 @@
 """Sample a corpus from the oracle, with as many sentences as the real one."""
 
 from exposure_bias.data.corpus import Corpus, Sentences
+from exposure_bias.data.splits import SPLITS
 from exposure_bias.models.trained import Trained
 from exposure_bias.search.sampling import Sampler, from_prior
 from exposure_bias.settings import Section
@@ -17,5 +18,6 @@ def run(work: Work, settings: Section) -> None:
     splits = {
         name: Sentences.of(from_prior(oracle.model, len(split), longest, Sampler()))
         for name, split in real.splits.items()
+        if name in SPLITS
     }
     Corpus(real.vocabulary, splits, {"text": oracle.text}).save(work.folder)

@@ -7,20 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from exposure_bias.data import doubts, known, languages, subset
-from exposure_bias.data.corpus import SPLITS
 from exposure_bias.data.reader import Reader, Sentence
 from exposure_bias.data.settings import Drawing, Origin, SubsetSettings
+from exposure_bias.data.splits import SPLITS, in_order
+from exposure_bias.data.subset import FEWEST
 from exposure_bias.errors import UserError
 from exposure_bias.files import write_json, write_text
 from exposure_bias.store.work import Work
-
-FEWEST = {"train": 20, "valid": 2, "test": 2}
 
 log = logging.getLogger(__name__)
 
 
 def run(work: Work, settings: SubsetSettings) -> None:
-    reader, drawing = Reader(settings.reading), settings.drawing
+    reader, drawing = Reader(settings.reading, settings.drawing.unit == "record"), settings.drawing
     tally = subset.Tally()
 
     def draw(part: str) -> list[str]:
@@ -35,9 +34,13 @@ def run(work: Work, settings: SubsetSettings) -> None:
         text["train"], text["test"] = subset.cut(text.pop("all"), drawing.test)
     if "valid" not in text:
         text["train"], text["valid"] = subset.cut(text["train"], drawing.valid)
+    if settings.without_held_out:
+        held_out = {line for name in settings.source.keys() - {"all", "train"} for line in text[name]}
+        tally.dropped["held_out"] = sum(line in held_out for line in text["train"])
+        text["train"] = [line for line in text["train"] if line not in held_out]
     _refuse_too_small(text, reader, tally.dropped)
 
-    for name in SPLITS:
+    for name in text:
         lines = (line.written if isinstance(line, subset.Written) else line for line in text[name])
         write_text(work.folder / f"{name}.txt", "".join(f"{line}\n" for line in lines))
     tokenized = sum(file["sentences"] * (1 if file["tokenize"] else -1) for file in reader.read) > 0
@@ -46,6 +49,7 @@ def run(work: Work, settings: SubsetSettings) -> None:
         "lowercase": settings.reading.lowercase,
         "max_tokens": drawing.max_tokens,
     }
+    how |= {"several": True} if reader.whole_records else {}
     language = languages.code_of(settings.reading.language)
     facts: dict[str, Any] = {"text": how | ({} if language == "en" else {"language": language}), **tally.facts()}
     facts |= {"read": reader.read, "skipped": reader.skipped, "unit": drawing.unit}
@@ -77,13 +81,12 @@ def _stream(origin: Origin, download: Path | None, reader: Reader) -> Iterator[S
 
 
 def _refuse_too_small(text: dict[str, list[str]], reader: Reader, dropped: Counter[str]) -> None:
-    if all(len(text[name]) >= FEWEST[name] for name in SPLITS):
+    if all(len(lines) >= FEWEST.get(name, 1) for name, lines in text.items()):
         return
     read = sum(file["sentences"] for file in reader.read)
     if not read:
-        skipped = "".join(f" Skipped {file['file']}: {file['why']}." for file in reader.skipped[:5])
-        raise UserError(f"The corpus is empty: `corpus.source` holds no text.{skipped}")
-    sizes = ", ".join(f"{name} has {len(text[name])} (needs {FEWEST[name]})" for name in SPLITS)
+        raise UserError(reader.why_empty())
+    sizes = ", ".join(f"{name} has {len(text[name])} (needs {FEWEST.get(name, 1)})" for name in in_order(text))
     reasons = ", ".join(f"{count} {why.replace('_', ' ')}" for why, count in dropped.items())
     raise UserError(
         f"The corpus is too small: {sizes}. Of {read} sentences read, these were dropped: {reasons}. "

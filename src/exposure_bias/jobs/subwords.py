@@ -1,15 +1,15 @@
 """Learn a vocabulary of subwords from the training split, and turn every split into ids.
 
 It is byte-pair encoding over the bytes of the text as written, so it serves any language and has no unknown word.
+On pairs, both sides share it.
 """
 
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
-from exposure_bias.data import languages
+from exposure_bias.data import ids, languages, subset
 from exposure_bias.data.settings import SubwordLearning
 from exposure_bias.data.subwords import Subwords, Symbols
 from exposure_bias.data.vocabulary import END, UNKNOWN
-from exposure_bias.jobs.tokenize import corpus_of
 from exposure_bias.store.work import Work
 
 
@@ -27,7 +27,8 @@ def run(work: Work, settings: SubwordLearning) -> None:
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
-    subset = work.inputs["subset"]
-    tokenizer.train_from_iterator((subset / "train.txt").read_text("utf-8").splitlines(), trainer)
+    folder = work.inputs["subset"]
+    sides = ids.sides_of(folder)
+    tokenizer.train_from_iterator((line for side in sides for line in subset.read(folder, f"train{side}")), trainer)
     symbols = Symbols(tokenizer.get_vocab_size(), start=END, end=END, unknown=UNKNOWN)
-    corpus_of(subset, Subwords(tokenizer.to_str(), symbols)).save(work.folder)
+    ids.corpus_of(folder, *[Subwords(tokenizer.to_str(), symbols)] * len(sides)).save(work.folder)

@@ -2,14 +2,10 @@
 
 import json
 import logging
-from pathlib import Path
 
-from exposure_bias.data import doubts
-from exposure_bias.data.corpus import SPLITS, Corpus, Sentences
+from exposure_bias.data import doubts, ids
 from exposure_bias.data.subwords import Subwords
 from exposure_bias.errors import UserError
-from exposure_bias.files import read_json
-from exposure_bias.jobs.vocabulary import sizes
 from exposure_bias.settings import Section
 from exposure_bias.store.work import Work
 
@@ -18,7 +14,7 @@ log = logging.getLogger(__name__)
 
 def run(work: Work, settings: Section) -> None:
     model = work.inputs["pretrained"]
-    corpus = corpus_of(work.inputs["subset"], Subwords.load(model))
+    corpus = ids.corpus_of(work.inputs["subset"], Subwords.load(model))
     longest, config = corpus.facts["text"]["max_tokens"] + 1, json.loads((model / "config.json").read_bytes())
     if longest > (limit := config.get("max_position_embeddings") or config.get("n_positions") or longest):
         raise UserError(
@@ -29,12 +25,3 @@ def run(work: Work, settings: Section) -> None:
         log.warning("warning: %s", warning)
         corpus.facts["warnings"].append(warning)
     corpus.save(work.folder)
-
-
-def corpus_of(subset: Path, subwords: Subwords) -> Corpus:
-    text = {name: (subset / f"{name}.txt").read_text("utf-8").splitlines() for name in SPLITS}
-    splits = {name: Sentences.of(subwords.encode(subwords.split(line)) for line in text[name]) for name in SPLITS}
-    longest = max(int(sentences.lengths.max()) for sentences in splits.values()) - 1
-    corpus, how = Corpus(subwords, splits, {}), {"tokenize": False, "lowercase": False, "max_tokens": longest}
-    corpus.facts.update(sizes(corpus, text) | read_json(subset / "subset.json") | {"text": how, "subwords": True})
-    return corpus

@@ -9,59 +9,73 @@ import torch
 
 from exposure_bias.data.corpus import Corpus
 from exposure_bias.data.gold_share import GoldShare
+from exposure_bias.data.splits import SPLITS
 from exposure_bias.data.vectors import Vector
 from exposure_bias.errors import UserError
-from exposure_bias.files import read_json
+from exposure_bias.files import read_json, write_json
 from exposure_bias.methods.registry import UNTRAINED, adapter_for, method_class
 from exposure_bias.methods.step import Surroundings
+from exposure_bias.models import checkpoints
 from exposure_bias.models.build import build_model
 from exposure_bias.models.decoder import Decoder
-from exposure_bias.models.trained import Trained
+from exposure_bias.models.trained import OWN, Trained
 from exposure_bias.search.reward import Reward
 from exposure_bias.store.work import Work
-from exposure_bias.training import devices, own_parameters, randomness
-from exposure_bias.training.fitting import fit
+from exposure_bias.training import devices, loop, optimizers, own_parameters, randomness
+from exposure_bias.training.criteria import criterion_of
 from exposure_bias.training.sentence_task import SentenceTask
 from exposure_bias.training.settings import RunSettings
+
+SUMS = "adagrad.pt"
 
 
 class Materials(NamedTuple):
     """What a run is made from, beside its settings."""
 
     corpus: Corpus
-    vectors: Vector  # of the reward
-    share: GoldShare
+    vectors: Vector = np.zeros((0, 0), np.float32)  # of the reward, if the row can use one
+    share: GoldShare = GoldShare([], [])
     embeddings: Vector | None = None  # to start from, if not from `vectors`
     pretrained: Path | None = None
     teacher: Decoder | None = None
+    start: Path | None = None  # the run whose weights it starts from
 
 
 def run(work: Work, settings: RunSettings) -> None:
     device = devices.for_job(work)
     materials = load_materials(work.inputs, device)
     task, training = build_task(settings, materials, device), settings.training
-    trains = settings.method_name != UNTRAINED
-    history = fit(work, task, training if trains else None, settings.seed, task.model.decoder.output.precision)
-    Trained(task.model, materials.corpus.vocabulary, materials.corpus.facts["text"], settings.seed).save(work.folder)
+    saving = loop.Saving(work.checkpoint, work.hardware.checkpoint_seconds, work.checkpoint_saved)
+    if is_untrained := settings.method_name == UNTRAINED:
+        history = loop.untrained(task, work.title)
+    else:
+        history = loop.train(task, training, task.seed, saving, work.title)
+    stopped = history.stale == training.patience
+    summary = {"best": history.best, "converged": is_untrained or stopped, "curve": history.curve}
+    write_json(work.folder / "training.json", {"format": 1, **summary})
+    precision = str(task.model.decoder.output.precision).removeprefix("torch.")
+    work.facts.update(precision=precision, training_seconds=history.seconds)
+    _trained(task, materials.corpus, settings.seed).save(work.folder)
+    if training.optimizer == "adagrad":
+        checkpoints.save(work.folder / SUMS, {"state": optimizers.sums(task.optimizer, _weights(task))})
     # If validation stopped it, a higher limit would change nothing, unless the schedule is spread over that limit.
-    if history.stale == training.patience and training.schedule != "cosine":
+    if stopped and training.schedule != "cosine":
         work.at_least["max_epochs"] = math.ceil(history.curve[-1]["epoch"])
 
 
 def load_materials(inputs: dict[str, Path], device: torch.device) -> Materials:
-    corpus = Corpus.load(inputs["corpus"])
-    if "vectors" not in inputs:  # an untrained row has no use for them
-        return Materials(corpus, np.zeros((0, 0), np.float32), GoldShare([], []), pretrained=inputs["pretrained"])
-    teacher = Trained.load(inputs["teacher"], device) if "teacher" in inputs else None
-    if teacher and teacher.vocabulary.words != corpus.vocabulary.words:
-        raise UserError("Its teacher has another vocabulary. The two rows must use the same tokeniser.")
-    return Materials(
-        corpus,
+    materials = Materials(Corpus.load(inputs["corpus"]), pretrained=inputs.get("pretrained"), start=inputs.get("start"))
+    if "teacher" in inputs:
+        teacher = Trained.load(inputs["teacher"], device)
+        if teacher.vocabulary.words != materials.corpus.vocabulary.words:
+            raise UserError("Its teacher has another vocabulary. The two rows must use the same tokeniser.")
+        materials = materials._replace(teacher=teacher.model.decoder)
+    if "vectors" not in inputs:
+        return materials
+    return materials._replace(
         vectors=np.load(inputs["vectors"] / "vectors.npy"),
         share=GoldShare(**read_json(inputs["vectors"] / "vectors.json")["gold_share"]),
         embeddings=np.load(inputs["embeddings"] / "vectors.npy") if "embeddings" in inputs else None,
-        pretrained=inputs.get("pretrained"),
-        teacher=teacher.model.decoder if teacher else None,
     )
 
 
@@ -69,9 +83,10 @@ def build_task(settings: RunSettings, materials: Materials, device: torch.device
     corpus, training, table = materials.corpus, settings.training, torch.from_numpy(materials.vectors)
     counts, symbols = torch.from_numpy(corpus.counts()), len(corpus.vocabulary)
     randomness.seed_torch(settings.seed, "weights")
-    model = build_model(symbols, table.shape[1], settings.model, settings.latent, materials.pretrained)
+    inputs = len(corpus.input_vocabulary) if corpus.input_vocabulary else None
+    model = build_model(symbols, table.shape[1], settings.model, settings.latent, materials.pretrained, inputs)
     if materials.pretrained is None:
-        model.start_from(table if materials.embeddings is None else torch.from_numpy(materials.embeddings), counts)
+        model.initialize(table if materials.embeddings is None else torch.from_numpy(materials.embeddings), counts)
     model.decoder.output.precision = devices.precision_for(training.precision, device)
 
     randomness.seed_torch(settings.seed, "the method's weights")
@@ -79,9 +94,42 @@ def build_task(settings: RunSettings, materials: Materials, device: torch.device
     module = method.make_module(model.decoder.output.in_features, symbols)
     model.own = own_parameters.collect(method, module)
 
-    watched = corpus.splits | {name: corpus.splits[name].first(training.curve_sentences) for name in ("train", "test")}
+    watched = {
+        name: corpus.splits[name].first(None if name == "valid" else training.curve_sentences)
+        for name in (() if method.raw_scores else SPLITS)
+    }
     reward = Reward(table.to(device), materials.share, counts.nonzero()[:, 0] if materials.pretrained else None)
-    surroundings = Surroundings(corpus.vocabulary, corpus.facts["text"]["max_tokens"], materials.teacher, module)
-    return SentenceTask(
+    surroundings = Surroundings(
+        corpus.vocabulary,
+        corpus.facts["text"]["max_tokens"],
+        materials.teacher,
+        module,
+        training.label_smoothing,
+        method.raw_scores,
+    )
+    task = SentenceTask(
         model.to(device), method, reward, corpus.splits["train"], watched, training, settings.seed, surroundings
     )
+    task.criterion = criterion_of(training, _trained(task, corpus, settings.seed), corpus)
+    if materials.start:
+        _start_from(materials.start, task)
+    return task
+
+
+def _start_from(run: Path, task: SentenceTask) -> None:
+    """The method's own parameters start afresh, and so does AdamW."""
+    weights = Trained.load(run, torch.device("cpu")).model.state_dict()
+    own = {name: value for name, value in task.model.state_dict().items() if name.startswith(OWN)}
+    task.model.load_state_dict(weights | own)
+    if task.settings.optimizer == "adagrad" and (run / SUMS).exists():
+        optimizers.carry_on(task.optimizer, _weights(task), checkpoints.load(run / SUMS)["state"])
+    task.seed = int(randomness.stream(task.seed, "after pretraining").integers(2**32))  # new batch orders and masks
+
+
+def _weights(task: SentenceTask) -> list[torch.Tensor]:
+    return [weight for name, weight in task.model.named_parameters() if not name.startswith(OWN)]
+
+
+def _trained(task: SentenceTask, corpus: Corpus, seed: int) -> Trained:
+    text, raw = corpus.facts["text"], task.method.raw_scores
+    return Trained(task.model, corpus.vocabulary, text, seed, corpus.input_vocabulary, raw)

@@ -1,13 +1,14 @@
 """Batches without padding."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from exposure_bias.data.corpus import Ids, Sentences
+from exposure_bias.data.vocabulary import END
 from exposure_bias.kernels.writes import distinct_writes
 
 
@@ -26,10 +27,18 @@ class Batch:
     last: Tensor  # [B] the index of each sentence's end symbol
     sizes: list[int]  # how many sentences reach each position
     host_words: Tensor  # `words` on the CPU, for planning a step without waiting for the device
+    inputs: "Batch | None" = None  # on pairs, what each sentence is the output for
 
     @classmethod
     def of(cls, sentences: Sentences, indices: Ids, device: torch.device) -> "Batch":
-        return cls.of_spans(sentences.ids, sentences.starts[indices], sentences.lengths[indices], device)
+        batch = cls.of_spans(sentences.ids, sentences.starts[indices], sentences.lengths[indices], device)
+        return batch if sentences.inputs is None else replace(batch, inputs=cls.of(sentences.inputs, indices, device))
+
+    @classmethod
+    def of_lists(cls, sentences: Sequence[Sequence[int]], device: torch.device) -> "Batch":
+        """Exactly these ids, with no end symbol added."""
+        lengths = np.array(list(map(len, sentences)))
+        return cls.of_spans(np.concatenate(sentences), lengths.cumsum() - lengths, lengths, device)
 
     @classmethod
     def of_spans(cls, ids: Ids, starts: Ids, lengths: Ids, device: torch.device) -> "Batch":
@@ -57,6 +66,19 @@ class Batch:
     def order(self) -> Tensor:
         """[B] the sentences from longest to shortest."""
         return self.sentence[: len(self)]
+
+    @property
+    def lengths(self) -> Tensor:
+        """[B] counting the end symbol."""
+        return self.position[self.last] + 1
+
+    def padding(self) -> Tensor:
+        """[B, T] where `padded` has no token."""
+        return torch.arange(len(self.sizes), device=self.words.device) >= self.lengths[:, None]
+
+    def shifted(self, context: Tensor, first: int = END) -> Tensor:
+        """[N, ...] what a decoder reads before each token: the context's previous word, or `first`."""
+        return torch.cat([context.new_full((len(self), *context.shape[1:]), first), context[self.previous]])
 
     def prefixes(self, context: Tensor) -> Tensor:
         """[N] for each token, the first one that follows the same words of `context`. Both are on the CPU."""

@@ -46,6 +46,28 @@ class Output(nn.Linear):
         repeats = torch.ones(len(states), dtype=torch.long, device="cpu") if repeats is None else repeats
         return _CrossEntropy.apply(states, self._centred(), self.bias, targets, repeats, self.precision, weights)
 
+    def smoothed_loss(self, states: Tensor, targets: Tensor, smoothing: float, weights: Weights | None) -> Tensor:
+        """`loss`, where each target gives up a share of its weight to all symbols evenly."""
+        seen: list[Tensor] = []
+
+        def noting(likelihoods: Tensor) -> Tensor:
+            assert callable(weights)
+            seen.append(weights(likelihoods))
+            return seen[-1]
+
+        total = self.loss(states, targets, weights=noting if callable(weights) else weights)
+        factors = torch.cat(seen) if callable(weights) else 1 if weights is None else weights
+        return total + smoothing * (factors * self.lead(states, targets)).sum()
+
+    def lead(self, states: Tensor, targets: Tensor) -> Tensor:
+        """[N] each target's logit minus the mean logit. Label smoothing adds its share of this to -log p(target)."""
+        return self.at(states, targets) - states @ self.weight.mean(0) - self.bias.mean()
+
+    def at(self, states: Tensor, words: Tensor) -> Tensor:
+        """States [..., H] to the logits of single words [...]."""
+        weights = nn.functional.embedding(words, self.weight)
+        return (states * weights).sum(-1) + self.bias.gather(0, words.flatten()).view_as(words)
+
     def _centred(self) -> Tensor:
         """The softmax is the same with any one vector taken from every row."""
         if self.precision == torch.float32 or not self.off_centre:

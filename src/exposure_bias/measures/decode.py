@@ -1,30 +1,47 @@
-"""A system's test BLEU at each beam width."""
+"""A run's outputs for each test set, beam and length penalty, with their BLEU and chrF."""
 
-from exposure_bias.data.pairs import Pairs
+from itertools import product
+
+from exposure_bias.code.digests import digest_of
+from exposure_bias.data.splits import split_of
 from exposure_bias.files import write_json, write_text
-from exposure_bias.settings import Section
+from exposure_bias.search.settings import Decoding
 from exposure_bias.store.work import Work
 
 EXAMPLES = 3
 
 
-class Settings(Section):
-    beams: list[int]
+class Settings(Decoding):
+    tests: list[str]
 
 
 def run(work: Work, settings: Settings) -> None:
-    from exposure_bias.models.system import System
-    from exposure_bias.search.decoding import best_texts
-    from exposure_bias.training import devices
-    from exposure_bias.training.bleu import bleu
+    """The first beam and penalty come first. Users' measures get only their outputs."""
+    from exposure_bias.measures.subject import subject_of
+    from exposure_bias.search.decoding import best_outputs
 
-    system = System.load(work.inputs["run"], devices.for_job(work))
-    test, beams = Pairs.load(work.inputs["pairs"]).splits["test"], []
-    for width in settings.beams:
-        outputs = best_texts(system, test.sources, width)
-        score, signature = bleu(outputs, test.references)
-        beams.append({"beam": width, "bleu": score, "signature": signature, "examples": outputs[:EXAMPLES]})
-        write_text(work.folder / f"beam{width}.txt", "".join(f"{output}\n" for output in outputs))
-    sources = [" ".join(system.source_vocabulary.decode(ids)) for ids in test.sources.first(EXAMPLES)]
-    result = {"beams": beams, "sources": sources, "references": test.references[:EXAMPLES]}
-    write_json(work.folder / "result.json", {"format": 1, **result})
+    trained, corpus = subject_of(work)
+    results, samples, tests = [], [], {}
+    for test in settings.tests:
+        inputs, references = corpus.splits[split_of(test)].inputs, corpus.references[split_of(test)]
+        assert inputs is not None
+        for beam, penalty in product(settings.beams, settings.length_penalties):
+            if (is_first := penalty == settings.length_penalties[0]) or not (beam == 1 or trained.raw):
+                outputs = references.samples(best_outputs(trained, inputs, beam, penalty), corpus.vocabulary)
+                texts = [output["text"] for output in outputs]
+                scores = references.scores(texts)
+            file = f"beam{beam}{f'-penalty{penalty:g}' * (not is_first)}{f'-{test}' * (test != 'test')}.txt"
+            write_text(work.folder / file, "".join(f"{text}\n" for text in texts))
+            line = {"test": test, "beam": beam, "length_penalty": penalty, "file": file, "examples": texts[:EXAMPLES]}
+            results.append(line | scores)
+            if is_first and beam == settings.beams[0]:
+                samples += [{"decoder": test, **output} for output in outputs]
+        tests[test] = {
+            "lines": len(inputs),
+            "treatment": references.treatment(),
+            "basis": digest_of([references.inputs, references.texts, scores["bleu_signature"]]),
+            "inputs": references.inputs[:EXAMPLES],
+            "references": [texts[0] for texts in references.texts[:EXAMPLES]],
+        }
+    write_json(work.folder / "result.json", {"format": 1, "results": results, "tests": tests})
+    write_json(work.folder / "samples.json", {"format": 1, "samples": samples})

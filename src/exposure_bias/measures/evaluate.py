@@ -1,7 +1,9 @@
 """A run's numbers for Table 1, from its best checkpoint."""
 
 import numpy as np
+from numpy.typing import NDArray
 
+from exposure_bias.data.splits import EXTRA
 from exposure_bias.files import write_json, writing
 from exposure_bias.settings import Count, Section
 from exposure_bias.store.work import Work
@@ -17,8 +19,18 @@ def run(work: Work, settings: Settings) -> None:
 
     trained, corpus = subject_of(work)
     splits = corpus.splits | {"train": corpus.splits["train"].first(settings.train_sentences)}
+    if trained.raw:  # its scores are no probabilities
+        return _save(work, dict.fromkeys([*map(_column, splits), "kl"]), np.full(len(splits["test"]), np.nan))
     bounds = {name: bound(trained.model, sentences, trained.seed) for name, sentences in splits.items()}
-    result = {f"{name}_nll": value.nll.mean().item() for name, value in bounds.items()}
-    write_json(work.folder / "result.json", {"format": 1, **result, "kl": bounds["test"].kl.mean().item()})
+    result: dict[str, float | None] = {_column(name): value.nll.mean().item() for name, value in bounds.items()}
+    return _save(work, result | {"kl": bounds["test"].kl.mean().item()}, bounds["test"].nll.numpy())
+
+
+def _column(split: str) -> str:
+    return f"{split.replace(EXTRA, 'test_')}_nll"
+
+
+def _save(work: Work, result: dict[str, float | None], by_sentence: NDArray[np.floating]) -> None:
+    write_json(work.folder / "result.json", {"format": 1, **result})
     with writing(work.folder / "test_nll.npy") as file:
-        np.save(file, bounds["test"].nll.numpy())
+        np.save(file, by_sentence)

@@ -55,10 +55,10 @@ def _importance_nll(work: Work, trained: Trained, test: Sentences, samples: int)
     from exposure_bias.estimators.latent import importance_nll
     from exposure_bias.models import checkpoints
 
-    sentences, saved = list(test), time.monotonic()
+    saved = time.monotonic()
     parts = checkpoints.load(work.checkpoint)["parts"] if work.checkpoint.exists() else []
-    for start in range(len(parts) * PART, len(sentences), PART):
-        part = Sentences.of(sentences[start : start + PART])
+    for start in range(len(parts) * PART, len(test), PART):
+        part = test.between(start, start + PART)
         parts.append(importance_nll(trained.model, part, samples, trained.seed, part=len(parts)))
         if time.monotonic() - saved >= work.hardware.checkpoint_seconds:
             checkpoints.save(work.checkpoint, {"parts": parts})

@@ -18,6 +18,20 @@ Teacher = NewType("Teacher", str)
 class Method(ABC):
     """A frozen dataclass whose fields are a row's settings. Refuse a bad one with ValueError in `__post_init__`."""
 
+    @property
+    def raw_scores(self) -> bool:
+        """Whether it trains logits that rank hypotheses, and no probabilities. Its rows then have no NLL."""
+        return False
+
+    @property
+    def clips_summed_gradient(self) -> bool:
+        """Whether the gradient is summed over a batch before it is clipped, and not averaged."""
+        return False
+
+    def optimizer_phase(self, epoch: int) -> int:
+        """Whenever this changes, the optimiser forgets its state. Before the first epoch it is 0."""
+        return 0
+
     def make_module(self, hidden: int, symbols: int) -> nn.Module | None:
         """Parameters of the method's own, which are trained, saved and resumed with the model's as `Step.module`.
 

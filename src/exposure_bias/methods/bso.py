@@ -5,64 +5,83 @@
 f is the raw logit of a prefix's last word. The rival is the K-th of the K best successors. With fewer than K
 valid ones it is the last that is not the gold, and at the final step the best that is not the gold. After a
 violation the beam restarts from the gold prefix alone. `constrained` is ConBSO: the search in training allows
-only permutations of the source.
+only permutations of the input.
 
 The search runs without gradients. The violating segments of a sentence never overlap, so they form one path
-beside the gold one, and those two are scored again with gradients and the same dropout masks.
+beside the gold one, and those two are scored again with gradients.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Literal
 
-import torch
-from torch import Tensor
-
+from exposure_bias.data.references import sentence_bleu
 from exposure_bias.data.vocabulary import END
+from exposure_bias.methods.base import Method
 from exposure_bias.methods.loss import Loss
-from exposure_bias.models.seq2seq import PairBatch, Seq2Seq
-from exposure_bias.search.beam import Beam, Successors
-from exposure_bias.search.constraints import Permutation
+from exposure_bias.settings import MAX_BEAM
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from exposure_bias.methods.step import Step
+    from exposure_bias.search.alongside import Search
 
 
 @dataclass(frozen=True)
-class BSO:
-    first_beam: int
-    last_beam: int
-    epochs_per_beam: int
-    cost: str  # "one", or "bleu" for 1 - the smoothed BLEU of the rival since the last restart
-    constrained: bool
-    bleu_context: bool = False  # whether that BLEU includes the word before, as in the authors' code
-    raw: ClassVar[bool] = True
+class BSO(Method):
+    constrained: bool = False
+    cost: Literal["one", "bleu"] = "one"  # or 1 - the smoothed BLEU of the rival since the last restart
+    first_beam: int = 2
+    last_beam: int = 6
+    epochs_per_beam: int = 1
+    # These two follow the authors' code. That BLEU includes the word before the restart. The optimiser starts afresh
+    # whenever the beam grows, and the gradient is clipped as a sum.
+    bleu_context: bool = True
+    bso_adagrad: Literal["fresh", "continued"] = "fresh"
+
+    def __post_init__(self) -> None:
+        if self.first_beam < 2:
+            raise ValueError(f"first_beam must be at least 2, not {self.first_beam}")
+        if not self.first_beam <= self.last_beam <= MAX_BEAM:
+            raise ValueError(f"last_beam must be at least first_beam ({self.first_beam}) and at most {MAX_BEAM:,}")
+        if self.epochs_per_beam < 1:
+            raise ValueError(f"epochs_per_beam must be at least 1, not {self.epochs_per_beam}")
+
+    @property
+    def raw_scores(self) -> bool:
+        return True
+
+    @property
+    def clips_summed_gradient(self) -> bool:
+        return self.bso_adagrad == "fresh"
+
+    def optimizer_phase(self, epoch: int) -> int:
+        return self.width(epoch) if self.bso_adagrad == "fresh" else 0
 
     def width(self, epoch: int) -> int:
         return min(self.first_beam + epoch // self.epochs_per_beam, self.last_beam)
 
-    def loss(self, model: Seq2Seq, batch: PairBatch, epoch: int) -> Loss:
-        gold = batch.target.words
-        memory, state = model.encode(batch.source)
-        masks = model.masks(len(gold))
-        with torch.no_grad():
-            beam = Beam(model, memory, state, True, Permutation(batch.source) if self.constrained else None)
-            rival, violated = _search(beam, batch, masks, self.width(epoch))
-        paths = torch.stack([gold, rival], 1)
-        outputs = model.follow(batch, memory, state, masks, paths, rejoin=violated)
-        weights = torch.nn.functional.embedding(paths, model.output.weight)
-        scores = (outputs * weights).sum(2) + model.output.bias.gather(0, paths.flatten()).view_as(paths)
-        costs = _bleu_costs(batch, paths, violated, self.bleu_context).to(scores) if self.cost == "bleu" else violated
-        return Loss((costs * (1 - scores[:, 0] + scores[:, 1])).sum(), {"violations": (violated.sum(), len(gold))})
+    def loss(self, step: Step) -> Loss:
+        search = step.search(self.constrained)
+        rival, violated = _violations(search, self.width(int(step.epoch)))
+        scores = search.rescored(rival, violated)
+        costs = _bleu_costs(step, rival, violated, self.bleu_context, scores) if self.cost == "bleu" else violated
+        return Loss((costs * (1 - scores[:, 0] + scores[:, 1])).sum(), {"violations": (violated.sum(), len(rival))})
 
 
-def _search(beam: Beam, batch: PairBatch, masks: Tensor, width: int) -> tuple[Tensor, Tensor]:
-    """For each target token, the rival path's word and whether the margin was violated there."""
-    slots = torch.arange(width, device=masks.device)
-    gold_slot = torch.zeros_like(beam.words)  # the gold prefix is always on the beam: either it led, or we restarted
-    trace = []
-    for words, mask in zip(batch.steps(batch.target.words[:, None]), batch.steps(masks), strict=True):
-        beam.keep(slice(len(words)))
-        scores = beam.expand(mask)
-        gold = _gold_successor(beam, scores, gold_slot[: len(words)], words)
-        best = beam.best(scores, width)
+def _violations(search: Search, width: int) -> tuple[Tensor, Tensor]:
+    """For each token, the rival path's word and whether the margin was violated there."""
+    import torch
+
+    trace, gold_slot = [], None  # the gold prefix is always on the beam: either it led, or we restarted
+    for words, scores in search.positions():
+        slots = torch.arange(width, device=words.device)
+        gold = search.successor(
+            scores, torch.zeros_like(words) if gold_slot is None else gold_slot[: len(words)], words
+        )
+        best = search.best(scores, width)
         valid = best.scores > -torch.inf
         is_gold = valid & (best.parents == gold.parents) & (best.words == words)
         others = valid & ~is_gold
@@ -72,7 +91,7 @@ def _search(beam: Beam, batch: PairBatch, masks: Tensor, width: int) -> tuple[Te
         trace.append((best, rival, violated))
 
         restart = gold._replace(scores=gold.scores.where(slots == 0, -torch.inf))
-        beam.advance(Successors(*(torch.where(violated, *pair) for pair in zip(restart, best, strict=True))))
+        search.advance(best._make(torch.where(violated, *pair) for pair in zip(restart, best, strict=True)))
         gold_slot = is_gold.int().argmax(1, keepdim=True) * ~violated
 
     slot, path = torch.zeros_like(trace[0][1]), []
@@ -83,33 +102,12 @@ def _search(beam: Beam, batch: PairBatch, masks: Tensor, width: int) -> tuple[Te
     return torch.cat(path[::-1])[:, 0], torch.cat([violated for _, _, violated in trace])[:, 0]
 
 
-def _gold_successor(beam: Beam, scores: Tensor, slot: Tensor, words: Tensor) -> Successors:
-    column = words
-    if beam.constraint is not None:
-        valid = scores.take_along_dim(slot[:, :, None], 1)[:, 0] > -torch.inf
-        column = (valid & (beam.constraint.candidates == words)).int().argmax(1, keepdim=True)
-    return Successors(scores.flatten(1).gather(1, slot * scores.shape[2] + column), slot, column, words)
-
-
-def _bleu_costs(batch: PairBatch, paths: Tensor, violated: Tensor, context: bool) -> Tensor:
-    target = batch.target
-    words, costs = (
-        target.padded(paths).tolist(),
-        torch.zeros(len(target), len(target.sizes), dtype=torch.float64, device="cpu"),
-    )
-    starts = [0] * len(target)
-    for sentence, position in target.padded(violated).nonzero().tolist():
-        start = starts[sentence]
-        before = words[sentence][start - 1][0] if start else END  # both paths go on from the gold word
-        segment = [[before, before]] * context + words[sentence][start : position + 1]
-        gold, rival = (" ".join(map(str, path)) for path in zip(*segment, strict=True))
-        costs[sentence, position] = 1 - _sentence_bleu().sentence_score(rival, [gold]).score / 100
+def _bleu_costs(step: Step, rival: Tensor, violated: Tensor, context: bool, like: Tensor) -> Tensor:
+    golds, rivals = step.padded(step.gold).tolist(), step.padded(rival).tolist()
+    costs, starts = [[0.0] * len(line) for line in golds], [0] * len(golds)
+    for sentence, position in step.padded(violated).nonzero().tolist():
+        gold, span = golds[sentence], slice(starts[sentence], position + 1)
+        before = [gold[span.start - 1] if span.start else END] * context  # both paths go on from the gold word
+        costs[sentence][position] = 1 - sentence_bleu(before + rivals[sentence][span], before + gold[span])
         starts[sentence] = position + 1
-    return costs.to(paths.device)[target.sentence, target.position]
-
-
-@cache
-def _sentence_bleu() -> Any:
-    from sacrebleu.metrics.bleu import BLEU
-
-    return BLEU(tokenize="none", smooth_method="add-k", effective_order=True)
+    return like.new_tensor(costs)[step.sentence, step.position]

@@ -17,12 +17,7 @@ T = TypeVar("T")
 
 SCHMIDTS = ("likelihood", "word_dropout", "scheduled_sampling", "raml", "erpo")
 UNTRAINED = "none"
-BUILT_IN = (*SCHMIDTS, "unlikelihood", "mixce", "tailr", "distillation", UNTRAINED)
-# The systems of Table 2: each one's module and class.
-OBJECTIVES = {
-    "seq2seq": ("methods.pair_likelihood", "PairLikelihood"),
-    "bso": ("methods.bso", "BSO"),
-}
+BUILT_IN = (*SCHMIDTS, "unlikelihood", "mixce", "tailr", "distillation", "bso", UNTRAINED)
 _PACKAGE = "_users_method"
 
 

@@ -35,5 +35,6 @@ class Unlikelihood(Method):
 
         log_p = step.logits(context=gold).log_softmax(1)
         log_rest = (-log_p.gather(1, words).expm1()).clamp_min(1e-12).log()  # log(1 - p)
-        total = -log_p.gather(1, gold[:, None]).sum() - self.weight * (log_rest * counted).sum()
+        likelihood = log_p.gather(1, gold[:, None]).sum().lerp(log_p.mean(1).sum(), step.label_smoothing)
+        total = -likelihood - self.weight * (log_rest * counted).sum()
         return Loss(total, step.counters(context=gold))

@@ -12,7 +12,28 @@ def current(content: dict[str, Any]) -> dict[str, Any]:
         # These two only say how the embeddings started. Their defaults were others, and `reward` is gone.
         content["shape"].pop("embeddings", None)
         content["shape"].setdefault("embedding_scale", 1.0)
+        content["raw"] = False
+    if content["format"] < 3 and content.get("kind") == "system":
+        return _of_system(content)
+    if content["format"] < 3 and "source_embedding.weight" in content.get("model", ()):  # a system's checkpoint
+        return content | {name: _in_decoder(content[name]) for name in ("model", "best")}
     return content
+
+
+def _of_system(old: dict[str, Any]) -> dict[str, Any]:
+    """Its outputs stay tokenised, and are ranked without a length penalty."""
+    shape = {name: old["shape"][name] for name in ("hidden", "layers")} | {"kind": "lstm"}
+    text = {"max_tokens": 50, **old["text"], "input": old["text"], "slack": 10, "length_penalty": 0}
+    return {
+        "shape": shape | {"symbols": old["shape"]["target_symbols"], "embedding": 0, "latent": False},
+        "text": text | ({"task": "ordering"} if old["task"] == "ordering" else {"task": "pairs", "tokenize": False}),
+        **{"words": old["target_words"], "input_words": old["source_words"], "seed": 0, "raw": old["raw"]},
+        "weights": _in_decoder(old["weights"]),
+    }
+
+
+def _in_decoder(weights: dict[str, Any]) -> dict[str, Any]:
+    return {f"decoder.{name}": value for name, value in weights.items()}
 
 
 def _state_by_parameter(groups: list[list[list[Any]]]) -> dict[int, dict[str, Any]]:

@@ -14,10 +14,10 @@ from exposure_bias.addresses import without_secrets
 from exposure_bias.code import syntax
 from exposure_bias.code.digests import digest_of
 from exposure_bias.files import read_json, sha256, write_json
-from exposure_bias.migrations import frozen
-from exposure_bias.migrations.names import Job, stored_settings, without
+from exposure_bias.migrations import frozen, systems
+from exposure_bias.migrations.names import Job, as_stored, stored_settings, without
 
-_UNCHANGED = ("download", "train", "train_system", "oracle_corpus", "ordering_pairs", "translation_pairs")
+_UNCHANGED = ("download", "train", "oracle_corpus")
 _FOLDED = {"vocabulary": "subset", "normalize": "raw"}  # each of these was one job with the input of this role
 
 
@@ -26,7 +26,17 @@ def folder_names(jobs: Mapping[str, Job], encoding: str) -> dict[str, str]:
     names: dict[str, str] = {}
     for job in jobs.values():
         step, settings, stem, inputs = job.kind, stored_settings(job), job.folder.rpartition("-")[0], dict(job.inputs)
-        if step == "vocabulary":
+        roots = job.roots[1:]
+        if step == "ordering":
+            step = "ordering_pairs"
+        elif step == "vocabulary" and (subset := jobs[inputs["subset"]]).kind == "subset_pairs":
+            step, stem, inputs = "translation_pairs", "data/pairs", {}
+            settings |= _of_translation(subset.settings)
+        elif step == "train" and (system := systems.as_system(job.settings, roots[0])):
+            step, settings = "train_system", as_stored("train_system", roots[0], system)
+            stem, roots = _stem_of_system(job, system), [f"methods.{system['method']}"]
+            inputs = {"pairs" if role == "corpus" else "pretrained": folder for role, folder in inputs.items()}
+        elif step == "vocabulary":
             subset = jobs[inputs["subset"]]
             source = {part: without(origin, "kinds") for part, origin in subset.settings["source"].items()}
             step, inputs = "corpus", subset.inputs
@@ -39,21 +49,20 @@ def folder_names(jobs: Mapping[str, Job], encoding: str) -> dict[str, str]:
             continue
         if step == "download" and "address" in settings:
             settings["address"] = _as_it_was(settings["address"])
-        methods = [root.replace("pair_likelihood", "seq2seq") for root in job.roots[1:]]
-        own = [digest_of(syntax.as_lists(ast.parse(Path(name).read_bytes()))) for name in methods if ".py" in name]
+        own = [digest_of(syntax.as_lists(ast.parse(Path(name).read_bytes()))) for name in roots if ".py" in name]
         if all(folder in names for folder in inputs.values()):
-            folders = {role.replace("start", "pretrained"): names[folder] for role, folder in inputs.items()}
-            code = frozen.code_digest("3600c2a", [f"steps.{step}", *methods], own)
-            names[job.folder] = (
-                f"{_stem(job) if job.kind == 'train' else stem}-{digest_of([settings, folders, code])[:12]}"
-            )
+            folders = {role: names[folder] for role, folder in inputs.items()}
+            code = frozen.code_digest("3600c2a", [f"steps.{step}", *roots], own)
+            names[job.folder] = f"{_stem(job) if step == 'train' else stem}-{digest_of([settings, folders, code])[:12]}"
     return names
 
 
-def is_same_code(job: Job, jobs: Mapping[str, Job]) -> bool:
-    """Whether the code behind a job is still that of revision 1, as released."""
+def can_be_taken(job: Job, jobs: Mapping[str, Job]) -> bool:
+    """Whether the job's files and the code behind them are still as released. A corpus stays as it was read."""
     parts = [job, *([jobs[job.inputs[_FOLDED[job.kind]]]] if job.kind in _FOLDED else [])]
-    return not any(part.code.keys() & {"revisions", "edited"} for part in parts)
+    if any(part.kind in ("ordering", "subset_pairs") for part in parts):
+        return False
+    return not any("edited" in part.code or ("revisions" in part.code and part.kind != "subset") for part in parts)
 
 
 def had_input(facts: dict[str, Any], name: str, then: dict[str, str] | None, now: dict[str, str]) -> bool:
@@ -89,6 +98,18 @@ def _vector_source(raw: Job) -> dict[str, Any]:
         return {"word2vec": without(raw.settings, "seed")}
     is_address = "download" in raw.inputs and "name" not in raw.settings
     return {} if is_address else {"source": stored_settings(raw)}
+
+
+def _of_translation(subset: dict[str, Any]) -> dict[str, Any]:
+    sides = {part: dict(zip(("source", "target"), origins, strict=False)) for part, origins in subset["source"].items()}
+    files = {f"{part}.{side}": without(origin, "kinds") for part in sides for side, origin in sides[part].items()}
+    return {"files": files, **{name: subset[name] for name in ("tokenize", "lowercase", "max_tokens")}}
+
+
+def _stem_of_system(job: Job, system: dict[str, Any]) -> str:
+    name = "conbso" if system["objective"].get("constrained") else system["method"]
+    task = "ordering" if job.folder.startswith("runs/ordering") else "translation"
+    return f"runs/{task}-{name if 'start' in job.inputs else 'pretraining'}-seed{system['seed']}"
 
 
 def _stem(job: Job) -> str:

@@ -13,24 +13,28 @@ _WRITTEN_IF_NULL = {
     "download": ("sha256",),
     "subset": ("sentences",),
     "train": ("patience", "curve_sentences"),
-    "train_system": ("valid_sentences",),
 }
 
 
 def stored_settings(job: Job) -> dict[str, Any]:
     """As formats 1 and 2 wrote them, but without `encoding`, which an upgrade may have changed."""
-    settings = dict.fromkeys(_WRITTEN_IF_NULL.get(job.kind, ())) | _left_in(job.settings, LEFT_OUT.get(job.kind, {}))
-    if job.variant in LEFT_OUT_OF_METHOD:
-        name, values = LEFT_OUT_OF_METHOD[job.variant]
-        settings[name] = _left_in(job.settings[name], values)
-    return without(settings, "encoding")
+    return without(as_stored(job.kind, job.variant, job.settings), "encoding")
+
+
+def as_stored(kind: str, variant: str, settings: dict[str, Any]) -> dict[str, Any]:
+    stored = dict.fromkeys(_WRITTEN_IF_NULL.get(kind, ())) | _left_in(settings, LEFT_OUT.get(kind, {}))
+    if variant in LEFT_OUT_OF_METHOD:
+        name, values = LEFT_OUT_OF_METHOD[variant]
+        stored[name] = _left_in(settings[name], values)
+    return stored
 
 
 def data_folders_of_34e329b(jobs: Mapping[str, Job], encoding: str) -> dict[str, str]:
     """For the data that the same code would make. A run names its vectors so, even when their folder is gone."""
     names: dict[str, str] = {}
     for job in jobs.values():
-        if job.plain_data and not job.code and all(folder in names for folder in job.inputs.values()):
+        is_same = not job.code or (job.kind == "subset" and "edited" not in job.code)  # a run checks its text itself
+        if job.plain_data and is_same and all(folder in names for folder in job.inputs.values()):
             settings = stored_settings(job) | ({"encoding": encoding} if job.kind == "subset" else {})
             stem, inputs = job.folder.rpartition("-")[0], {role: names[folder] for role, folder in job.inputs.items()}
             code = frozen.code_digest("34e329b", job.roots, [])

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml.comments import CommentedMap
 
-from exposure_bias.migrations import round_trip
+from exposure_bias.migrations import round_trip, systems
 from exposure_bias.migrations.names import without
 
 FORMAT = 3
@@ -37,9 +37,9 @@ class Migrated(NamedTuple):
 def is_old(content: dict[str, Any], project: Path) -> bool:
     """A file without `format` is current, unless it uses what has gone or its project holds older runs."""
     if "format" in content:
-        return content["format"] in range(1, FORMAT)
+        return content["format"] in range(1, FORMAT) or (content["format"] == FORMAT and "table2" in content)
     stored = (_json(path).get("format", FORMAT) for path in project.glob("runs/*/job.json"))
-    return any(_uses_of_reward(content)) or any(number < 3 for number in stored)
+    return "table2" in content or any(_uses_of_reward(content)) or any(number < 3 for number in stored)
 
 
 def migrate(text: str, project: Path, source_in: Callable[[str], dict[str, Any]]) -> Migrated:
@@ -61,7 +61,15 @@ def migrate(text: str, project: Path, source_in: Callable[[str], dict[str, Any]]
         else:
             holder[key] = normalization
 
+    if keys := systems.to_rows(content):
+        notes.append(f"The section `table2` has become the rows {', '.join(keys)}.")
+
     corpus = content.get("corpus")
+    if isinstance(corpus, dict) and isinstance(corpus.get("source"), dict) and corpus.get("deduplicate") is not False:
+        _set(_section(content, "corpus"), "overlap", "keep")
+        notes.append(
+            "`corpus.overlap: keep` leaves held-out texts in the training split, as they were. Consider deleting it."
+        )
     encoding = str(corpus.get("encoding", "auto")) if isinstance(corpus, dict) else "auto"
     _set(content, "format", FORMAT)
     pages = _code_pages(project, source_in(round_trip.dump(content))) if encoding == "auto" else []

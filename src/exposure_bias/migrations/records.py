@@ -7,7 +7,7 @@ from typing import Any
 from exposure_bias.addresses import without_secrets
 from exposure_bias.code import digests
 from exposure_bias.errors import UserError
-from exposure_bias.migrations import frozen
+from exposure_bias.migrations import frozen, systems
 
 UNKNOWN = "unknown"  # a kind of `Code` that no job has, so that only `keep` accepts the record
 
@@ -17,6 +17,8 @@ LEFT_OUT: dict[str, dict[str, Any]] = {
     "train": {
         **{"kind": "gru", "dropout": 0.0, "tied": False, "embedding_scale": 1.0, "schedule": "constant"},
         **{"warmup_steps": 0, "average": 0.0, "weight_decay": 0.0, "kl_warmup": 0.0, "free_bits": 0.0},
+        **{"initialization": "uniform", "optimizer": "adamw", "label_smoothing": 0.0, "criterion": "nll"},
+        **{"valid_beam": 1, "valid_length_penalty": 1.0},
     },
     "train_system": {"initialization": "pytorch", "fresh_adagrad": False},
 }
@@ -53,17 +55,29 @@ def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
         for by_role in (new["inputs"], new["checksums"]):  # without vectors of their own, they took the reward's
             if "vectors" in by_role:
                 by_role.setdefault("embeddings", by_role["vectors"])
-    if step == "subset" and not settings["encoding"].startswith(("auto", "utf")):  # it read UTF-8 in that code page too
-        new["code"] = {UNKNOWN: {}}
+    if step == "train" and settings["kind"] != "gru" and not method.endswith((".py", ".raml", ".erpo")):
+        for by_role in (new["inputs"], new["checksums"]):  # it was given vectors, and never used them
+            by_role.pop("vectors", None)
     if step == "train_system":
-        for by_role in (by_role for by_role in (new["inputs"], new["checksums"]) if "pretrained" in by_role):
-            by_role["start"] = by_role.pop("pretrained")
+        new |= _of_system(new)
     if step == "download" and "address" in settings and old["files"]:
         settings["address"] = without_secrets(settings["address"])
         new["pins"] = {settings["address"]: old["files"]["download"]}
     if step == "pretrained" and "revision" in old:
         new["pins"] = {f"{settings['name']}@{settings.get('revision', 'main')}": old["revision"]}
     return new
+
+
+def _of_system(record: dict[str, Any]) -> dict[str, Any]:
+    roles = {"pairs": "corpus", "pretrained": "start"}
+    inputs, checksums = (
+        {roles[role]: value for role, value in record[name].items()} for name in ("inputs", "checksums")
+    )
+    if "corpus" in checksums:
+        checksums["corpus"] = systems.as_files_of_corpus(checksums["corpus"])
+    variant = f"{record['variant'].replace('pair_likelihood', 'likelihood')} models.lstm"
+    settings = systems.as_row(record["settings"])
+    return {"step": "train", "settings": settings, "variant": variant, "inputs": inputs, "checksums": checksums}
 
 
 def _without_nulls(settings: dict[str, Any]) -> dict[str, Any]:

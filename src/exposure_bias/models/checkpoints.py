@@ -5,18 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
 
-from exposure_bias.errors import UserError
 from exposure_bias.files import check_format, damaged, writing
 from exposure_bias.migrations import checkpoints as migrations
 
 FORMAT = 3
-
-_KINDS = {
-    "sentence": "a row of Table 1, and `decode` takes a system of Table 2.",
-    "system": "a system of Table 2. Use it with `exposure-bias decode`.",
-}
 
 
 def save(path: Path, content: dict[str, Any]) -> None:
@@ -38,16 +31,3 @@ def load(path: Path) -> dict[str, Any]:
     except Exception as error:  # unpickling can raise anything
         raise damaged(path, error) from error
     return migrations.current(check_format(path, content, FORMAT))
-
-
-def save_model(folder: Path, kind: str, weights: dict[str, Tensor], content: dict[str, Any]) -> None:
-    """`model.pt`: the weights, with all that is needed to use them elsewhere."""
-    weights = {name: value.cpu() for name, value in weights.items()}
-    save(folder / "model.pt", {"kind": kind, **content, "weights": weights})
-
-
-def load_model(folder: Path, kind: str) -> dict[str, Any]:
-    content = load(folder / "model.pt")
-    if content["kind"] != kind:
-        raise UserError(f"{folder} holds {_KINDS[content['kind']]}")
-    return content

@@ -1,5 +1,6 @@
 """What methods, search and measures may ask of a decoder, and the losses that follow from it."""
 
+from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
 from torch import Tensor
@@ -8,6 +9,31 @@ from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.output import Output, Weights
 
 Memory = Any  # what a decoder has read of some sentences, in a form of its own
+
+
+@dataclass(frozen=True)
+class Given:
+    """What a decoder is conditioned on, for each of B sentences."""
+
+    z: Tensor  # [B, Z]
+    inputs: Batch | None = None  # on pairs
+    origin: Tensor | None = None  # [B] which of the inputs each sentence has, if not the one of its own number
+
+    def __len__(self) -> int:
+        return len(self.z)
+
+    def select(self, rows: Tensor) -> "Given":
+        """For these sentences. One may be named several times, and its input is still encoded once."""
+        return Given(self.z[rows], self.inputs, rows if self.origin is None else self.origin[rows])
+
+    def for_each(self, values: Tensor) -> Tensor:
+        """From a value for each input to one for each sentence."""
+        return values if self.origin is None else values.index_select(0, self.origin)
+
+    def padded_inputs(self) -> tuple[Tensor, Tensor]:
+        """[B, S] each sentence's input with its end symbol, and [B, S] where that is padding."""
+        assert self.inputs is not None
+        return self.for_each(self.inputs.padded(self.inputs.words)), self.for_each(self.inputs.padding())
 
 
 class Decoder(Protocol):
@@ -26,11 +52,11 @@ class Decoder(Protocol):
 
     def seed_dropout(self, seed: int) -> None: ...
 
-    def states(self, batch: Batch, context: Tensor, z: Tensor) -> Tensor:
+    def states(self, batch: Batch, context: Tensor, given: Given) -> Tensor:
         """[N, H] the state that predicts each token, having read the earlier ones from `context` [N]."""
 
-    def begin(self, z: Tensor) -> Memory:
-        """Start a sentence for each of z [B, Z]. Its first step reads END."""
+    def begin(self, given: Given) -> Memory:
+        """Start B sentences. Their first step reads END."""
 
     def step(self, words: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
         """Read one more word [B] of each sentence, and return the states [B, H] that predict the next.
@@ -39,7 +65,24 @@ class Decoder(Protocol):
         """
 
     def select(self, memory: Memory, rows: Tensor | slice) -> Memory:
-        """Keep only these sentences, in this order."""
+        """Keep only these sentences, in this order.
+
+        A beam gives rows [n, K]. A line then holds the hypotheses for one input, and the lines keep the order of the
+        inputs, so that those need not be copied.
+        """
+
+
+def inputs_behind(rows: Tensor | slice, inputs: int, sentences: int) -> Tensor | slice:
+    """For `select` on a memory of so many inputs and sentences: the inputs to keep."""
+    if isinstance(rows, slice):
+        return rows
+    if rows.dim() == 1:
+        return rows // (sentences // inputs)
+    return slice(None) if len(rows) == inputs else rows[:, 0] // (sentences // inputs)
+
+
+def flat(rows: Tensor | slice) -> Tensor | slice:
+    return rows if isinstance(rows, slice) else rows.flatten()
 
 
 @runtime_checkable
@@ -52,16 +95,39 @@ class Recurrent(Decoder, Protocol):
     def state_of(self, memory: Tensor) -> Tensor: ...
 
 
-def training_loss(
-    decoder: Decoder, batch: Batch, context: Tensor, targets: Tensor, z: Tensor, weights: Weights | None = None
-) -> Tensor:
-    """The sum of -weight * log p(target | the context's earlier words, z).
+@runtime_checkable
+class SharesDropout(Decoder, Protocol):
+    """A decoder that can search with dropout, and then score what it found with the very same masks."""
 
-    With one fixed z and no dropout, sentences that begin alike have the same states, and each of those is scored
-    once. That spares an eighth of the rows, which is not worth making a GPU hand the context back.
+    def begin_training(self, batch: Batch, given: Given) -> Memory:
+        """Start the batch's sentences from the longest to the shortest, with masks for all of their positions."""
+
+    def follow(self, batch: Batch, memory: Memory, paths: Tensor, rejoin: Tensor | None = None) -> Tensor:
+        """[N, K, H] the states that predict K paths [N, K].
+
+        After a token marked in `rejoin` [N], every path goes on from the first one's word and state.
+        """
+
+
+def training_loss(
+    decoder: Decoder,
+    batch: Batch,
+    context: Tensor,
+    targets: Tensor,
+    given: Given,
+    weights: Weights | None = None,
+    smoothing: float = 0,
+) -> Tensor:
+    """The sum of -weight * log p(target | the context's earlier words, what is given), with label smoothing.
+
+    With no inputs, one fixed z and no dropout, sentences that begin alike have the same states, and each of those is
+    scored once. That spares an eighth of the rows, which is not worth making a GPU hand the context back.
     """
-    states = decoder.states(batch, context, z)
-    if weights is not None or decoder.drops_out or z.requires_grad or not z.is_cpu or not (z == z[0]).all():
+    states, z = decoder.states(batch, context, given), given.z
+    if smoothing:
+        return decoder.output.smoothed_loss(states, targets, smoothing, weights)
+    all_alike = given.inputs is None and not decoder.drops_out and not z.requires_grad
+    if weights is not None or not (all_alike and z.is_cpu and (z == z[0]).all()):
         return decoder.output.loss(states, targets, weights=weights)
     prefixes, order = batch.prefixes(context).sort(stable=True)
     distinct, repeats = prefixes.unique_consecutive(return_counts=True)
@@ -69,5 +135,6 @@ def training_loss(
 
 
 def sentence_nll(decoder: Decoder, batch: Batch, z: Tensor) -> Tensor:
-    """[B] -log p(sentence | z), without a gradient."""
-    return batch.padded(decoder.output.nll(decoder.states(batch, batch.words, z), batch.words)).sum(1)
+    """[B] -log p(sentence | z, its input), without a gradient."""
+    states = decoder.states(batch, batch.words, Given(z, batch.inputs))
+    return batch.padded(decoder.output.nll(states, batch.words)).sum(1)

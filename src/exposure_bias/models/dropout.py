@@ -1,5 +1,9 @@
 """Dropout with random numbers of its own."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -16,8 +20,48 @@ class Dropout(nn.Module):
     def active(self) -> bool:
         return self.training and self.rate > 0
 
+    def seed(self, seed: int, device: torch.device) -> None:
+        if self.active:
+            self.generator = torch.Generator(device).manual_seed(seed)
+
     def forward(self, values: Tensor) -> Tensor:
         if not self.active:
             return values
         kept = torch.rand(values.shape, generator=self.generator, device=values.device) >= self.rate
         return values * kept / (1 - self.rate)
+
+
+class QuickDropout(Dropout):
+    """It spends 16 random bits on a unit. On a CPU, a draw for each unit would take a tenth of a Transformer's step."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not self.active:
+            return values
+        draws = torch.empty(-(-values.numel() // 4), dtype=torch.int64, device=values.device)
+        bits = draws.random_(-(2**63), None, generator=self.generator).view(torch.int16)[: values.numel()]
+        kept = bits.view_as(values) >= int(self.rate * 2**16) - 2**15
+        return values * kept.to(values.dtype).div_(1 - self.rate)
+
+
+class OwnRandomNumbers:
+    """For torch's own dropout, which draws from the default generator. That one belongs to the method."""
+
+    seed = 0  # set for each training step
+
+    @contextmanager
+    def in_use(self, device: torch.device, enabled: bool) -> Iterator[None]:
+        with torch.random.fork_rng([device] if device.type == "cuda" else [], enabled=enabled):
+            if enabled:
+                self.seed += 1
+                torch.manual_seed(self.seed)
+            yield
+
+
+@contextmanager
+def without_dropout(module: Any) -> Iterator[None]:
+    was_training = module.training
+    module.eval()
+    try:
+        yield
+    finally:
+        module.train(was_training)

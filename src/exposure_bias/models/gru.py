@@ -1,12 +1,11 @@
 """The paper's decoder: one GRU layer whose first state is a linear function of z."""
 
-import torch
-from torch import Generator, Tensor, nn
+from torch import Tensor, nn
 
-from exposure_bias.data.vocabulary import END
 from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.output import Output
 from exposure_bias.kernels.recurrence import GRU
+from exposure_bias.models.decoder import Given, flat
 from exposure_bias.models.dropout import Dropout
 from exposure_bias.models.settings import ModelSettings
 
@@ -33,25 +32,24 @@ class GRUDecoder(nn.Module):
         return self.dropout.active
 
     def seed_dropout(self, seed: int) -> None:
-        if self.dropout.active:
-            self.dropout.generator = Generator(self.output.weight.device).manual_seed(seed)
+        self.dropout.seed(seed, self.output.weight.device)
 
-    def states(self, batch: Batch, context: Tensor, z: Tensor) -> Tensor:
-        inputs = torch.cat([context.new_full((len(batch),), END), context.index_select(0, batch.previous)])
+    def states(self, batch: Batch, context: Tensor, given: Given) -> Tensor:
+        inputs, first = batch.shifted(context), self.begin(given)
         if not self.drops_out:
-            return self.state_of(self.gru.over(batch, self.embedding, inputs, self.start(z)))
-        outputs = self.gru.over_inputs(batch, self.dropout(self.embedding(inputs)), self.start(z))
+            return self.state_of(self.gru.over(batch, self.embedding, inputs, first))
+        outputs = self.gru.over_inputs(batch, self.dropout(self.embedding(inputs)), first)
         return self.state_of(self.dropout(outputs))
 
-    def begin(self, z: Tensor) -> Tensor:
-        return self.start(z)
+    def begin(self, given: Given) -> Tensor:
+        return self.start(given.z)
 
     def step(self, words: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         memory = self.gru.step(self.embedding(words), memory)
         return self.state_of(memory), memory
 
     def select(self, memory: Tensor, rows: Tensor | slice) -> Tensor:
-        return memory[rows]
+        return memory[flat(rows)]
 
     def read(self, spans: Batch, words: Tensor, memory: Tensor) -> Tensor:
         return self.gru.over(spans, self.embedding, words, memory)[spans.last]

@@ -57,14 +57,15 @@ class SentenceModel(nn.Module):
         return self.decoder.output.weight.device
 
     @torch.no_grad()
-    def start_from(self, vectors: Tensor, counts: Tensor) -> None:
+    def initialize(self, vectors: Tensor, counts: Tensor) -> None:
         """Start the embeddings from unit vectors, or from their own noise, and the output from word frequencies."""
         if isinstance(self.decoder, GRUDecoder):  # a Transformer's embeddings have its own size and scale
             weight = self.decoder.embedding.weight
             if self.settings.embeddings != "random":
                 weight.copy_(vectors * vectors.shape[1] ** 0.5)  # which has unit variance
             weight *= self.settings.embedding_scale
-        self.decoder.output.bias.copy_(((counts + 1) / (counts + 1).sum()).log())
+        if self.settings.kind != "lstm":  # which starts as Wiseman and Rush's does
+            self.decoder.output.bias.copy_(((counts + 1) / (counts + 1).sum()).log())
 
     def posterior(self, batch: Batch) -> Gaussian:
         if self.encoder is None or not isinstance(self.decoder, GRUDecoder):

@@ -5,21 +5,20 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from exposure_bias.data.settings import Origin
-from exposure_bias.settings import Count, PathText, Positive, Section, Share, Text, Units, Unnamed
-
-TRANSFORMER = "models.transformer"
+from exposure_bias.settings import MAX_UNITS, Count, PathText, Positive, Section, Share, Text, Units, Unnamed
 
 
 class ModelSettings(Section):
     """The section `model`."""
 
-    kind: Literal["gru", "transformer"] = "gru"
+    kind: Literal["gru", "lstm", "transformer"] = "gru"
     # These two name a run through the job that fetches the model.
     pretrained: Annotated[PathText | None, Unnamed()] = None
     revision: Annotated[Text | None, Unnamed()] = None
     hidden: Units = 128
-    layers: Annotated[Count, Field(le=100)] | None = None  # of a Transformer
+    layers: Annotated[Count, Field(le=100)] | None = None  # of an LSTM or a Transformer, and on each side of pairs
     heads: Count | None = None
+    feed_forward: Annotated[Count, Field(le=4 * MAX_UNITS)] | None = None  # by default four times `hidden`
     code: Units = 32  # dimensions of z
     dropout: Share = 0.0
     tied: bool = False
@@ -27,14 +26,21 @@ class ModelSettings(Section):
     # the job that makes those vectors.
     embeddings: Annotated[Literal["center", "unit", "whiten", "random"], Unnamed()] = "center"
     embedding_scale: Positive = 0.3  # their standard deviation at the start
+    initialization: Literal["uniform", "pytorch"] = "uniform"  # of the LSTM
 
     @property
     def depth(self) -> int:
-        return self.layers or 2
+        return self.layers or (2 if self.kind == "transformer" else 1)
 
     @property
     def head_count(self) -> int:
         return self.heads or 4
+
+    def module(self, on_pairs: bool) -> str | None:
+        """The one that holds its decoder, unless that is the GRU."""
+        if self.kind == "transformer":
+            return "models.encoder_decoder" if on_pairs and not self.pretrained else "models.transformer"
+        return "models.lstm" if self.kind == "lstm" else None
 
     @model_validator(mode="before")
     @classmethod
@@ -43,8 +49,10 @@ class ModelSettings(Section):
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
-        if self.kind == "gru" and (self.pretrained or self.heads or self.layers not in (None, 1)):
-            raise ValueError("pretrained, layers and heads need `kind: transformer`. The GRU has one layer")
+        if self.kind != "transformer" and (self.pretrained or self.heads or self.feed_forward):
+            raise ValueError("pretrained, heads and feed_forward need `kind: transformer`")
+        if self.kind == "gru" and self.depth > 1:
+            raise ValueError("layers needs `kind: transformer` or `kind: lstm`. The GRU has one layer")
         if self.kind == "transformer" and not self.pretrained and self.hidden % (8 * self.head_count):
             raise ValueError(f"hidden must be a multiple of 8 times heads ({self.head_count}), not {self.hidden}")
         return self
@@ -54,10 +62,3 @@ class Pretrained(Section):
     source: Origin
     revision: str | None
     fetch_from: Annotated[str, Unnamed()]
-
-
-class Seq2SeqSettings(Section):
-    hidden: Units = 96
-    layers: Annotated[Count, Field(le=100)] = 1
-    dropout: Share = 0.2
-    initialization: Literal["uniform", "pytorch"] = "uniform"

@@ -1,4 +1,4 @@
-"""`model.pt`: a trained sentence model with all that is needed to use it elsewhere."""
+"""`model.pt`: a trained model with all that is needed to use it elsewhere."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -20,8 +20,14 @@ OWN = "own."  # starts the names of the method's parameters, which are saved but
 class Trained:
     model: SentenceModel
     vocabulary: Vocabulary
-    text: dict[str, Any]  # how the corpus was tokenised
+    text: dict[str, Any]  # the corpus's task, and how it was tokenised
     seed: int
+    input_vocabulary: Vocabulary | None = None  # on pairs
+    raw: bool = False  # whether its scores are logits that rank hypotheses, and no probabilities
+
+    @property
+    def task(self) -> str:
+        return self.text.get("task", "text")
 
     def save(self, folder: Path) -> None:
         """A pretrained decoder's weights and tokeniser go beside `model.pt`, as the transformers library reads them."""
@@ -30,29 +36,36 @@ class Trained:
         content: dict[str, Any] = {"shape": shape | model.settings.identity(), "seed": self.seed, "text": self.text}
         if not isinstance(vocabulary, Subwords):
             content["words"] = vocabulary.words
+            if self.input_vocabulary is not None:
+                content["input_words"] = self.input_vocabulary.words
         elif not vocabulary.pretrained:
             content["subwords"] = {"definition": vocabulary.definition, "symbols": asdict(vocabulary.symbols)}
         else:
             model.decoder.export(folder)  # type: ignore[attr-defined]
             vocabulary.save(folder)
             weights = {name: value for name, value in weights.items() if name.startswith(OWN)}
-        checkpoints.save_model(folder, "sentence", weights, content)
+        weights = {name: value.cpu() for name, value in weights.items()}
+        checkpoints.save(folder / "model.pt", {**content, "raw": self.raw, "weights": weights})
 
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> "Trained":
-        content, pretrained = checkpoints.load_model(folder, "sentence"), None
+        content, pretrained = checkpoints.load(folder / "model.pt"), None
         if content.get("words"):
             vocabulary = Vocabulary(content["words"])
         elif subwords := content.get("subwords"):
             vocabulary = Subwords(subwords["definition"], Symbols(**subwords["symbols"]))
         else:
             vocabulary, pretrained = Subwords.load(folder), folder
+        inputs = None
+        if "input" in content["text"]:  # subwords serve both sides
+            inputs = Vocabulary(content["input_words"]) if "input_words" in content else vocabulary
         shape = content["shape"]
         symbols, embedding, latent = shape.pop("symbols"), shape.pop("embedding"), shape.pop("latent")
+        settings = ModelSettings(**shape)
         with torch.random.fork_rng(devices=[]):  # loading must not disturb the caller's random numbers
-            model = build_model(symbols, embedding, ModelSettings(**shape), latent, pretrained)
+            model = build_model(symbols, embedding, settings, latent, pretrained, len(inputs) if inputs else None)
         if not pretrained:
             model.load_state_dict(
                 {name: value for name, value in content["weights"].items() if not name.startswith(OWN)}
             )
-        return cls(model.to(device).eval(), vocabulary, content["text"], content["seed"])
+        return cls(model.to(device).eval(), vocabulary, content["text"], content["seed"], inputs, content["raw"])

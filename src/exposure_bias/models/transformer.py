@@ -1,8 +1,6 @@
 """A causal Transformer of the transformers library as a decoder: from scratch, or pretrained."""
 
 import inspect
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +13,8 @@ from exposure_bias.data.vocabulary import END
 from exposure_bias.errors import UserError
 from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.output import Output
+from exposure_bias.models.decoder import Given
+from exposure_bias.models.dropout import OwnRandomNumbers, without_dropout
 from exposure_bias.models.settings import ModelSettings
 
 TOKENS_AT_ONCE = 2048  # with padding, when no gradient is needed
@@ -36,7 +36,7 @@ class TransformerDecoder(nn.Module):
         super().__init__()
         self.body, self.output, self.dropout, self.start = body, output, dropout, start
         self.max_length: int | None = None
-        self._seed = 0
+        self._random = OwnRandomNumbers()
         # The library has renamed this argument, in some version after 5.17.
         self._cache_name = "cache" if "cache" in inspect.signature(body.forward).parameters else "past_key_values"
         config: Any = body.config
@@ -47,29 +47,31 @@ class TransformerDecoder(nn.Module):
         return self.training and self.dropout > 0
 
     def seed_dropout(self, seed: int) -> None:
-        self._seed = seed
+        self._random.seed = seed
 
-    def states(self, batch: Batch, context: Tensor, z: Tensor) -> Tensor:
+    def states(self, batch: Batch, context: Tensor, given: Given) -> Tensor:
         """Padding stands after a sentence's end, where causal attention never looks, so it needs no mask."""
         self._check_length(len(batch.sizes))
-        inputs = batch.padded(torch.cat([context.new_full((len(batch),), self.start), context[batch.previous]]))
+        inputs = batch.padded(batch.shifted(context, self.start))
         size = len(batch) if torch.is_grad_enabled() else max(1, TOKENS_AT_ONCE // len(batch.sizes))
         reduced = self.training and self.output.precision != torch.float32
-        with self._own_random_numbers(), torch.autocast(inputs.device.type, torch.bfloat16, enabled=reduced):
+        with (
+            self._random.in_use(inputs.device, self.drops_out),
+            torch.autocast(inputs.device.type, torch.bfloat16, enabled=reduced),
+        ):
             parts = [self.body(input_ids=part, use_cache=False).last_hidden_state for part in inputs.split(size)]
         return self._scaled(torch.cat(parts)[batch.sentence, batch.position].to(self.output.weight.dtype))
 
-    def begin(self, z: Tensor) -> Memory:
-        return Memory(None, len(z))
+    def begin(self, given: Given) -> Memory:
+        return Memory(None, len(given))
 
     def step(self, words: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
         if memory.cache is None:
             words = torch.full_like(words, self.start)
         else:
             self._check_length(memory.cache.get_seq_length() + 1)
-        self.body.eval()
-        read = self.body(input_ids=words[:, None], use_cache=True, **{self._cache_name: memory.cache})
-        self.body.train(self.training)
+        with without_dropout(self.body):
+            read = self.body(input_ids=words[:, None], use_cache=True, **{self._cache_name: memory.cache})
         return self._scaled(read.last_hidden_state[:, 0]), Memory(getattr(read, self._cache_name), len(words))
 
     def select(self, memory: Memory, rows: Tensor | slice) -> Memory:
@@ -78,8 +80,8 @@ class TransformerDecoder(nn.Module):
                 return memory
             rows = torch.arange(memory.sentences, device=self.output.weight.device)[rows]
         if memory.cache is not None:
-            memory.cache.reorder_cache(rows)
-        return Memory(memory.cache, len(rows))
+            memory.cache.reorder_cache(rows.flatten())
+        return Memory(memory.cache, rows.numel())
 
     def _scaled(self, states: Tensor) -> Tensor:
         return states
@@ -88,16 +90,6 @@ class TransformerDecoder(nn.Module):
         if self.max_length is not None and tokens > self.max_length:
             raise UserError(f"This model reads at most {self.max_length:,} tokens, and was given {tokens:,}.")
 
-    @contextmanager
-    def _own_random_numbers(self) -> Iterator[None]:
-        """The library's dropout draws from torch's default generator, which belongs to the method."""
-        device = self.output.weight.device
-        with torch.random.fork_rng([device] if device.type == "cuda" else [], enabled=self.drops_out):
-            if self.drops_out:
-                self._seed += 1
-                torch.manual_seed(self._seed)
-            yield
-
 
 def from_scratch(symbols: int, settings: ModelSettings) -> TransformerDecoder:
     """GPT-NeoX: layer norm before each block, and rotary positions, which set no limit on a text's length."""
@@ -105,7 +97,7 @@ def from_scratch(symbols: int, settings: ModelSettings) -> TransformerDecoder:
         "gpt_neox",
         vocab_size=symbols,
         hidden_size=settings.hidden,
-        intermediate_size=4 * settings.hidden,
+        intermediate_size=settings.feed_forward or 4 * settings.hidden,
         num_hidden_layers=settings.depth,
         num_attention_heads=settings.head_count,
         hidden_dropout=settings.dropout,

@@ -41,7 +41,9 @@ def preview(source: str | None, shown: int, everything: bool) -> None:
     if source is None:
         corpus = load_settings().corpus
     else:
-        others = load_settings().corpus.model_dump(exclude={"address", "sha256"}) if PARAMS.exists() else {}
+        others = (
+            load_settings().corpus.model_dump(exclude={"address", "sha256", "extra_tests"}) if PARAMS.exists() else {}
+        )
         try:
             corpus = CorpusSettings.model_validate(others | {"source": source})
         except ValidationError as error:

@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from exposure_bias.data import doubts, languages, subset
+from exposure_bias.data import doubts, languages, pair_subset, subset
+from exposure_bias.data.pairs import Pair
 from exposure_bias.data.reader import Reader, Sentence
-from exposure_bias.data.settings import CorpusSettings, SubsetSettings
+from exposure_bias.data.settings import CorpusSettings, PairSubsetSettings, SubsetSettings
 from exposure_bias.data.vocabulary import UNKNOWN, Vocabulary
 from exposure_bias.errors import UserError
 from exposure_bias.jobs.subset import sentences_of
 from exposure_bias.reports.parts.data_facts import LAYOUTS, left_out
 from exposure_bias.store import records, runner
-from exposure_bias.store.plan import Hardware
+from exposure_bias.store.plan import Hardware, Job
 from exposure_bias.study.data import subset_job
 from exposure_bias.study.naming import Namer
 
@@ -30,16 +32,47 @@ def preview(corpus: CorpusSettings, shown: int, everything: bool) -> Iterator[st
         yield f"Downloading the corpus to {download.folder}, where the workflow will find it."
         runner.run_job(download, namer.plan, devices=[])
 
-    settings, limit = SubsetSettings.model_validate(job.arguments), None if everything else SENTENCES
-    reader = Reader(settings.reading)
+    yield from (_pairs if corpus.task == "pairs" else _text)(corpus, job, shown, None if everything else SENTENCES)
+
+
+def _pairs(corpus: CorpusSettings, job: Job, shown: int, limit: int | None) -> Iterator[str]:
+    settings, downloads = PairSubsetSettings.model_validate(job.arguments), {k: Path(v) for k, v in job.inputs.items()}
+    prepared = pair_subset.prepare(settings, downloads, limit)
+    if limit and any(
+        file["sentences"] + prepared.facts["dropped"]["empty"] >= limit for file in prepared.facts["read"]
+    ):
+        yield f"Only the first {limit:,} pairs of each file were read. --all reads and checks everything."
+    yield from _decisions(prepared.facts["read"])
+    yield f"Kept {', '.join(f'{len(pairs):,} pairs for {name}' for name, pairs in prepared.splits.items())}."
+    yield from left_out(prepared.facts)
+    yield prepared.references["test"].treatment()
+    train = list(map(Pair.unpacked, prepared.splits["train"]))
+    if corpus.subwords:
+        yield "\nThe first training pairs, before they are cut into subwords:"
+        sides = [[pair.written[side].replace(subset.LINE_BREAK, "\\n") for pair in train[:shown]] for side in (0, 1)]
+    else:
+        yield "\nThe first training pairs, as tokens:"
+        sides = [_as_seen([pair.output if side else pair.input for pair in train], corpus, shown) for side in (0, 1)]
+    yield from (f"  input:  {given}\n  output: {wanted}" for given, wanted in zip(*sides, strict=True))
+    yield from (f"\nWarning: {doubt}" for doubt in prepared.facts["warnings"])
+
+
+def _as_seen(lines: list[str], corpus: CorpusSettings, shown: int) -> list[str]:
+    vocabulary = Vocabulary.most_frequent(lines, corpus.vocabulary, corpus.min_count or 1)
+    return [vocabulary.text(vocabulary.encode(line.split())) for line in lines[:shown]]
+
+
+def _text(corpus: CorpusSettings, job: Job, shown: int, limit: int | None) -> Iterator[str]:
+    settings = SubsetSettings.model_validate(job.arguments)
+    reader = Reader(settings.reading, corpus.unit == "record")
     sentences: list[Sentence] = []
     for part, origin in settings.source.items():
         fetched = Path(job.inputs[part]) if part in job.inputs else None
         with closing(sentences_of(origin, fetched, reader, settings.drawing)) as stream:
             sentences += (found := list(islice(stream, limit)))
         if len(found) == limit:
-            yield f"Only the first {limit:,} sentences of {corpus.source[part]} were read. --all reads everything."
-    yield from _decisions(reader)
+            yield f"Only the first {limit:,} sentences of {corpus.parts[part][0]} were read. --all reads everything."
+    yield from _decisions(reader.read)
 
     tally = subset.Tally()
     fitting = list(subset.within_length(sentences, corpus.min_tokens, corpus.max_tokens, tally))
@@ -51,7 +84,7 @@ def preview(corpus: CorpusSettings, shown: int, everything: bool) -> Iterator[st
     yield f"\nThe first {corpus.unit}s, as tokens:"
     yield from (f"  {line}" for line in fitting[:shown])
     if not kept:
-        raise UserError("No text is left to train on.")
+        raise UserError("No text is left to train on." if sentences else reader.why_empty())
     language = languages.code_of(corpus.language)
     found_doubts = [] if reader.as_published else doubts.about_reading(facts, kept[:20_000], language)
     if len(kept) >= 20 and not corpus.subwords:
@@ -59,12 +92,12 @@ def preview(corpus: CorpusSettings, shown: int, everything: bool) -> Iterator[st
     yield from (f"\nWarning: {doubt}" for doubt in found_doubts)
 
 
-def _decisions(reader: Reader) -> Iterator[str]:
-    for file in reader.read[:FILES]:
+def _decisions(read: list[dict[str, Any]]) -> Iterator[str]:
+    for file in read[:FILES]:
         how = [file["encoding"], file["format"], LAYOUTS[file["layout"]], "raw" if file["tokenize"] else "tokenised"]
         yield f"{file['file']}: {'; '.join(how)}; {file['sentences']:,} sentences"
-    if len(reader.read) > FILES:
-        yield f"and {len(reader.read) - FILES:,} more files"
+    if len(read) > FILES:
+        yield f"and {len(read) - FILES:,} more files"
 
 
 def _unknown_share(shuffled: list[str], size: int) -> float:

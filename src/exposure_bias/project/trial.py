@@ -37,16 +37,20 @@ def try_row(study: Jobs, name: str, steps: int, device_name: str | None) -> Iter
     device = devices.set_up(device_name or hardware.device, hardware.threads)
     if "teacher" in job.inputs and not records.exists(job.inputs["teacher"]):
         yield "Its teacher has not been trained yet, so an untrained one stands in."
+    if "start" in job.inputs and not records.exists(job.inputs["start"]):
+        yield "The row that it starts from has not been trained yet, so it starts from untrained weights."
     task = _task(study, job, device)
     task.method = watched = _Watched(task)
     settings, seconds, tokens = task.settings, 0.0, 0
+    rates = [group["lr"] for group in task.optimizer.param_groups]
     per_epoch = math.ceil(len(task.lengths) / settings.batch_size)
     yield f"{job.title}, on {devices.describe(device)}. The loss is in nats per sentence."
     for step in range(steps):
         epoch, at = divmod(step, per_epoch)
         order = randomness.stream(task.seed, "order", epoch).permutation(len(task.lengths))
         indices = order[at * settings.batch_size :][: settings.batch_size]
-        task.optimizer.param_groups[0]["lr"] = settings.learning_rate * rate_factor(settings, step, per_epoch, [])
+        for group, rate in zip(task.optimizer.param_groups, rates, strict=True):
+            group["lr"] = rate * rate_factor(settings, step, per_epoch, [])
         began = time.perf_counter()
         loss = loop.update(task, indices, step, step / per_epoch, task.seed, settings.clip)
         values = {"loss": (loss.total, len(indices)), **loss.counters}
@@ -64,7 +68,7 @@ def try_row(study: Jobs, name: str, steps: int, device_name: str | None) -> Iter
 
 def _task(study: Jobs, job: Job, device: torch.device) -> SentenceTask:
     inputs = {role: Path(folder) for role, folder in job.inputs.items()}
-    if not all(records.exists(folder) for role, folder in inputs.items() if role != "teacher"):
+    if not all(records.exists(folder) for role, folder in inputs.items() if role not in ("teacher", "start")):
         with locks.workflow():
             provide_inputs(job, study.plan, Shelf(), only_data=True)
     is_absent = "teacher" in inputs and not records.exists(inputs["teacher"])
@@ -89,6 +93,13 @@ class _Watched(Method):
             return states(batch, context, *others)
 
         decoder.states = noting
+
+    @property
+    def clips_summed_gradient(self) -> bool:
+        return self.method.clips_summed_gradient
+
+    def optimizer_phase(self, epoch: int) -> int:
+        return self.method.optimizer_phase(epoch)
 
     def loss(self, step: Step) -> Loss:
         self.read.clear()

@@ -3,11 +3,11 @@
 import pandas as pd
 
 from exposure_bias.files import write_json
-from exposure_bias.reports.parts.differences import describe
+from exposure_bias.reports.parts.differences import describe, further_nlls
 from exposure_bias.reports.parts.document import number, spread, write_csv
-from exposure_bias.reports.parts.listing import Listing
+from exposure_bias.reports.parts.listing import TITLES, Listing
 from exposure_bias.reports.parts.published import TABLE_1, paper_names
-from exposure_bias.reports.parts.runs import Runs
+from exposure_bias.reports.parts.runs import OF_OUTPUTS, Runs
 from exposure_bias.settings import Section
 from exposure_bias.store.work import Work
 
@@ -25,15 +25,25 @@ def run(work: Work, settings: Settings) -> None:
     write_csv(work.folder / "runs.csv", results)
     write_csv(work.folder / "table1.csv", summary)
     write_csv(work.folder / "curves.csv", runs.series("train", "curve", "training.json"))
-    metrics = {key: line.dropna().to_dict() for key, line in summary.set_index("row")[MEASURES].iterrows()}
+    metrics = {
+        key: line.dropna().to_dict() for key, line in summary.set_index("row")[measures(runs, results)].iterrows()
+    }
     write_json(work.folder / "metrics.json", {"format": 1, "rows": metrics})
+
+
+def measures(runs: Runs, results: pd.DataFrame) -> list[str]:
+    return [*MEASURES, *further_nlls(results), *of_outputs(runs, results)]
+
+
+def of_outputs(runs: Runs, results: pd.DataFrame) -> list[str]:
+    return [name for name in (*OF_OUTPUTS, *runs.own_measures) if name in results]
 
 
 def summarise(runs: Runs, results: pd.DataFrame) -> pd.DataFrame:
     names, lines = paper_names(runs.rows), []
     for row, seeds in runs.by_row(results):
         line = {"row": row.key, "label": row.label, "seeds": len(seeds)}
-        for name in MEASURES:
+        for name in measures(runs, results):
             line |= {name: seeds[name].mean(skipna=False), f"{name}_sd": seeds[name].std(skipna=False)}
         paper = TABLE_1.get(names.get(row.key, ""))
         line["paper_train_nll"] = paper.train_nll if paper else None
@@ -44,9 +54,11 @@ def summarise(runs: Runs, results: pd.DataFrame) -> pd.DataFrame:
 
 def progress(runs: Runs) -> list[list[str]]:
     """The header and the lines of Table 1 for the runs that have finished."""
-    lines = [["Row", "Seeds", "Train NLL", "Test NLL", "KL", "Gold share"]]
-    for row, seeds in runs.by_row(runs.evaluated()):
+    results = runs.evaluated()
+    names = of_outputs(runs, results)
+    lines = [["Row", "Seeds", *(TITLES.get(name, name) for name in names), "Train NLL", "Test NLL", "KL", "Gold share"]]
+    for row, seeds in runs.by_row(results):
         kl = number(seeds["kl"].mean()) if row.latent else ""
-        nlls = spread(seeds["train_nll"]), spread(seeds["test_nll"])
-        lines.append([row.label, f"{len(seeds)} of {len(runs.seeds)}", *nlls, kl, number(seeds["gold_share"].mean())])
+        cells = (spread(seeds[name]) for name in (*names, "train_nll", "test_nll"))
+        lines.append([row.label, f"{len(seeds)} of {len(runs.seeds)}", *cells, kl, number(seeds["gold_share"].mean())])
     return lines

@@ -16,7 +16,11 @@ from exposure_bias.reports.parts.statistics import LEVEL
 from exposure_bias.settings import Section
 from exposure_bias.store.work import Work
 
-SOURCES = {"generation": "in unprompted samples", "continuations": "in continuations"}  # of generated text
+SOURCES = {
+    "table2": "in its outputs",
+    "generation": "in unprompted samples",
+    "continuations": "in continuations",
+}  # of generated text
 
 
 class Settings(Section):
@@ -26,43 +30,68 @@ class Settings(Section):
 
 
 def run(work: Work, settings: Settings) -> None:
-    runs = Runs(settings.listing, work.inputs)
+    everything = Runs(settings.listing, work.inputs)
+    runs = everything.having("evaluate")
     weighted = runs.measures("marginal")
-    results = runs.evaluated().merge(weighted, validate="1:1")
+    results = runs.evaluated().merge(weighted, validate="1:1") if runs.rows else weighted
     gaps = differences.nll_differences(runs, results, settings.effect)
-    texts = {
-        name: text_differences.paired(runs, scores.load(work.inputs[name]), name)
-        for name in SOURCES
-        if name in work.inputs
-    }
+    sources = (name for name in SOURCES if name in work.inputs)
+    texts = {name: differences.paired(everything, scores.load(work.inputs[name]), name) for name in sources}
     texts = {name: lines for name, lines in texts.items() if not lines.empty}
     write_csv(work.folder / "comparisons.csv", pd.concat([gaps, *texts.values()]))
     write_csv(work.folder / "marginal.csv", weighted)
+
+    # In a study of pairs the outputs come first, and their figure opens the report.
+    lead = "table2" if "table2" in texts and all(row.task != "text" for row in everything.rows) else "nll"
     shown = differences.deciding(runs, gaps)
-    pages = {f"comparisons_{name}": text_differences.forest(lines) for name, lines in texts.items()}
-    style.save(differences.forest(shown), work.folder, "comparisons", **pages)
+    figures = {name: text_differences.forest(lines) for name, lines in texts.items()}
+    figures = {"nll": differences.forest(shown)} | figures if lead == "nll" or not gaps.empty else figures
+    pages = {name: "comparisons" if name == lead else f"comparisons_{name}" for name in figures}
+    style.save(figures.pop(lead), work.folder, "comparisons", **{pages[name]: figures[name] for name in figures})
 
     document = Document("Do the rows differ?")
-    document.warning(runs.kept_notice())
+    document.warning(everything.kept_notice())
     document.warning(runs.tokenizer_notice())
-    document.warning(_distillation_notice(runs))
-    if gaps.empty:
-        document.text("Nothing to compare: a row needs a `baseline`, or a likelihood row with the same latent flag.")
-    else:
+    document.warning(_distillation_notice(everything))
+    if lead != "nll":
+        _add_texts(document, lead, texts.pop(lead), pages[lead])
+    if not gaps.empty:
         decided = shown.to_dict("records")
-        _add_differences(document, runs, decided, int(results["sentences"].iloc[0]))
+        _add_differences(document, runs, decided, int(results["sentences"].iloc[0]), pages["nll"])
+        _add_further_tests(document, gaps[gaps["measure"].isin(differences.further_nlls(results))])
         _add_outlook(document, decided, settings.effect)
         document.findings += _findings(decided, len(runs.seeds), settings.effect)
+    elif lead == "nll":
+        document.text("No NLLs to compare: a row needs a `baseline`, or a likelihood row with the same latent flag.")
     for name, lines in texts.items():
-        document.heading(f"Generated text, {SOURCES[name]}")
-        text_differences.add_tables(document, f"comparisons_{name}", lines)
-        caption = f"The differences {SOURCES[name]}. A filled mark's interval excludes zero."
-        document.figure(f"comparisons_{name}", caption, pdf="comparisons")
-        document.findings += text_differences.findings(lines, SOURCES[name])
-    sweep = pd.read_csv(work.inputs["figure4"] / "figure4.csv") if "figure4" in work.inputs else None
-    claims.add_verdicts(document, runs, results, sweep)
-    _add_marginal(document, runs, results, settings.weighting.importance_samples)
+        _add_texts(document, name, lines, pages[name])
+    if runs.rows:
+        sweep = pd.read_csv(work.inputs["figure4"] / "figure4.csv") if "figure4" in work.inputs else None
+        claims.add_verdicts(document, runs, results, sweep)
+        _add_marginal(document, runs, results, settings.weighting.importance_samples)
     document.save(work.folder, "comparisons")
+
+
+def _add_texts(document: Document, source: str, lines: pd.DataFrame, page: str) -> None:
+    document.heading("Outputs for the test inputs" if source == "table2" else f"Generated text, {SOURCES[source]}")
+    text_differences.add_tables(document, f"comparisons_{source}", lines)
+    document.figure(
+        page, f"Each row minus its baseline, {SOURCES[source]}. A filled mark is a verdict.", pdf="comparisons"
+    )
+    document.findings += text_differences.findings(lines, SOURCES[source])
+
+
+def _add_further_tests(document: Document, gaps: pd.DataFrame) -> None:
+    if not gaps.empty:
+        about = "The same differences in NLL on the further test sets, with their intervals over seeds."
+        lines = (
+            [line["label"], line["baseline"], line["measure"][5:-4], interval_of(line).show(), fairness.shown(line)]
+            for line in gaps.to_dict("records")
+        )
+        document.text(about)
+        document.table(
+            "comparisons_tests", about, ["Row", "Baseline", "Test set", "Difference", "Reading"], lines, words=3
+        )
 
 
 def _distillation_notice(runs: Runs) -> str | None:
@@ -88,7 +117,7 @@ def _about_seeds(seeds: int, rows: int) -> str:
     )
 
 
-def _add_differences(document: Document, runs: Runs, decided: list[dict[str, Any]], weighted: int) -> None:
+def _add_differences(document: Document, runs: Runs, decided: list[dict[str, Any]], weighted: int, page: str) -> None:
     about = "Each row's test NLL minus its baseline's, in nats per sentence, so below zero is better."
     if latent := [line["label"] for line in decided if line["measure"] == "importance_nll"]:
         about += (
@@ -128,8 +157,9 @@ def _add_differences(document: Document, runs: Runs, decided: list[dict[str, Any
             del cells[2]
     document.table("comparisons", f"{about} Intervals are {LEVEL:.0%} t intervals.", header, lines, words=2 + overrides)
     document.figure(
-        "comparisons",
+        page,
         "Each row's test NLL minus its baseline's. A filled mark is a verdict, and a grey one is withheld.",
+        pdf="comparisons",
     )
 
 
@@ -194,22 +224,30 @@ def _findings(decided: list[dict[str, Any]], seeds: int, effect: float) -> list[
 
 
 def _add_marginal(document: Document, runs: Runs, results: pd.DataFrame, samples: int) -> None:
-    document.heading("Beyond the bound")
-    document.text(
-        f"On {results['sentences'].iloc[0]:,} test sentences, with {samples} importance samples. Perplexity is per "
-        "token, the end symbol included, from the importance-weighted NLL, which is exact for a deterministic row. "
-        f"Mutual information between sentence and z is in nats. {over_seeds(runs.seeds)}"
+    sentences, columns = (
+        f"On {results['sentences'].iloc[0]:,} test sentences",
+        {"bound_nll": "NLL", "perplexity": "Perplexity"},
     )
-    columns = {
-        "bound_nll": "Bound",
-        "importance_nll": "Importance-weighted NLL",
-        "perplexity": "Perplexity",
-        "mutual_information": "Mutual information",
-        "active_units": "Active units",
-    }
+    title, about = "Perplexity", f"{sentences}. Perplexity is per token, the end symbol included."
+    if any(row.latent for row in runs.rows):
+        title, about = (
+            "Beyond the bound",
+            (
+                f"{sentences}, with {samples} importance samples. Perplexity is per token, the end symbol included, from "
+                "the importance-weighted NLL, which is exact for a deterministic row. Mutual information between sentence "
+                "and z is in nats."
+            ),
+        )
+        columns = {
+            "bound_nll": "Bound",
+            "importance_nll": "Importance-weighted NLL",
+            "perplexity": "Perplexity",
+            "mutual_information": "Mutual information",
+            "active_units": "Active units",
+        }
+    document.heading(title)
+    document.text(f"{about} {over_seeds(runs.seeds)}")
     lines = (
         [row.label, *(spread(seeds[name].astype(float)) for name in columns)] for row, seeds in runs.by_row(results)
     )
-    document.table(
-        "marginal", f"Measures beyond the bound. {over_seeds(runs.seeds)}", ["Row", *columns.values()], lines
-    )
+    document.table("marginal", f"{title}. {over_seeds(runs.seeds)}", ["Row", *columns.values()], lines)

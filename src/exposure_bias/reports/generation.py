@@ -12,7 +12,7 @@ from exposure_bias.measures import generate
 from exposure_bias.reports.parts import scores, style
 from exposure_bias.reports.parts.document import Document, number, over_seeds, spread, write_csv
 from exposure_bias.reports.parts.listing import Listing
-from exposure_bias.reports.parts.runs import Runs
+from exposure_bias.reports.parts.runs import Runs, own_values
 from exposure_bias.reports.parts.scores import Score
 from exposure_bias.settings import Section
 from exposure_bias.store.work import Work
@@ -50,7 +50,7 @@ def run(work: Work, settings: Settings) -> None:
     own = list(scores.own_scores(runs, settings.own_measures))
     for name in settings.own_measures:  # in the order of the sweep's lines
         sweep[name] = [score.value for score in own if score.measure == name]
-        real[name] = statistics.mean(scores.own_values(work.inputs[f"own/{name}"])[1][None])
+        real[name] = statistics.mean(own_values(work.inputs[f"own/{name}"])[1][None])
     columns = COLUMNS | {name: (name, 3) for name in settings.own_measures}
     group = f"temperature {shown:g}"
     blocks = {(run["row"], run["seed"]): read_json(at / "result.json")["by_block"] for run, at in runs.each("generate")}

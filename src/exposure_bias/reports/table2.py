@@ -1,21 +1,33 @@
-"""Table 2: beam-search optimization against likelihood."""
+"""Table 2: the outputs of every row that decodes an input, for each test set, beam and length penalty."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
 
 from exposure_bias.files import read_json
-from exposure_bias.reports.parts.document import Document, listed, over_seeds, spread, write_csv
-from exposure_bias.reports.parts.listing import Listing
-from exposure_bias.reports.parts.runs import Runs
-from exposure_bias.reports.parts.statistics import t_interval
+from exposure_bias.reports.parts import data_facts, differences, fairness, scores, style
+from exposure_bias.reports.parts.document import Document, listed, over_seeds, span, spread, write_csv
+from exposure_bias.reports.parts.listing import TITLES, Listing
+from exposure_bias.reports.parts.runs import OF_OUTPUTS, Runs, own_values
+from exposure_bias.reports.parts.scores import Score
 from exposure_bias.settings import Section
 from exposure_bias.store import records
 from exposure_bias.store.work import Work
 
-TASKS = {"ordering": "word ordering", "translation": "translation"}
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+COLUMNS = ["system", "beam", "seed", "bleu", "folder", "row", "test", "length_penalty", "chrf", "length_ratio", "file"]
+CONDITIONS = {"data": "Data", "test": "Test set", "length_penalty": "Length penalty"}
 PUBLISHED = {  # Wiseman and Rush (2016), at test beams 1, 5 and 10
     "ordering": (
         "word ordering on the Penn Treebank",
         [["seq2seq", "25.2", "29.8", "31.0"], ["BSO", "28.0", "33.2", "34.3"], ["ConBSO", "28.6", "34.3", "34.5"]],
     ),
-    "translation": (
+    "pairs": (
         "IWSLT 2014 German to English",
         [["seq2seq", "22.53", "24.03", "23.87"], ["BSO", "23.83", "26.36", "25.48"]],
     ),
@@ -24,78 +36,165 @@ PUBLISHED = {  # Wiseman and Rush (2016), at test beams 1, 5 and 10
 
 class Settings(Section):
     listing: Listing
-    data: str
-    hidden: int
-    layers: int
-    pretrain_epochs: int
-    epochs: int
+    own_measures: list[str]
 
 
 def run(work: Work, settings: Settings) -> None:
     runs = Runs(settings.listing, work.inputs)
-    pairs, results = read_json(work.inputs["pairs"] / "pairs.json"), runs.series("decode", "beams")
-    results["folder"] = [str(work.inputs[f"train/{row}/{seed}"]) for row, seed in results[["row", "seed"]].values]
-    write_csv(
-        work.folder / "table2.csv",
-        results.assign(system=results["label"])[["system", "beam", "seed", "bleu", "folder"]],
+    names = {row.key: f"word ordering on {row.data}" if row.task == "ordering" else row.data for row in runs.rows}
+    results = runs.outputs()
+    results = results.assign(system=results["label"], data=results["row"].map(names))
+    first = results.drop_duplicates(["row", "seed", "test"])  # with the first beam and penalty
+    by_beam = pd.concat(
+        run.sort_values("beam", kind="stable") for _, run in results.groupby(["row", "seed"], sort=False)
     )
-    devices = dict.fromkeys(records.read(folder).facts["device"] for _, folder in runs.each("train"))
+    write_csv(work.folder / "table2.csv", by_beam[[*COLUMNS, *settings.own_measures]])
+    scores.save(work.folder, list(_scores(runs, first, settings.own_measures)))
+    style.save(_figure(runs, results), work.folder, "table2")
 
-    sizes = " / ".join(f"{size:,}" for size in pairs["sizes"].values())
-    dropped = f" {pairs['dropped']:,} empty or long training pairs were dropped." if pairs["dropped"] else ""
-
-    unknown = " Words outside the vocabulary are <unk> on both sides, and match." * (pairs["task"] == "ordering")
-
-    document = Document(f"Table 2: BLEU for {TASKS[pairs['task']]}")
-    document.items(
-        [
-            f"Data: {settings.data}. {sizes} train / validation / test pairs.{dropped}",
-            f"Model: {settings.layers} x {settings.hidden} units. Every system has {settings.pretrain_epochs} "
-            f"epochs of likelihood and then {settings.epochs} of its own, and validation BLEU picks its checkpoint. "
-            f"Trained on {'; '.join(devices)}.",
-            f"BLEU: sacrebleu, {results['signature'].iloc[0]}.{unknown} {over_seeds(runs.seeds)}",
-        ]
-    )
+    document = Document(f"Table 2: BLEU for {listed(dict.fromkeys(names.values()))}")
+    document.items([*_heading(runs, names), *data_facts.scoring_lines(results), over_seeds(runs.seeds)])
     document.warning(runs.kept_notice())
-    scores = {
-        row.label: lines.pivot(index="seed", columns="beam", values="bleu") for row, lines in runs.by_row(results)
-    }
-    baseline = scores["seq2seq"]
-    header = ["System", *(f"Beam {beam}" for beam in baseline)]
-    caption = f"Test BLEU for {TASKS[pairs['task']]}. {over_seeds(runs.seeds)}"
-    document.table(
-        "table2", caption, header, ([name, *(spread(table[beam]) for beam in table)] for name, table in scores.items())
-    )
-    document.text("The gain over seq2seq, paired by seed, with its 95% t interval:")
-    gains = {name: table - baseline for name, table in scores.items() if table is not baseline}
-    document.table(
-        "table2_gains",
-        "The gain in BLEU over seq2seq, with its paired 95% t interval.",
-        header,
-        ([name, *(t_interval(table[beam]).show() for beam in table)] for name, table in gains.items()),
-    )
-
-    widest_gains = (f"{name} {t_interval(table[baseline.columns[-1]]).show()}" for name, table in gains.items())
-    document.findings.append(
-        f"In {TASKS[pairs['task']]} with a beam of {baseline.columns[-1]}, the gains in BLEU over seq2seq "
-        f"are: {listed(widest_gains)}."
-    )
-
-    data, published = PUBLISHED[pairs["task"]]
-    document.heading("Published figures, from other data")
-    document.text(f"Wiseman and Rush (2016), {data}. These are not results of this run.")
-    document.table(
-        "table2_published",
-        f"BLEU published by Wiseman and Rush (2016): {data}.",
-        ["System", "Beam 1", "Beam 5", "Beam 10"],
-        published,
-    )
-
-    widest = results[(results["beam"] == results["beam"].max()) & (results["seed"] == runs.seeds[0])]
-    document.heading(f"The first test sentences, at beam {results['beam'].max()} and seed {runs.seeds[0]}")
-    first = read_json(next(runs.each("decode"))[1] / "result.json")
-    texts = {"Source": first["sources"], "Reference": first["references"]}
-    texts |= dict(zip(widest["label"], widest["examples"], strict=True))
-    lines = ([name, examples[index]] for index in range(len(first["sources"])) for name, examples in texts.items())
-    document.table("table2_samples", "The first test sentences.", ["", "Text"], lines, words=2)
+    for measure in OF_OUTPUTS:
+        _add_measure(document, runs, results, measure)
+        if measure == "bleu":
+            _add_gains(document, runs, results)
+            document.figure("table2", f"BLEU against the width of the beam. {over_seeds(runs.seeds)}")
+    for measure in settings.own_measures:
+        _add_measure(document, runs, first, measure)
+    for (data, beam), lines in first[first["test"] == "test"].groupby(["data", "beam"], sort=False):
+        document.findings.append(
+            f"For {data} with a beam of {beam}, the test BLEU is {span(lines.groupby('row')['bleu'].mean())}."
+        )
+    _add_published(document, runs)
+    _add_examples(document, first[(first["test"] == "test") & (first["seed"] == runs.seeds[0])])
     document.save(work.folder, "table2")
+
+
+def _scores(runs: Runs, first: pd.DataFrame, own_measures: list[str]) -> Iterator[Score]:
+    for line in first.to_dict("records"):
+        run, group = (line["row"], line["seed"]), f"{line['test']}, beam {line['beam']}"
+        for name in OF_OUTPUTS:
+            yield Score(
+                *run, group, name, None if name == "length_ratio" else "higher", line[name], basis=line["basis"]
+            )
+        for name in own_measures:
+            better, values = own_values(runs.folders[f"own/{name}/{run[0]}/{run[1]}"])
+            yield Score(*run, group, name, better, line[name], values[line["test"]], line["basis"])
+
+
+def _heading(runs: Runs, names: dict[str, str]) -> Iterator[str]:
+    corpora = {names[row.key]: read_json(runs.folders[f"corpus/{row.key}"] / "corpus.json") for row in runs.rows}
+    for name, corpus in corpora.items():
+        yield " ".join([data_facts.corpus_line(name, corpus), *corpus["warnings"]])
+    labels = {row.key: row.label for row in runs.rows}
+    made: dict[str, list[str]] = {}
+    for row in runs.rows:
+        settings = records.read(runs.folders[f"train/{row.key}/{runs.seeds[0]}"]).settings
+        start = f"from {labels[row.starts[0]]}" if row.starts else f"{_model(settings)} from scratch"
+        made.setdefault(f"{start}, for up to {settings['max_epochs']} epochs", []).append(row.label)
+    devices = dict.fromkeys(records.read(folder).facts["device"] for _, folder in runs.each("train"))
+    yield f"Training, on {'; '.join(devices)}. " + " ".join(f"{listed(rows)}: {how}." for how, rows in made.items())
+
+
+def _model(settings: dict[str, Any]) -> str:
+    return f"{'an LSTM' if settings['kind'] == 'lstm' else 'a Transformer'} of {settings['hidden']} units"
+
+
+def _add_grid(
+    document: Document,
+    name: str,
+    caption: str,
+    lines: pd.DataFrame,
+    cell: Callable[[pd.DataFrame], str],
+    also: dict[str, str],
+) -> None:
+    """A table with a column for each beam, and a line for each row under each condition that varies."""
+    varying = {column: title for column, title in CONDITIONS.items() if lines[column].nunique() > 1}
+    beams, table = sorted(lines["beam"].unique()), []
+    for _, condition in lines.groupby(list(CONDITIONS), sort=False):
+        for _, own in condition.groupby("row", sort=False):
+            words = (own[column].iloc[0] for column in ("label", *also, *varying))
+            cells = (cell(own[own["beam"] == beam]) for beam in beams)
+            table.append([*(word if isinstance(word, str) else f"{word:g}" for word in words), *cells])
+    header = ["System", *also.values(), *varying.values(), *(f"Beam {beam}" for beam in beams)]
+    document.table(name, caption, header, table, words=len(header) - len(beams))
+
+
+def _add_measure(document: Document, runs: Runs, results: pd.DataFrame, measure: str) -> None:
+    title = (
+        "Length of the outputs over that of the references"
+        if measure == "length_ratio"
+        else TITLES.get(measure, measure)
+    )
+    if measure != "bleu":
+        document.heading(title)
+    name, decimals = "table2" if measure == "bleu" else f"table2_{measure}", 2 if measure in ("bleu", "chrf") else 3
+    _add_grid(
+        document, name, f"{title}. {over_seeds(runs.seeds)}", results, lambda own: spread(own[measure], decimals), {}
+    )
+
+
+def _add_gains(document: Document, runs: Runs, results: pd.DataFrame) -> None:
+    keys = [*CONDITIONS, "beam"]
+    parts = []
+    for values, lines in results.groupby(keys, sort=False):
+        bleus = [
+            Score(x["row"], x["seed"], "", "bleu", "higher", x["bleu"], basis=x["basis"])
+            for x in lines.to_dict("records")
+        ]
+        parts.append(differences.paired(runs, bleus, "table2").assign(**dict(zip(keys, values, strict=True))))
+    if (gains := pd.concat(parts)).empty:
+        return
+    about = "The gain in BLEU over the baseline, paired by seed, with its 95% t interval."
+    document.text(f"{about} The verdicts are in comparisons.md.")
+    _add_grid(
+        document,
+        "table2_gains",
+        about,
+        gains,
+        lambda own: differences.interval_of(own.iloc[0]).show(),
+        {"baseline": "Baseline"},
+    )
+    for line in gains[gains["reading"] == fairness.WITHHELD].drop_duplicates("row").to_dict("records"):
+        document.warning(f"The gain of {line['label']} cannot be read as its method's: {line['reason']}.")
+
+
+def _add_published(document: Document, runs: Runs) -> None:
+    """Only for a study that has the paper's method on the paper's model."""
+    for task in [row.task for row in runs.rows if (row.method, row.kind) == ("bso", "lstm")][:1]:
+        data, published = PUBLISHED[task]
+        document.heading("Published figures, from other data")
+        document.text(f"Wiseman and Rush (2016), {data}. These are not results of this run.")
+        caption = f"BLEU published by Wiseman and Rush (2016): {data}."
+        document.table("table2_published", caption, ["System", "Beam 1", "Beam 5", "Beam 10"], published)
+
+
+def _add_examples(document: Document, first: pd.DataFrame) -> None:
+    document.heading(f"The first test lines, at beam {first['beam'].iloc[0]} and seed {first['seed'].iloc[0]}")
+    document.text("In table2.csv, the column named file gives the path of all the outputs behind each number.")
+    lines = []
+    for _, rows in first.groupby("basis", sort=False):
+        texts = [("Input", rows["inputs"].iloc[0]), ("Reference", rows["references"].iloc[0])]
+        texts += zip(rows["label"], rows["examples"], strict=True)
+        lines += [[name, examples[index]] for index in range(len(texts[0][1])) for name, examples in texts]
+    document.table("table2_samples", "The first test lines.", ["", "Text"], lines, words=2)
+
+
+def _figure(runs: Runs, results: pd.DataFrame) -> Figure:
+    """A panel for each test set and length penalty."""
+    conditions = results.groupby(list(CONDITIONS), sort=False)
+    figure, panels = style.panels(
+        len(conditions), height=2.6, across=2 if results["length_penalty"].nunique() == 2 else 3
+    )
+    looks, beams = style.styles(runs.rows), sorted(results["beam"].unique())
+    for axes, ((data, test, penalty), lines) in zip(panels, conditions, strict=True):
+        for key, own in lines.groupby("row"):
+            mean, deviation = style.averaged(own, "beam", ["bleu"])
+            style.band(axes, mean["bleu"], deviation["bleu"], looks[key])
+        style.logarithmic(axes, "x")
+        axes.set_xticks(beams)
+        title = f"{data}\n" * (results["data"].nunique() > 1) + f"{test}, length penalty {penalty:g}"
+        axes.set(xlabel="Width of the beam", ylabel="BLEU", title=title)
+    style.row_legend(figure, runs.rows)
+    return figure

@@ -1,4 +1,4 @@
-"""The best point of each row's grid, by validation NLL. No test number reaches this report."""
+"""The best point of each row's grid, by its criterion on validation. No test number reaches this report."""
 
 import json
 import logging
@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from exposure_bias.reports.parts.document import Document, listed, over_seeds, spread, write_csv
-from exposure_bias.reports.parts.listing import Listing
+from exposure_bias.reports.parts.listing import TITLES, Listing
 from exposure_bias.reports.parts.runs import Runs
 from exposure_bias.reports.parts.statistics import t_interval
 from exposure_bias.settings import Section
@@ -24,6 +24,16 @@ class Trials(Section):
     label: str
     points: dict[str, dict[str, Any]]  # the values of each point, by its key in the listing
     lines: dict[str, dict[str, Any]]  # the whole row that each point makes
+    criterion: str
+    better: str  # lower or higher
+
+    @property
+    def title(self) -> str:
+        return f"Validation {(TITLES | {'nll': 'NLL'}).get(self.criterion, self.criterion)}"
+
+    def values(self, results: pd.DataFrame) -> pd.DataFrame:
+        """A line for each seed, and a column for each point."""
+        return results.pivot(index="seed", columns="row", values=f"valid_{self.criterion}")[list(self.points)]
 
 
 class Settings(Section):
@@ -33,19 +43,28 @@ class Settings(Section):
 
 def run(work: Work, settings: Settings) -> None:
     runs = Runs(settings.listing, work.inputs)
-    results = runs.trainings().rename(columns={"best_valid_nll": "valid_nll"})
-    nll = results.pivot(index="seed", columns="row", values="valid_nll")
-    best = {trials.row: nll[list(trials.points)].mean().idxmin() for trials in settings.trials}
+    results = runs.trainings().rename(columns=lambda name: name.replace("best_valid", "valid"))
+    means = {
+        trials.row: trials.values(results).mean() * (-1 if trials.better == "higher" else 1)
+        for trials in settings.trials
+    }
+    best = {row: errors.idxmin() for row, errors in means.items()}
     write_csv(work.folder / "tune.csv", _table(settings.trials, results, best))
 
     document = Document(f"Tuning {listed(trials.label for trials in settings.trials)}")
-    about = f"Each row's best point by mean validation NLL. No test number is used. {over_seeds(runs.seeds)}"
+    title = " or ".join(dict.fromkeys(trials.title for trials in settings.trials))
+    about = f"Each row's best point by its mean {title[0].lower()}{title[1:]}. No test number is used. {over_seeds(runs.seeds)}"
     document.text(about)
     summary = (
-        [trials.label, _flow(trials.points[best[trials.row]]), str(len(trials.points)), spread(nll[best[trials.row]])]
+        [
+            trials.label,
+            _flow(trials.points[best[trials.row]]),
+            str(len(trials.points)),
+            spread(trials.values(results)[best[trials.row]]),
+        ]
         for trials in settings.trials
     )
-    document.table("tune", about, ["Row", "Best point", "Trials", "Validation NLL"], summary, words=2)
+    document.table("tune", about, ["Row", "Best point", "Trials", title], summary, words=2)
     if len({len(trials.points) for trials in settings.trials}) > 1:
         document.warning("The rows had different numbers of trials, which favours those that had more.")
     document.warning(runs.kept_notice())
@@ -58,7 +77,9 @@ def _table(all_trials: list[Trials], results: pd.DataFrame, best: dict[str, str]
     parts = []
     for trials in all_trials:
         own = results[results["row"].isin(trials.points)]
-        measured = own[["seed", "valid_nll", "gold_share", "folder"]]
+        measured = own.reindex(
+            columns=[*dict.fromkeys(["seed", "valid_nll", f"valid_{trials.criterion}", "gold_share", "folder"])]
+        )
         points = pd.DataFrame([trials.points[key] for key in own["row"]], index=own.index)
         points = points.rename(columns={name: f"{name} (setting)" for name in (*measured, "best", "row", "trials")})
         parts.append(
@@ -80,18 +101,19 @@ def _add_row(document: Document, trials: Trials, results: pd.DataFrame, best: st
         )
         document.warning(warning)
         log.warning("warning: %s", warning)
-    nll, shares = (results.pivot(index="seed", columns="row", values=name) for name in ("valid_nll", "gold_share"))
+    values, shares = trials.values(results), results.pivot(index="seed", columns="row", values="gold_share")
+    behind = values.sub(values[best], axis=0) * (-1 if trials.better == "higher" else 1)
     names = list(trials.points[best])
     lines = (
         [
             *map(_yaml, point.values()),
-            spread(nll[key]),
-            "best" if key == best else t_interval(nll[key] - nll[best]).show(),
+            spread(values[key]),
+            "best" if key == best else t_interval(behind[key]).show(),
             spread(shares[key], 3),
         ]
         for key, point in trials.points.items()
     )
-    header = [*names, "Validation NLL", "Behind the best (95% interval)", "Gold share"]
+    header = [*names, trials.title, "Behind the best (95% interval)", "Gold share"]
     document.table(f"tune_{trials.row}", f"Every trial of {trials.label}.", header, lines, words=len(names))
 
 

@@ -1,4 +1,4 @@
-"""Batched beam search: the one step that training and decoding share, and decoding itself."""
+"""The one beam search: a step that training and decoding share, and decoding itself."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from exposure_bias.data.vocabulary import END
-from exposure_bias.models.seq2seq import Memory, Seq2Seq, SourceBatch, State
+from exposure_bias.models.decoder import Decoder, Given, Memory
 from exposure_bias.search.constraints import Constraint
 
 
@@ -25,24 +25,27 @@ class Beam:
     With `raw` a hypothesis scores the logit of its last word, and otherwise the sum of its log-probabilities.
     """
 
-    def __init__(self, model: Seq2Seq, memory: Memory, state: State, raw: bool, constraint: Constraint | None):
-        self.model, self.memory, self.state, self.raw, self.constraint = model, memory, state, raw, constraint
-        self.words = torch.full((len(memory.mask), 1), END, device=model.device)
-        self.base = memory.mask.new_zeros(len(memory.mask), 1)  # added to successors; minus infinity if dead
+    def __init__(self, decoder: Decoder, memory: Memory, words: Tensor, raw: bool, constraint: Constraint | None):
+        """`words` [n] are what the sentences read next."""
+        self.decoder, self.raw, self.constraint = decoder, raw, constraint
+        self._memory, self._words = memory, words[:, None]
+        self._rows = torch.arange(len(words), device=words.device)[:, None]  # [n, K] in the memory
+        self._base = decoder.output.weight.new_zeros(len(words), 1)  # added to successors; minus infinity if dead
 
-    def expand(self, masks: Tensor | None = None) -> Tensor:
+    @torch.no_grad()
+    def expand(self) -> Tensor:
         """[n, K, C] the score of every successor. A column is a word, or a candidate of the constraint."""
-        self.state = self.model.step(self.model.target_embedding(self.words), self.state, self.memory, masks)
-        output, states = self.model.output, self.state[-1]
+        states, self._memory = self.decoder.step(self._words.flatten(), self.decoder.select(self._memory, self._rows))
+        output, states = self.decoder.output, states.unflatten(0, self._words.shape)
         if self.constraint is None:
             scores = output(states) if self.raw else output(states).log_softmax(2)
-            return scores.add_(self.base[:, :, None])
+            return scores.add_(self._base[:, :, None])
         candidates = self.constraint.candidates
         weights = torch.nn.functional.embedding(candidates, output.weight)
         scores = torch.baddbmm(output.bias[candidates][:, None], states, weights.mT)
         if not self.raw:
             scores -= output(states).logsumexp(2, keepdim=True)
-        return (scores + self.base[:, :, None]).masked_fill(~self.constraint.allowed(), -torch.inf)
+        return (scores + self._base[:, :, None]).masked_fill(~self.constraint.allowed(), -torch.inf)
 
     def best(self, scores: Tensor, width: int) -> Successors:
         top, places = _top(scores.flatten(1), width)
@@ -50,20 +53,27 @@ class Beam:
         words = columns if self.constraint is None else self.constraint.candidates.gather(1, columns)
         return Successors(top, parents, columns, words)
 
+    def successor(self, scores: Tensor, parents: Tensor, words: Tensor) -> Successors:
+        """The one that adds `words` [n, 1] to the hypotheses `parents` [n, 1]."""
+        columns = words
+        if self.constraint is not None:
+            valid = scores.take_along_dim(parents[:, :, None], 1)[:, 0] > -torch.inf
+            columns = (valid & (self.constraint.candidates == words)).int().argmax(1, keepdim=True)
+        return Successors(scores.flatten(1).gather(1, parents * scores.shape[2] + columns), parents, columns, words)
+
     def advance(self, chosen: Successors) -> None:
         """Make these the beam. One that has ended is not extended."""
         alive = (chosen.scores > -torch.inf) & (chosen.words != END)
-        self.base = (torch.zeros_like(chosen.scores) if self.raw else chosen.scores).where(alive, -torch.inf)
-        count, width = self.words.shape
-        rows = (chosen.parents + width * torch.arange(count, device=alive.device)[:, None]).flatten()
-        self.state = [part.flatten(0, 1).index_select(0, rows).unflatten(0, alive.shape) for part in self.state]
-        self.words = chosen.words
+        self._base = (torch.zeros_like(chosen.scores) if self.raw else chosen.scores).where(alive, -torch.inf)
+        count, width = self._words.shape
+        self._rows = chosen.parents + width * torch.arange(count, device=alive.device)[:, None]
+        self._words = chosen.words
         if self.constraint is not None:
             self.constraint.advance(chosen.parents, chosen.columns)
 
     def keep(self, rows: slice | Tensor) -> None:
-        self.memory, self.state = self.memory.select(rows), [part[rows] for part in self.state]
-        self.words, self.base = self.words[rows], self.base[rows]
+        """Drop all sentences but these, which must stay in their order."""
+        self._rows, self._words, self._base = self._rows[rows], self._words[rows], self._base[rows]
         if self.constraint is not None:
             self.constraint.keep(rows)
 
@@ -85,46 +95,61 @@ def _top(scores: Tensor, count: int, block: int = 64) -> tuple[Tensor, Tensor]:
 
 
 class Hypothesis(NamedTuple):
-    score: float
+    score: float  # by which it is ranked
     words: list[int]  # without the end symbol
 
 
 @torch.no_grad()
 def search(
-    model: Seq2Seq,
-    source: SourceBatch,
+    decoder: Decoder,
+    given: Given,
     width: int,
-    raw: bool,
-    constraint: Constraint | None,
-    limits: Tensor | None = None,
+    limits: Tensor,
+    *,
+    raw: bool = False,
+    length_penalty: float = 0,
+    constraint: Constraint | None = None,
+    prefix: Tensor | None = None,
+    can_end: bool = True,
 ) -> list[list[Hypothesis]]:
-    """Each sentence's finished hypotheses, best first. Its search stops once its best successor is finished.
+    """Each sentence's finished hypotheses, best first. They continue `prefix` [B, P], which they do not include.
 
-    Summed log-probabilities only fall, so nothing better can follow, and earlier finishers still compete. Raw
-    scores can be compared only within a step, so only that last step counts. A sentence with no constraint
-    is made to end after `limits` words.
+    They are ranked by their log-probability over their length to the power of the penalty. A sentence's search stops
+    when `width` finished ones rank above all that go on. Raw scores can be compared only within a step, so there it
+    stops when the best successor is finished, and only that step counts.
+
+    Without a constraint, a sentence is made to end after `limits` [B] words. If it cannot end, it is cut off there.
     """
-    limits = 2 * source.lengths + 10 if limits is None else limits
-    beam = Beam(model, *model.encode(source), raw, constraint)
-    sentences = torch.arange(len(limits), device=model.device)
-    paths = beam.words.new_empty(len(limits), 1, 0)  # [n, K, t]
-    finished: list[list[Hypothesis]] = [[] for _ in sentences]
+    memory, words = decoder.begin(given), torch.full_like(limits, END)
+    for following in () if prefix is None else prefix.unbind(1):
+        memory, words = decoder.step(words, memory)[1], following
+    beam = Beam(decoder, memory, words, raw, constraint)
+    sentences = torch.arange(len(given), device=limits.device)
+    paths = limits.new_empty(len(given), 1, 0)  # [n, K, t]
+    leaders = decoder.output.weight.new_full((len(given), width), -torch.inf)  # the best finished scores
+    finished: list[list[Hypothesis]] = [[] for _ in range(len(given))]
     while len(sentences):
-        scores = beam.expand()
-        if constraint is None:
-            scores[limits[sentences] <= paths.shape[2], :, END + 1 :] = -torch.inf
+        scores, length = beam.expand(), paths.shape[2] + 1
+        if not can_end:
+            scores[:, :, END] = -torch.inf
+        elif constraint is None:
+            scores[limits[sentences] < length, :, END + 1 :] = -torch.inf
         best = beam.best(scores, width)
-        paths = paths.take_along_dim(best.parents[:, :, None], 1)
-        valid = best.scores > -torch.inf
-        ended = valid & (best.words == END)
-        done = ended[:, 0] | ~valid[:, 0]
-        rows, slots = (ended & done[:, None] if raw else ended).nonzero(as_tuple=True)
-        found = sentences[rows].tolist(), best.scores[rows, slots].tolist(), paths[rows, slots].tolist()
-        for sentence, score, words in zip(*found, strict=True):
-            finished[sentence].append(Hypothesis(score, words))
+        paths = torch.cat([paths.take_along_dim(best.parents[:, :, None], 1), best.words[:, :, None]], 2)
+        valid, ranks = best.scores > -torch.inf, best.scores if raw else best.scores / length**length_penalty
+        ended = valid & (best.words == END if can_end else limits[sentences, None] == length)
+        if raw:
+            done = ended[:, 0] | ~valid[:, 0]
+            ended &= done[:, None]
+        else:
+            leaders = torch.cat([leaders, ranks.where(ended, -torch.inf)], 1).topk(width).values
+            done = ranks.where(valid & ~ended, -torch.inf).amax(1) <= leaders[:, -1]
+        rows, slots = ended.nonzero(as_tuple=True)
+        found = sentences[rows].tolist(), ranks[rows, slots].tolist(), paths[rows, slots].tolist()
+        for sentence, score, path in zip(*found, strict=True):
+            finished[sentence].append(Hypothesis(score, path[:-1] if can_end else path))
         beam.advance(best)
-        paths = torch.cat([paths, best.words[:, :, None]], 2)
         if done.any():
             beam.keep(~done)
-            sentences, paths = sentences[~done], paths[~done]
+            sentences, paths, leaders = sentences[~done], paths[~done], leaders[~done]
     return [sorted(hypotheses, reverse=True) for hypotheses in finished]

@@ -5,7 +5,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from exposure_bias.models.seq2seq import SourceBatch
+from exposure_bias.models.decoder import Given
 
 
 class Constraint(Protocol):
@@ -24,16 +24,15 @@ class Constraint(Protocol):
 
 
 class Permutation:
-    """Every source word exactly as often as it occurs, and then the end symbol."""
+    """Every word of the input exactly as often as it occurs, and then the end symbol."""
 
-    def __init__(self, source: SourceBatch):
-        self.candidates = source.words
-        size = source.words.shape[1]
-        places = torch.arange(size, device=source.words.device)
-        self.unused = ~source.padding()[:, None]  # [n, K, S]
+    def __init__(self, given: Given):
+        self.candidates, padding = given.padded_inputs()
+        places = torch.arange(padding.shape[1], device=padding.device)
+        self.unused = ~padding[:, None]  # [n, K, S]
         # [n, S, S] a place waits for the earlier copies of its word, and the end symbol for all earlier places.
-        same = source.words[:, :, None] == source.words[:, None]
-        last = (places == source.lengths[:, None] - 1)[:, None]
+        same = self.candidates[:, :, None] == self.candidates[:, None]
+        last = places == self.unused.sum(2, keepdim=True) - 1
         self.waits_for = ((same | last) & (places[:, None] < places)).float()
 
     def allowed(self) -> Tensor:

@@ -4,44 +4,25 @@ import torch
 from torch import Tensor
 
 from exposure_bias.data.vocabulary import END
-from exposure_bias.models.decoder import Decoder, Memory
+from exposure_bias.models.decoder import Decoder, Given
+from exposure_bias.search.beam import search
 from exposure_bias.search.sampling import Sampler
+from exposure_bias.search.settings import Strategy
 
 
 @torch.no_grad()
-def by_sampling(decoder: Decoder, prompts: Tensor, z: Tensor, length: int, sampler: Sampler) -> Tensor:
-    """Prompts [B, P] to continuations [B, length]."""
-    (states, memory), chosen = _read(decoder, prompts, z), []
-    for position in range(length):
-        logits = decoder.output(states)
-        logits[:, END] = -torch.inf
-        chosen.append(sampler.choose(logits))
-        if position < length - 1:
-            states, memory = decoder.step(chosen[-1], memory)
-    return torch.stack(chosen, 1)
-
-
-@torch.no_grad()
-def by_beam(decoder: Decoder, prompts: Tensor, z: Tensor, length: int, width: int) -> Tensor:
-    """The same, for the continuation of the highest log-probability that a beam of this width finds."""
-    states, memory = _read(decoder, prompts, z)
-    scores, paths = states.new_zeros(len(prompts), 1), prompts.new_empty(len(prompts), 1, 0)  # [B, K], [B, K, t]
-    for position in range(length):
-        log_p = decoder.output(states).log_softmax(1)
-        log_p[:, END] = -torch.inf
-        (count, hypotheses), symbols = scores.shape, log_p.shape[1]
-        successors = (scores.view(-1, 1) + log_p).view(count, -1)
-        scores, places = successors.topk(min(width, hypotheses * (symbols - 1)))
-        parents, words = places // symbols, places % symbols
-        paths = torch.cat([paths.take_along_dim(parents[:, :, None], 1), words[:, :, None]], 2)
-        if position < length - 1:
-            rows = parents + hypotheses * torch.arange(count, device=parents.device)[:, None]
-            states, memory = decoder.step(words.flatten(), decoder.select(memory, rows.flatten()))
-    return paths[:, 0]
-
-
-def _read(decoder: Decoder, prompts: Tensor, z: Tensor) -> tuple[Tensor, Memory]:
-    states, memory = decoder.step(prompts.new_full((len(prompts),), END), decoder.begin(z))
-    for words in prompts.unbind(1):
-        states, memory = decoder.step(words, memory)
-    return states, memory
+def continuations(decoder: Decoder, prompts: Tensor, given: Given, length: int, strategy: Strategy) -> list[list[int]]:
+    """`length` tokens after each of the prompts [B, P]."""
+    if strategy.beam:
+        limits = prompts.new_full((len(prompts),), length)
+        found = search(decoder, given, strategy.beam, limits, prefix=prompts, can_end=False)
+        return [hypotheses[0].words for hypotheses in found]
+    sampler, memory = Sampler(strategy.temperature, strategy.top_k, strategy.top_p), decoder.begin(given)
+    words = [prompts.new_full((len(prompts),), END), *prompts.unbind(1)]
+    for position in range(prompts.shape[1] + length):
+        states, memory = decoder.step(words[position], memory)
+        if position == len(words) - 1:
+            logits = decoder.output(states)
+            logits[:, END] = -torch.inf
+            words.append(sampler.choose(logits))
+    return torch.stack(words[-length:], 1).tolist()

@@ -13,13 +13,13 @@ from exposure_bias.data.vocabulary import END
 from exposure_bias.kernels import categorical
 from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.writes import distinct_writes
-from exposure_bias.models.decoder import Decoder, Recurrent
+from exposure_bias.models.decoder import Decoder, Given, Recurrent
 
 
 @torch.no_grad()
-def word_by_word(decoder: Decoder, batch: Batch, z: Tensor, choose: Callable[[slice, Tensor], Tensor]) -> Tensor:
+def word_by_word(decoder: Decoder, batch: Batch, given: Given, choose: Callable[[slice, Tensor], Tensor]) -> Tensor:
     """[N] the words that `choose` picks for the tokens of each position, given their states. The ends stay."""
-    chosen, memory = batch.words.clone(), decoder.select(decoder.begin(z), batch.order)
+    chosen, memory = batch.words.clone(), decoder.select(decoder.begin(given), batch.order)
     words = chosen.new_full((len(batch),), END)
     for start, going_on in zip(accumulate(batch.sizes, initial=0), batch.sizes[1:], strict=False):
         states, memory = decoder.step(words[:going_on], decoder.select(memory, slice(going_on)))
@@ -29,11 +29,11 @@ def word_by_word(decoder: Decoder, batch: Batch, z: Tensor, choose: Callable[[sl
 
 
 @torch.no_grad()
-def from_model(decoder: Decoder, batch: Batch, z: Tensor, marked: Tensor) -> Tensor:
+def from_model(decoder: Decoder, batch: Batch, given: Given, marked: Tensor) -> Tensor:
     """[N] the gold words, with those `marked` (on the CPU) drawn from the model. The ends stay."""
     logits = decoder.output.training_logits()
     if isinstance(decoder, Recurrent):
-        return _in_rounds(decoder, batch, z, marked, logits)
+        return _in_rounds(decoder, batch, given, marked, logits)
 
     def choose(tokens: slice, states: Tensor) -> Tensor:
         rows = marked[tokens].nonzero()[:, 0].to(states.device, non_blocking=True)
@@ -43,16 +43,16 @@ def from_model(decoder: Decoder, batch: Batch, z: Tensor, marked: Tensor) -> Ten
         with distinct_writes():
             return batch.words[tokens].index_put((rows,), drawn)
 
-    return word_by_word(decoder, batch, z, choose)
+    return word_by_word(decoder, batch, given, choose)
 
 
 def _in_rounds(
-    decoder: Recurrent, batch: Batch, z: Tensor, marked: Tensor, logits: Callable[[Tensor], Tensor]
+    decoder: Recurrent, batch: Batch, given: Given, marked: Tensor, logits: Callable[[Tensor], Tensor]
 ) -> Tensor:
     """A few rows of logits cost nearly as much as many, since the time goes into reading the weights. So the draws
     are made in as few rounds as the sentence with the most marks needs, and not position by position.
     """
-    chosen, memory = batch.words.clone(), decoder.begin(z)[batch.order]
+    chosen, memory = batch.words.clone(), decoder.begin(given)[batch.order]
     for spans, sentences, arrived, tokens in _rounds(batch, (marked & (batch.host_words != END)).numpy()):
         read = decoder.read(spans, chosen[spans.words], memory[sentences])
         with distinct_writes():

@@ -9,7 +9,7 @@ from torch import Tensor
 from exposure_bias.data.vocabulary import END
 from exposure_bias.errors import UserError
 from exposure_bias.kernels import categorical
-from exposure_bias.models.decoder import Decoder
+from exposure_bias.models.decoder import Decoder, Given
 from exposure_bias.models.sentence import SentenceModel
 
 COLDEST = 1e-20  # dividing by less can overflow, and a draw at this temperature is greedy already
@@ -47,19 +47,19 @@ def from_prior(
     model: SentenceModel, count: int, max_tokens: int, sampler: Sampler, prefix: Sequence[int] = ()
 ) -> list[list[int]]:
     z = torch.randn(count, model.z_size, device=model.device) * model.latent
-    return from_codes(model.decoder, z, max_tokens, sampler, prefix)
+    return sample(model.decoder, Given(z), max_tokens, sampler, prefix)
 
 
 @torch.no_grad()
-def from_codes(
-    decoder: Decoder, z: Tensor, max_tokens: int, sampler: Sampler, prefix: Sequence[int] = ()
+def sample(
+    decoder: Decoder, given: Given, max_tokens: int, sampler: Sampler, prefix: Sequence[int] = ()
 ) -> list[list[int]]:
-    """One sentence for each code: the prefix and at most `max_tokens` more words, without the end symbol."""
-    sentences = [list(prefix) for _ in range(len(z))]
+    """B sentences: the prefix and at most `max_tokens` more words, without the end symbol."""
+    sentences = [list(prefix) for _ in range(len(given))]
     if decoder.max_length is not None:
         max_tokens = min(max_tokens, decoder.max_length - 1 - len(prefix))
-    for rows in torch.arange(len(z), device=z.device).split(decoder.sentences_at_once) if len(z) else ():
-        memory = decoder.begin(z[rows])
+    for rows in torch.arange(len(given), device=given.z.device).split(decoder.sentences_at_once) if len(given) else ():
+        memory = decoder.begin(given.select(rows))
         for word in (END, *prefix):
             states, memory = decoder.step(torch.full_like(rows, word), memory)
         for _ in range(max_tokens):

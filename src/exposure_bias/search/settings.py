@@ -1,10 +1,10 @@
-"""A way of choosing each next token, as `continuations.decoders` lists them."""
+"""The settings of decoding: the section `decoding`, and the entries of `continuations.decoders`."""
 
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from exposure_bias.settings import BeamWidth, Count, NonNegative, Positive, Section
+from exposure_bias.settings import BeamWidth, Count, LengthPenalty, NonNegative, Positive, Section, Several
 
 _BY_NAME: dict[str, dict[str, float]] = {
     "greedy": {"temperature": 0},
@@ -14,6 +14,13 @@ _BY_NAME: dict[str, dict[str, float]] = {
     "top_k": {"top_k": 50},
     "top_p": {"top_p": 0.9},
 }
+
+
+class Decoding(Section):
+    """Table 1 and the verdicts use the first of each."""
+
+    beams: Several[BeamWidth] = [5, 1, 10]
+    length_penalties: Several[LengthPenalty] = [1.0]
 
 
 class Strategy(Section):

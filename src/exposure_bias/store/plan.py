@@ -45,7 +45,7 @@ class Job:
     variant: str  # tells apart jobs that differ in their code on purpose, such as two methods
     sources: dict[str, str]  # the checksums of the user's files that it reads
     plain_data: bool  # made from the user's sources alone, with no trained model behind it
-    unread: list[str]  # files in its inputs that cannot change its result
+    unread: list[str]  # patterns for the files in its inputs that cannot change its result
     # An input that comes out different makes a job stale. For costly jobs, these roles are an error or are tolerated.
     if_changed: dict[str, Literal["refuse", "tolerate"]]
 

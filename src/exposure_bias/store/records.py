@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -107,7 +108,8 @@ def verify(folder: Path, missing_ok: bool = False) -> None:
 
 def input_checksums(job: Job, folder: Path) -> Checksums:
     """What a job depends on in one of its inputs. A report also tells how its inputs were made."""
-    checksums = {name: checksum for name, checksum in read(folder).files.items() if name not in job.unread}
+    files = read(folder).files
+    checksums = {name: files[name] for name in files if not any(fnmatchcase(name, each) for each in job.unread)}
     return checksums | {RECORD: sha256(folder / RECORD)} if job.is_report else checksums
 
 

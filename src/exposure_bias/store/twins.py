@@ -93,6 +93,8 @@ def _same_input(job: Job, wanted: Record, record: Record, role: str) -> bool:
     """The same content, or where rounding is tolerated, the same work on the same sources."""
     if record.checksums.get(role) == wanted.checksums[role]:
         return True
+    if record.format < records.FORMAT and job.if_changed.get(role) == "refuse":  # it may know of fewer files
+        return bool(known := record.checksums.get(role, {})) and known.items() <= wanted.checksums[role].items()
     if job.if_changed.get(role) != "tolerate":
         return False
     given = records.read(Path(job.inputs[role]))

@@ -4,14 +4,17 @@ import re
 from pathlib import Path
 
 from exposure_bias.addresses import is_url
-from exposure_bias.data import locations
+from exposure_bias.data import locations, multi30k
 from exposure_bias.data.settings import (
     CorpusSettings,
     Download,
     Drawing,
     Normalizing,
     Origin,
+    Pairing,
+    PairSubsetSettings,
     Reading,
+    Shuffling,
     SubsetSettings,
     SubwordLearning,
     VectorFile,
@@ -19,6 +22,7 @@ from exposure_bias.data.settings import (
     VocabularySize,
     Word2Vec,
 )
+from exposure_bias.data.splits import EXTRA
 from exposure_bias.errors import UserError
 from exposure_bias.files import sha256
 from exposure_bias.store.plan import Job
@@ -28,36 +32,49 @@ _GENSIM_DATA = re.compile(r"(glove|word2vec|fasttext|conceptnet)(-[a-z0-9]+)+")
 
 
 def corpus_job(namer: Namer, corpus: CorpusSettings) -> Job:
-    inputs = {"subset": subset_job(namer, corpus)}
+    if corpus.task == "ordering":
+        inputs = {"corpus": corpus_job(namer, corpus.model_copy(update={"task": "text"}))}
+        return namer.add("jobs.ordering", "data/pairs", "word ordering", Shuffling(seed=corpus.seed), inputs)
+    inputs = {"subset": subset_job(namer, corpus, as_written=corpus.subwords)}
+    if corpus.subwords:
+        return namer.add("jobs.subwords", "data/corpus", "subwords", corpus.part(SubwordLearning), inputs)
     return namer.add("jobs.vocabulary", "data/corpus", "vocabulary", corpus.part(VocabularySize), inputs)
 
 
-def subword_job(namer: Namer, corpus: CorpusSettings) -> Job:
-    inputs = {"subset": subset_job(namer, corpus, as_written=True)}
-    return namer.add("jobs.subwords", "data/corpus", "subwords", corpus.part(SubwordLearning), inputs)
-
-
 def subset_job(namer: Namer, corpus: CorpusSettings, as_written: bool = False) -> Job:
-    origins, downloads = {}, {}
-    for part, source in corpus.source.items():
-        if source in locations.KNOWN_CORPORA:
-            origins[part] = Origin(name=source)
-            if known := locations.KNOWN_DOWNLOADS.get(source):
-                downloads[part] = _download(namer, corpus.address or known.url, corpus.sha256 or known.sha256)
-        elif is_url(source):
-            origins[part] = Origin(file=locations.short_name(source) or "download")
-            downloads[part] = _download(namer, corpus.address or source, corpus.sha256)
-        else:
-            files = local_files("corpus.source", source)
-            kinds = list(map(locations.kind_by_name, files.paths))
-            origins[part] = files.model_copy(update={"kinds": kinds if any(kinds) else None})
-    settings = SubsetSettings(
-        reading=corpus.part(Reading),
-        drawing=corpus.part(Drawing),
-        as_written=as_written,
-        source=dict(sorted(origins.items())),
-    )
-    return namer.add("jobs.subset", "data/subset", "subset", settings, downloads, sources=checksums_of(origins))
+    origins: dict[str, list[Origin]] = {}
+    downloads = {}
+    for part, sources in sorted(corpus.parts.items()):
+        for index, source in enumerate(sources):
+            origin, download = _origin(namer, corpus, source, part)
+            origins.setdefault(part, []).append(origin)
+            if download:
+                downloads[f"{part}/{index}" if corpus.task == "pairs" else part] = download
+    checksums = {path: sha for each in origins.values() for origin in each for path, sha in origin.checksums().items()}
+    shared = {"reading": corpus.part(Reading), "drawing": corpus.part(Drawing), "as_written": as_written}
+    has_own_tests = bool(corpus.parts.keys() - {"all"})
+    shared["without_held_out"] = (corpus.deduplicate and corpus.overlap == "remove" and has_own_tests) or None
+    if corpus.task == "pairs":
+        of_pairs = PairSubsetSettings.model_validate(shared | {"pairing": corpus.part(Pairing), "source": origins})
+        return namer.add("jobs.subset_pairs", "data/subset", "subset", of_pairs, downloads, sources=checksums)
+    settings = SubsetSettings.model_validate(shared | {"source": {part: origin for part, (origin,) in origins.items()}})
+    return namer.add("jobs.subset", "data/subset", "subset", settings, downloads, sources=checksums)
+
+
+def _origin(namer: Namer, corpus: CorpusSettings, source: str, part: str) -> tuple[Origin, Job | None]:
+    """With the job that downloads it, if any."""
+    address, checksum = (corpus.address, corpus.sha256) if part == "all" else (None, None)
+    if source == multi30k.NAME:
+        settings = Download(sha256=None, address=None, fetch_from=address or multi30k.ADDRESS)
+        return Origin(name=source), namer.add("jobs.multi30k", "data/download", "download", settings, {})
+    if source in locations.KNOWN_CORPORA:
+        known = locations.KNOWN_DOWNLOADS.get(source)
+        return Origin(name=source), known and _download(namer, address or known.url, checksum or known.sha256)
+    if is_url(source):
+        return Origin(file=locations.short_name(source) or "download"), _download(namer, address or source, checksum)
+    files = local_files("corpus.extra_tests" if part.startswith(EXTRA) else "corpus.source", source)
+    kinds = list(map(locations.kind_by_name, files.paths))
+    return files.model_copy(update={"kinds": kinds if any(kinds) else None}), None
 
 
 def vectors_job(namer: Namer, vectors: VectorSettings, corpus: Job, encoding: str | None) -> Job:
@@ -89,10 +106,6 @@ def _raw_vectors(namer: Namer, vectors: VectorSettings, corpus: Job, encoding: s
 def _download(namer: Namer, address: str, checksum: str | None) -> Job:
     settings = Download(sha256=checksum, address=None if checksum else address, fetch_from=address)
     return namer.add("jobs.download", "data/download", "download", settings, {})
-
-
-def checksums_of(origins: dict[str, Origin]) -> dict[str, str]:
-    return {path: checksum for origin in origins.values() for path, checksum in origin.checksums().items()}
 
 
 def local_files(setting: str, source: str, companions: str | None = None) -> Origin:

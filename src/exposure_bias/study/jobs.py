@@ -1,18 +1,17 @@
 """From settings to the jobs that prepare data, train and measure."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import partial
 from itertools import product
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from exposure_bias.data.locations import short_name
-from exposure_bias.data.settings import Normalizing
+from exposure_bias.data.settings import CorpusSettings, Normalizing
 from exposure_bias.errors import UserError
-from exposure_bias.measures import evaluate, own
+from exposure_bias.measures import decode, evaluate, own
+from exposure_bias.methods.measure import measure_class
 from exposure_bias.methods.registry import BUILT_IN
-from exposure_bias.models.settings import TRANSFORMER
 from exposure_bias.reports.parts.listing import Listing, ShownRow
 from exposure_bias.settings import Section
 from exposure_bias.store.plan import Hardware, Job
@@ -21,8 +20,9 @@ from exposure_bias.study.naming import Namer
 from exposure_bias.study.pretrained import PretrainedJobs, pretrained_jobs
 from exposure_bias.study.rows import Row
 from exposure_bias.study.settings import Settings
-from exposure_bias.study.systems import Systems
 from exposure_bias.training.settings import RunSettings
+
+_WITH_A_REWARD = ("raml", "erpo")
 
 
 class Jobs:
@@ -32,27 +32,23 @@ class Jobs:
         self.settings = settings
         self.namer = Namer(settings.training.part(Hardware))
         self.plan = self.namer.plan
-        self._pretrained_jobs: dict[tuple[str, str | None], PretrainedJobs] = {}
+        self._corpora: dict[str, Job] = {}  # these two spare reading the user's files again
+        self._others: dict[tuple[str, ...], Any] = {}
 
     # Data
 
-    @cached_property
-    def corpus(self) -> Job:
-        return (data.subword_job if self.settings.corpus.subwords else data.corpus_job)(
-            self.namer, self.settings.corpus
-        )
+    def corpus(self, corpus: CorpusSettings) -> Job:
+        if (key := corpus.model_dump_json()) not in self._corpora:
+            self._corpora[key] = data.corpus_job(self.namer, corpus)
+        return self._corpora[key]
 
-    @cached_property
-    def vectors(self) -> Job:
-        return data.vectors_job(self.namer, self.settings.vectors, self.corpus, self.settings.corpus.code_page)
-
-    @property
-    def corpus_name(self) -> str:
-        return ", ".join(map(short_name, self.settings.corpus.source.values()))
-
-    @cached_property
-    def systems(self) -> Systems:
-        return Systems(self.namer, self.section("table2"), self.settings.corpus)
+    def vectors(self, corpus: CorpusSettings, normalization: str | None = None) -> Job:
+        """Of the outputs' words. Word ordering shares those of its text."""
+        text = self.corpus(corpus.model_copy(update={"task": "text"}) if corpus.task == "ordering" else corpus)
+        if (key := (text.folder, normalization or self.settings.vectors.normalization)) not in self._others:
+            vectors = self.settings.vectors.overridden({"normalization": key[1]})
+            self._others[key] = data.vectors_job(self.namer, vectors, text, corpus.code_page)
+        return self._others[key]
 
     # Runs and their measures
 
@@ -72,45 +68,50 @@ class Jobs:
         inputs = self.materials(row) | ({"corpus": corpus} if corpus else {})
         if row.teacher_key is not None:
             inputs["teacher"] = self.train(self.settings.rows[row.teacher_key], seed, corpus)
+        if row.start_key is not None:
+            inputs["start"] = self.train(self.settings.rows[row.start_key], seed, corpus)
         numbers = [f"{k}{value}" for k, value in sorted(settings.method.items()) if isinstance(value, int | float)]
         name = "-".join([Path(row.method).stem, *numbers])[:120]
         method = f"methods.{row.method}" if row.method in BUILT_IN else row.method
+        task, criterion = self.settings.corpus_of(row).task, settings.training.criterion
+        prefix = "oracle-" if corpus else "" if task == "text" else f"{task}-"
+        own_criterion = [criterion] * criterion.endswith(".py")
         return self.namer.add(
             "jobs.train",
-            f"runs/{'oracle-' if corpus else ''}{name}-{'latent' if row.latent else 'det'}-seed{settings.seed}",
+            f"runs/{prefix}{name}-{'latent' if row.latent else 'det'}-seed{settings.seed}",
             ", ".join([row.label, *[f"seed {seed}"] * row.is_trained, *["oracle"] * bool(corpus)]),
             settings,
             inputs,
-            more_code=[method, *[TRANSFORMER] * (settings.model.kind == "transformer")],
-            read_by_code=row.method_files,
+            more_code=[method, *filter(None, [settings.model.module(on_pairs=task != "text")]), *own_criterion],
+            read_by_code=row.method_files | (self._read_by_measure(criterion) if own_criterion else {}),
         )
 
     def materials(self, row: Row) -> dict[str, Job]:
-        """The data that a row is trained from, by role."""
-        model = self.settings.model_of(row)
+        """The data that a row is trained from, by role. It gets word vectors only if it may use them."""
+        corpus, model = self.settings.corpus_of(row), self.settings.model_of(row)
+        needs_vectors = model.kind == "gru" or row.method in _WITH_A_REWARD or row.method not in BUILT_IN
         if model.pretrained:
-            jobs = self._pretrained(model.pretrained, model.revision)
+            jobs = self._pretrained(model.pretrained, model.revision, corpus)
             return {"corpus": jobs.corpus, "pretrained": jobs.model} | (
-                {"vectors": jobs.vectors} if row.is_trained else {}
+                {"vectors": jobs.vectors} if needs_vectors else {}
             )
-        inputs = {"corpus": self.corpus, "vectors": self.vectors}
+        inputs = {"corpus": self.corpus(corpus)} | ({"vectors": self.vectors(corpus)} if needs_vectors else {})
         if model.kind == "gru" and model.embeddings != "random":
-            vectors = self.settings.vectors.overridden({"normalization": model.embeddings})
-            inputs["embeddings"] = data.vectors_job(self.namer, vectors, self.corpus, self.settings.corpus.code_page)
+            inputs["embeddings"] = self.vectors(corpus, model.embeddings)
         return inputs
 
-    def _pretrained(self, name: str, revision: str | None) -> PretrainedJobs:
-        if (name, revision) not in self._pretrained_jobs:
-            corpus, normalizing = self.settings.corpus, self.settings.vectors.part(Normalizing)
-            self._pretrained_jobs[name, revision] = pretrained_jobs(self.namer, name, revision, corpus, normalizing)
-        return self._pretrained_jobs[name, revision]
+    def _pretrained(self, name: str, revision: str | None, corpus: CorpusSettings) -> PretrainedJobs:
+        if (key := (name, str(revision), corpus.model_dump_json())) not in self._others:
+            normalizing = self.settings.vectors.part(Normalizing)
+            self._others[key] = pretrained_jobs(self.namer, name, revision, corpus, normalizing)
+        return self._others[key]
 
     def input_of(self, job: Job, role: str) -> Job:
         return self.plan.jobs[job.inputs[role]]
 
     def decoder_code(self, *runs: Job) -> list[str]:
-        """The module that a job which loads these runs imports by name."""
-        return [TRANSFORMER] * any(TRANSFORMER in run.roots for run in runs)
+        """The modules that a job which loads these runs imports by name."""
+        return sorted({root for run in runs for root in run.roots if root.startswith("models.")})
 
     def measure(self, module: ModuleType, run: Job, settings: Section, **inputs: Job) -> Job:
         """`module` is one of `exposure_bias.measures`. Unless other inputs are given, it gets the run's corpus."""
@@ -122,6 +123,16 @@ class Jobs:
 
     def evaluate(self, run: Job) -> Job:
         return self.measure(evaluate, run, self.settings.evaluation.part(evaluate.Settings))
+
+    def decoded(self, rows: Mapping[str, Row], first_only: bool = False) -> dict[str, Job]:
+        """As `runs`, with the outputs of those rows that have inputs, and the user's measures of them."""
+        inputs, end = {}, 1 if first_only else None
+        for key, row in rows.items():
+            if self.settings.decodes(row):
+                lists = self.settings.decoding.model_dump() | {"tests": self.settings.corpus_of(row).tests}
+                settings = decode.Settings(**{name: values[:end] for name, values in lists.items()})
+                inputs |= self.runs({key: row}, decode=partial(self.measure, decode, settings=settings))
+        return inputs | self.own_measures(inputs, "decode")
 
     def runs(
         self, rows: Mapping[str, Row], corpus: Job | None = None, **measures: Callable[[Job], Job]
@@ -137,9 +148,10 @@ class Jobs:
     def own_measure_names(self) -> list[str]:
         return [Path(file).stem for file in self.settings.evaluation.measures]
 
-    @cached_property
-    def _read_by_measures(self) -> dict[str, dict[str, str]]:
-        return {file: path_fields.checksums(own.measure_class(file)) for file in self.settings.evaluation.measures}
+    def _read_by_measure(self, file: str) -> dict[str, str]:
+        if (file,) not in self._others:
+            self._others[file,] = path_fields.checksums(measure_class(file))
+        return self._others[file,]
 
     def own_measures(self, inputs: Mapping[str, Job], *kinds: str) -> dict[str, Job]:
         """For each input `KIND/...` of these kinds, which holds generated text, an input `own/NAME/...`."""
@@ -155,7 +167,7 @@ class Jobs:
                     own.Settings(file=file),
                     {"samples": source},
                     more_code=[file],
-                    read_by_code=self._read_by_measures[file],
+                    read_by_code=self._read_by_measure(file),
                 )
         return jobs
 
@@ -166,7 +178,15 @@ class Jobs:
                 label=row.label,
                 method=row.method,
                 latent=row.latent,
-                is_gru=self.settings.model_of(row).kind == "gru",
+                kind=self.settings.model_of(row).kind,
+                task=self.settings.corpus_of(row).task,
+                data=self.settings.corpus_of(row).name,
+                has_nll=not row.has_raw_scores,
+                starts=self.settings.starts_of(row),
+                budget=sum(
+                    self.settings.training_of(each).max_epochs * each.is_trained
+                    for each in (row, *map(self.settings.rows.__getitem__, self.settings.starts_of(row)))
+                ),
                 settings=row.method_settings,
                 differs=self.settings.differences(row),
                 baseline=self.settings.baseline_of(key) if self.settings.rows.get(key) is row else None,

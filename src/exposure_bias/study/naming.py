@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from exposure_bias.code import digests
+from exposure_bias.data.splits import EXTRA
 from exposure_bias.settings import Section
 from exposure_bias.store.plan import BUILT, Hardware, Job, Plan
 
@@ -12,10 +13,16 @@ from exposure_bias.store.plan import BUILT, Hardware, Job, Plan
 # made from the same sources differ only as two machines round, and runs are meant to be shared between machines.
 _INPUTS_OF_A_RUN: dict[str, Literal["refuse", "tolerate"]] = {
     "corpus": "refuse",
-    "pairs": "refuse",
     "pretrained": "refuse",
     "vectors": "tolerate",
     "embeddings": "tolerate",
+}
+
+# The files of a job's inputs that cannot change its result. So a further test set trains nothing again.
+_NOT_FOR_TRAINING = ["corpus.json", f"{EXTRA}*"]
+_UNREAD: dict[str, list[str]] = {
+    **{f"jobs.{name}": [] for name in ("vocabulary", "subwords", "tokenize", "ordering")},
+    **{f"measures.{name}": ["corpus.json"] for name in ("evaluate", "decode")},
 }
 
 
@@ -54,7 +61,7 @@ class Namer:
         folder = f"{stem}-{digests.digest_of(named_by)[:12]}"
         if folder in self.plan.jobs:
             return self.plan.jobs[folder]
-        is_run, shows_facts = stem.startswith("runs/"), is_report or stem.startswith("data/pairs")
+        is_run = stem.startswith("runs/")
         job = Job(
             kind=module.removeprefix("jobs.").removeprefix("measures."),
             folder=folder,
@@ -68,7 +75,7 @@ class Namer:
             variant=" ".join(more_code),
             sources={**(sources or {}), **(read_by_code or {})},
             plain_data=stem.startswith("data/") and all(other.plain_data for other in inputs.values()),
-            unread=[] if shows_facts else ["corpus.json"],
+            unread=[] if is_report else _UNREAD.get(module, _NOT_FOR_TRAINING),
             if_changed={
                 role: rule
                 for role, rule in _INPUTS_OF_A_RUN.items()

@@ -39,7 +39,8 @@ def load_migrated(path: Path = PARAMS) -> tuple[Settings, migrations.Migrated | 
         return load_settings(path), None
 
     def source_in(text: str) -> dict[str, Any]:
-        return subset_job(Namer(Hardware()), _settings(path, text).corpus).settings["source"]
+        corpus = _settings(path, text).corpus
+        return subset_job(Namer(Hardware()), corpus).settings["source"] if corpus.task == "text" else {}
 
     migrated = migrations.migrate(_text(path, migrations.ENCODING), path.parent, source_in)
     return _settings(path, migrated.text), migrated

@@ -94,7 +94,7 @@ class Pipeline:
                 yield "stamp", os.path.relpath(self._stamp.name), False
         for role, folder in job.inputs.items():
             other = self.plan.jobs[folder]
-            kind = "download" if other.kind == "download" else role.partition("/")[0]
+            kind = "download" if folder.startswith("data/download-") else role.partition("/")[0]
             if needs_all or self.survey.is_present(other):
                 place, stays = RESULTS if other.is_report else Path(folder), not (forced or self.must_run(other))
                 yield from ((kind, str(place / Path(name).name), stays) for name in outputs[kind])

@@ -1,4 +1,4 @@
-"""A row: one method with its settings, which becomes one line of Table 1."""
+"""A row: one method with its settings, which becomes one line of a table."""
 
 import dataclasses
 import math
@@ -13,8 +13,8 @@ from exposure_bias.methods.registry import UNTRAINED, adapter_for, method_class
 from exposure_bias.settings import PathText, Section, Text, refuse_unknown
 from exposure_bias.study import path_fields
 
-SECTIONS = ("model", "training")  # that a row may override
-_OWN_KEYS = (*SECTIONS, "baseline")
+SECTIONS = ("corpus", "model", "training")  # that a row may override
+_OWN_KEYS = (*SECTIONS, "baseline", "start_from")
 
 
 class Row(Section):
@@ -45,7 +45,7 @@ class Row(Section):
 
     @cached_property
     def _own(self) -> dict[str, Any]:
-        """The keys `model`, `training` and `baseline`. A method that has a field of such a name gets it instead."""
+        """The sections, `baseline` and `start_from`. A method that has a field of such a name gets it instead."""
         fields = [field.name for field in self._fields]
         given = self.model_extra or {}
         refuse_unknown(given, list(dict.fromkeys([*type(self).model_fields, *fields, *_OWN_KEYS])))
@@ -95,8 +95,18 @@ class Row(Section):
     def baseline_key(self) -> str | None:
         return str(self._own["baseline"]) if "baseline" in self._own else None
 
+    @property
+    def start_key(self) -> str | None:
+        return str(self._own["start_from"]) if "start_from" in self._own else None
+
+    @property
+    def has_raw_scores(self) -> bool:
+        return self._checked.raw_scores is True
+
     def overrides(self, section: str) -> dict[str, Any]:
         changes = self._own.get(section, {})
+        if section == "corpus" and isinstance(changes, str):
+            return {"source": changes}
         if not isinstance(changes, dict):
             raise ValueError(f"{section} should hold settings, as in {{name: value}}, not {changes!r}")
         return changes

@@ -6,11 +6,22 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from exposure_bias.errors import UserError
-from exposure_bias.measures import continued, evaluate, exposure, marginal, own, prompts
+from exposure_bias.measures import continued, evaluate, exposure, marginal, prompts
+from exposure_bias.methods.measure import measure_class
 from exposure_bias.reports.parts.listing import TITLES
 from exposure_bias.settings import PathText, Positive, Section, Several, Text, distinct
 
-_COLUMNS = ("row", "label", "seed", "decoder", "temperature", "sentences", "examples", "test_nll", "importance_nll")
+_COLUMNS = (
+    *("row", "label", "seed", "decoder", "temperature", "sentences", "examples", "nll", "test_nll", "importance_nll"),
+    *("system", "beam", "test", "length_penalty", "folder", "file", "kl", "gold_share", "epochs", "seconds"),
+)
+
+
+def check_measure_name(file: str) -> str:
+    name = Path(file).stem
+    if name in (*TITLES, *_COLUMNS) or not (name.isidentifier() and name.isascii()):
+        raise ValueError(f"'{name}' cannot name a measure. Give its file a new name of letters, digits and _")
+    return name
 
 
 class Evaluation(marginal.Settings, evaluate.Settings):
@@ -20,12 +31,10 @@ class Evaluation(marginal.Settings, evaluate.Settings):
     @field_validator("measures")
     @classmethod
     def _importable(cls, files: list[str]) -> list[str]:
-        for name in distinct([Path(file).stem for file in files]):
-            if name in (*TITLES, *_COLUMNS) or not (name.isidentifier() and name.isascii()):
-                raise ValueError(f"'{name}' cannot name a measure. Give its file a new name of letters, digits and _")
+        distinct(list(map(check_measure_name, files)))
         try:
             for file in files:
-                own.measure_class(file)
+                measure_class(file)
         except UserError as error:
             raise ValueError(str(error)) from error
         return files

@@ -136,9 +136,10 @@ def _table(study: Study, survey: Survey) -> str:
         job = study.plan.jobs[folder]
         if (place := survey.place(job)) and not survey.is_stale(job):
             places[role] = place
-    # A run counts once it has been evaluated.
-    done = {role: place for role, place in places.items() if role.replace("train/", "evaluate/", 1) in places}
-    listing = study.listing(study.settings.rows)
+    # A run counts once all its measures are there. A role ends in ROW/SEED.
+    unfinished = {tuple(role.split("/")[-2:]) for role in inputs.keys() - places.keys()}
+    done = {role: place for role, place in places.items() if tuple(role.split("/")[-2:]) not in unfinished}
+    listing = study.listing(study.settings.rows_of_table1())
     count, total = sum(role.startswith("evaluate/") for role in done), len(listing.rows) * len(listing.seeds)
     if not count:
         return "Table 1: no run has been trained and evaluated yet."

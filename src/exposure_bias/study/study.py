@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping
 from itertools import product
+from pathlib import Path
 
 from pydantic import ValidationError
 
 from exposure_bias.data.locations import short_name
 from exposure_bias.errors import UserError
-from exposure_bias.measures import continued, decode, exposure, generate, marginal, prompts
+from exposure_bias.measures import continued, exposure, generate, marginal, prompts
+from exposure_bias.methods.measure import measure_class
 from exposure_bias.reports import average, comparisons, continuations, generation, oracle, page, table1, table2, tune
-from exposure_bias.reports.parts.listing import Listing, ShownRow
 from exposure_bias.settings import Section, explain
 from exposure_bias.store.plan import BUILT, Hardware, Job
+from exposure_bias.study import checks
 from exposure_bias.study.jobs import Jobs
 from exposure_bias.study.rows import Row
 from exposure_bias.study.sections import Continuations, Figure4, Oracle
@@ -41,7 +43,7 @@ class Study(Jobs):
         return faults
 
     def _average(self) -> Planned:
-        return self._evaluated(self.settings.rows)
+        return self._evaluated(self.settings.rows_of_table1())
 
     def _figure4(self) -> Planned:
         sweep: Figure4 = self.section("figure4")
@@ -50,41 +52,52 @@ class Study(Jobs):
         return self._evaluated({f"point{number}": Row.model_validate(row) for number, row in enumerate(rows)})
 
     def _evaluated(self, rows: Mapping[str, Row]) -> Planned:
-        return average.Settings(listing=self.listing(rows)), self.runs(rows, evaluate=self.evaluate)
+        return average.Settings(listing=self.listing(rows)), self._numbers(rows)
+
+    def _numbers(self, rows: Mapping[str, Row]) -> dict[str, Job]:
+        """What the lines of Table 1 are made from."""
+        return self.runs(rows, evaluate=self.evaluate) | self.decoded(rows, first_only=True)
 
     def _table1(self) -> Planned:
-        given = self.settings
-        inputs = self.runs(given.rows, evaluate=self.evaluate)
-        # The heading describes the sections `model` and `training`, and so the data of a row that overrides neither.
-        usual = [row for row in given.rows.values() if given.model_of(row).pretrained == given.model.pretrained]
-        described = Row(label="plain", method="likelihood") if usual else next(iter(given.rows.values()))
-        materials = self.materials(described)
-        inputs["corpus"] = materials["corpus"]
-        if any(row.is_trained for row in usual):
-            inputs["vectors"] = materials["vectors"]
-        latent = any(row.latent for row in given.rows.values())
+        given, rows = self.settings, self.settings.rows_of_table1()
+        # The heading describes the sections, unless no row is like them.
+        plain = Row(label="plain", method="likelihood")
+        alike = [
+            row
+            for row in rows.values()
+            if (given.model_of(row).pretrained, given.corpus_of(row))
+            == (given.model.pretrained, given.corpus_of(plain))
+        ]
+        is_fitting = (given.model_of(plain).kind == "gru") != given.decodes(plain) or given.model.kind == "transformer"
+        described = plain if alike and is_fitting else (alike or list(rows.values()))[0]
+        inputs = self._numbers(rows) | {"corpus": self.materials(described)["corpus"]}
+        if vectors := [jobs["vectors"] for jobs in map(self.materials, alike) if "vectors" in jobs]:
+            inputs["vectors"] = vectors[0]
+        latent = any(row.latent for row in rows.values())
         settings = table1.Settings(
-            listing=self.listing(given.rows),
+            listing=self.listing(rows),
             model=given.model_of(described),
             training=given.training_of(described.model_copy(update={"latent": latent})),
             model_name=short_name(given.model_of(described).pretrained or ""),
-            corpus=self.corpus_name,
+            corpus=given.corpus_of(described).name,
             vectors=short_name(given.vectors.source),
             normalization=given.vectors.normalization,
         )
         return settings, {"average": self.report("average"), **inputs}
 
     def _comparisons(self) -> Planned:
-        rows, evaluation = self.settings.rows, self.settings.evaluation
-        weighting = evaluation.part(marginal.Settings)
-        inputs = self.runs(rows, evaluate=self.evaluate, marginal=lambda run: self.measure(marginal, run, weighting))
-        inputs |= {
-            name: self.report(name) for name in ("figure4", *comparisons.SOURCES) if self.settings.asks_for(name)
-        }
-        return comparisons.Settings(listing=self.listing(rows), weighting=weighting, effect=evaluation.effect), inputs
+        given, weighting = self.settings, self.settings.evaluation.part(marginal.Settings)
+        with_nll = {key: row for key, row in given.rows_of_table1().items() if not row.has_raw_scores}
+        inputs = self.runs(given.rows)
+        inputs |= self.runs(
+            with_nll, evaluate=self.evaluate, marginal=lambda run: self.measure(marginal, run, weighting)
+        )
+        inputs |= {name: self.report(name) for name in ("figure4", *comparisons.SOURCES) if given.asks_for(name)}
+        listing = self.listing(given.rows)
+        return comparisons.Settings(listing=listing, weighting=weighting, effect=given.evaluation.effect), inputs
 
     def _generation(self) -> Planned:
-        sampling, rows = self.section("generation"), self.settings.rows
+        sampling, rows = self.section("generation"), self.settings.rows_on_text()
         inputs = self.runs(rows, generate=lambda run: self.measure(generate, run, sampling))
         real = {"corpus": self.input_of(next(iter(inputs.values())), "corpus")}  # in the tokens of the first row
         inputs["reference"] = self.namer.add(
@@ -111,7 +124,7 @@ class Study(Jobs):
 
     def _oracle(self) -> Planned:
         section: Oracle = self.section("oracle")
-        known, measuring = self.settings.rows, section.part(exposure.Settings)
+        known, measuring = self.settings.rows_on_text(), section.part(exposure.Settings)
         if section.corrupt_at >= self.settings.corpus.max_tokens:
             raise UserError("`oracle.corrupt_at` must be below `corpus.max_tokens`.")
         judge = self.row("oracle.teacher", section.teacher or min(known, key=lambda key: known[key].latent))
@@ -126,7 +139,9 @@ class Study(Jobs):
     def _judged_by(self, judge: Row, setting: str, keys: list[str] | None) -> tuple[dict[str, Row], Job]:
         """The rows that an oracle judges, and its run. Whether two pretrained models share a tokeniser shows later."""
         known, model_of = self.settings.rows, self.settings.model_of
-        rows = {key: self.row(f"{setting.partition('.')[0]}.rows", key) for key in keys or known}
+        rows = {key: self.row(f"{setting.partition('.')[0]}.rows", key) for key in keys or self.settings.rows_on_text()}
+        if others := [row.label for row in (judge, *rows.values()) if self.settings.decodes(row)]:
+            raise UserError(f"`{setting}` is about text that has no input, and {others[0]} has inputs.")
         if judge.latent:
             raise UserError(f"`{setting}`: {judge.label} is latent, and an oracle must be deterministic.")
         if others := [
@@ -140,18 +155,13 @@ class Study(Jobs):
         return rows, self.train(judge, self.settings.seeds[0])
 
     def _table2(self) -> Planned:
-        systems, table, seeds = self.systems, self.systems.table, self.settings.seeds
-        inputs, beams = {"pairs": systems.pairs}, decode.Settings(beams=sorted(table.test_beams))
-        for name, seed in product(systems.names, seeds):
-            run = inputs[f"train/{name}/{seed}"] = systems.train(name, seed)
-            inputs[f"decode/{name}/{seed}"] = self.measure(decode, run, beams, pairs=systems.pairs)
-        files = " to ".join(map(short_name, table.translation.train or ()))
-        settings = table2.Settings(
-            listing=Listing(rows=[ShownRow(key=name, label=name) for name in systems.names], seeds=seeds),
-            data=self.corpus_name if table.task == "ordering" else files,
-            **table.model_dump(include={"hidden", "layers", "pretrain_epochs", "epochs"}),
-        )
-        return settings, inputs
+        if not (rows := self.settings.rows_of_table2()):
+            raise UserError(
+                "Table 2 has the rows that decode an input, and there is none. Set `corpus.task`, or a row's."
+            )
+        corpora = {f"corpus/{key}": self.corpus(self.settings.corpus_of(row)) for key, row in rows.items()}
+        settings = table2.Settings(listing=self.listing(rows), own_measures=self.own_measure_names)
+        return settings, self.decoded(rows) | corpora
 
     def _tune(self) -> Planned:
         rows = {}
@@ -165,23 +175,46 @@ class Study(Jobs):
                 label = " ".join([base.label, *(f"{name}={value}" for name, value in point.items())])
                 try:
                     rows[key] = row = base.changed(point | {"label": label})
-                    self.settings.check_overrides(tuning.row, row)
+                    checks.check_row(self.settings, tuning.row, row)
                 except ValueError as error:
                     why = explain(error) if isinstance(error, ValidationError) else f"  {error}"
                     raise UserError(f"`tune.grid` does not fit the row {tuning.row}:\n{why}") from error
                 points[key], lines[key] = point, row.written() | {"label": base.label}
-            trials.append(tune.Trials(row=tuning.row, label=base.label, points=points, lines=lines))
+            criterion, better = self._criterion_of_grid([rows[key] for key in points])
+            trials.append(
+                tune.Trials(
+                    row=tuning.row, label=base.label, points=points, lines=lines, criterion=criterion, better=better
+                )
+            )
         return tune.Settings(listing=self.listing(rows), trials=trials), self.runs(rows)
+
+    def _criterion_of_grid(self, points: list[Row]) -> tuple[str, str]:
+        """Its name, and whether lower or higher is better."""
+        criterion, *others = {self.settings.training_of(row).criterion for row in points}
+        corpora = {self.settings.corpus_of(row).model_dump_json() for row in points}
+        if others or (criterion == "nll" and len(corpora) > 1):
+            raise UserError(
+                "`tune.grid`: points cannot be ranked by different criteria, or by the NLL of different corpora."
+            )
+        if criterion.endswith(".py"):
+            return Path(criterion).stem, str(measure_class(criterion).better)
+        return criterion, "lower" if criterion == "nll" else "higher"
 
     def _page(self) -> Planned:
         sections = self.settings.model_dump(
             mode="json",
-            include={"corpus", "vectors", "model", "training", "evaluation", "table2"},
+            include={
+                "corpus",
+                "vectors",
+                "model",
+                "training",
+                "evaluation",
+                *["decoding"] * self.settings.asks_for("table2"),
+            },
             exclude={
-                "corpus": {"source", "address"},
+                "corpus": {"source", "address", "extra_tests"},
                 "vectors": {"source"},
                 "training": set(Hardware.model_fields),
-                "table2": {"translation"},
             },
         )
         names = list(filter(self.settings.asks_for, IN_ALL))

@@ -1,4 +1,4 @@
-"""The training loop: batches, updates, early stopping and resuming, for any task."""
+"""The training loop: batches, updates, early stopping and resuming."""
 
 import logging
 import math
@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from torch import Tensor, nn
-from torch.optim import Optimizer
 
 from exposure_bias.data.corpus import Ids
 from exposure_bias.errors import UserError
@@ -21,32 +20,12 @@ from exposure_bias.training import devices, optimizers, randomness
 from exposure_bias.training.averaging import WeightAverage
 from exposure_bias.training.progress import Progress
 from exposure_bias.training.schedules import rate_factor
+from exposure_bias.training.sentence_task import SentenceTask
 from exposure_bias.training.settings import LoopSettings
 
 READ_EVERY = 25  # steps between reading losses back from the device
 
 log = logging.getLogger(__name__)
-
-
-class Task(Protocol):
-    @property
-    def model(self) -> nn.Module: ...
-    @property
-    def optimizer(self) -> Optimizer: ...
-    @property
-    def lengths(self) -> Ids:
-        """The number of tokens in each training example."""
-
-    @property
-    def criterion(self) -> str:
-        """The result of `evaluate` that picks the checkpoint. Lower is better."""
-
-    @property
-    def averages_gradient(self) -> bool:
-        """Over a batch's examples, before clipping. Otherwise it is their sum."""
-
-    def loss(self, indices: Ids, step: int, epoch: float) -> Loss: ...
-    def evaluate(self) -> dict[str, float]: ...
 
 
 class Saving(NamedTuple):
@@ -69,13 +48,13 @@ class History:
         return max(0, len(self.curve) - 1 - self.best)
 
 
-def update(task: Task, indices: Ids, step: int, epoch: float, seed: int, clip: float) -> Loss:
+def update(task: SentenceTask, indices: Ids, step: int, epoch: float, seed: int, clip: float) -> Loss:
     """One whole training step. It leaves every result on the device."""
     randomness.seed_torch(seed, "method", step, next(task.model.parameters()).device)
     task.model.zero_grad()
     loss = task.loss(indices, step, epoch)
     loss.total.backward()
-    norm = optimizers.clipped_step(task.optimizer, len(indices) if task.averages_gradient else 1, clip)
+    norm = optimizers.clipped_step(task.optimizer, 1 if task.method.clips_summed_gradient else len(indices), clip)
     counters = {name: (_detached(above), _detached(below)) for name, (above, below) in loss.counters.items()}
     return Loss(loss.total.detach() + 0 * norm, counters)  # a NaN in the gradient shows in the loss
 
@@ -84,7 +63,7 @@ def _detached(value: Tensor | float) -> Tensor | float:
     return value.detach() if isinstance(value, Tensor) else value
 
 
-def train(task: Task, settings: LoopSettings, seed: int, saving: Saving, title: str) -> History:
+def train(task: SentenceTask, settings: LoopSettings, seed: int, saving: Saving, title: str) -> History:
     """Train until validation stops improving, and leave the best weights in the model.
 
     The state is saved at intervals and on SIGTERM or SIGINT, and taken up from there.
@@ -104,7 +83,7 @@ def train(task: Task, settings: LoopSettings, seed: int, saving: Saving, title: 
             if order is None or at == 0:
                 order = randomness.stream(seed, "order", epoch).permutation(len(task.lengths))
             indices = order[at * size : (at + 1) * size]
-            factor = rate_factor(settings, history.step, steps, [point[task.criterion] for point in history.curve])
+            factor = rate_factor(settings, history.step, steps, list(map(task.criterion.error, history.curve)))
             for group, rate in zip(task.optimizer.param_groups, rates, strict=True):
                 group["lr"] = rate * factor
             loss = update(task, indices, history.step, history.step / steps, seed, settings.clip)
@@ -121,7 +100,7 @@ def train(task: Task, settings: LoopSettings, seed: int, saving: Saving, title: 
             if evaluating:
                 with average.in_model():
                     point = _evaluate(task, history, steps, title)
-                    if not best or point[task.criterion] < history.curve[history.best][task.criterion]:
+                    if not best or task.criterion.error(point) < task.criterion.error(history.curve[history.best]):
                         history.best = len(history.curve) - 1
                         best = {name: value.to("cpu", copy=True) for name, value in task.model.state_dict().items()}
                 progress.show(history.step, history.stale, point)
@@ -139,20 +118,22 @@ def train(task: Task, settings: LoopSettings, seed: int, saving: Saving, title: 
     return history
 
 
-def untrained(task: Task, title: str) -> History:
+def untrained(task: SentenceTask, title: str) -> History:
     """The history of a model that is only evaluated."""
     history = History()
     _evaluate(task, history, 1, title)
     return history
 
 
-def _save(task: Task, average: WeightAverage, history: History, best: dict[str, Tensor], saving: Saving) -> None:
+def _save(
+    task: SentenceTask, average: WeightAverage, history: History, best: dict[str, Tensor], saving: Saving
+) -> None:
     state = {"model": task.model.state_dict(), "optimizer": task.optimizer.state_dict()["state"]}
     checkpoints.save(saving.path, {**state, "average": average.values, "best": best, "history": asdict(history)})
     saving.done()
 
 
-def _restore(task: Task, average: WeightAverage, resume: Path) -> tuple[History, dict[str, Tensor]]:
+def _restore(task: SentenceTask, average: WeightAverage, resume: Path) -> tuple[History, dict[str, Tensor]]:
     if not resume.exists():
         return History(), {}
     state = checkpoints.load(resume)
@@ -183,7 +164,7 @@ def _means(history: History) -> dict[str, float]:
     return {name: above / below for name, (above, below) in history.sums.items() if below}
 
 
-def _evaluate(task: Task, history: History, steps: int, title: str) -> dict[str, float]:
+def _evaluate(task: SentenceTask, history: History, steps: int, title: str) -> dict[str, float]:
     task.model.eval()
     point = _means(history) | task.evaluate()
     task.model.train()

@@ -1,23 +1,23 @@
 """Updating the weights with PyTorch's fused optimisers."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Adagrad, AdamW, Optimizer
 
+from exposure_bias.training.settings import TrainingSettings
 
-def adam(parameters: Iterable[Tensor], learning_rate: float, weight_decay: float = 0) -> Optimizer:
+
+def for_model(model: nn.Module, output: nn.Module, settings: TrainingSettings) -> Optimizer:
     """The decay is AdamW's: each step shrinks the weights by the learning rate times `weight_decay`."""
-    return AdamW(parameters, learning_rate, weight_decay=weight_decay, fused=True)
-
-
-def adagrad(*groups: tuple[Iterable[Tensor], float]) -> Optimizer:
-    """Each group is some parameters and their learning rate."""
-    listed: list[dict[str, Any]] = [{"params": list(values), "lr": rate} for values, rate in groups]
+    apart = list(output.parameters()) if settings.output_learning_rate else []
+    groups: list[dict[str, Any]] = [{"params": [value for value in model.parameters() if value not in set(apart)]}]
+    groups += [{"params": apart, "lr": settings.output_learning_rate}] * bool(apart)
+    if settings.optimizer == "adamw":
+        return AdamW(groups, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
     # Not every supported PyTorch has it fused for CUDA. None, unlike False, leaves it the kernels for many tensors.
-    return Adagrad(listed, fused=listed[0]["params"][0].is_cpu or None)
+    return Adagrad(groups, settings.learning_rate, fused=groups[0]["params"][0].is_cpu or None)
 
 
 @torch.no_grad()
@@ -35,9 +35,21 @@ def clipped_step(optimizer: Optimizer, sentences: int, clip: float) -> Tensor:
     return norm
 
 
-def zero_sums(optimizer: Optimizer) -> None:
+def forget(optimizer: Optimizer) -> None:
     for state in optimizer.state.values():
-        state["sum"].zero_()
+        for value in state.values():
+            value.zero_()
+
+
+def sums(optimizer: Optimizer, weights: list[Tensor]) -> dict[int, dict[str, Tensor]]:
+    """Adagrad's state, by the place of each of these weights."""
+    return {index: optimizer.state[weight] for index, weight in enumerate(weights)}
+
+
+def carry_on(optimizer: Optimizer, weights: list[Tensor], stored: dict[int, dict[str, Tensor]]) -> None:
+    """Take over what `sums` gave. From zero, Adagrad's first steps move every weight by the whole rate."""
+    for index, state in sums(optimizer, weights).items():
+        state["sum"].copy_(stored[index]["sum"])
 
 
 def restore(optimizer: Optimizer, state: dict[int, dict[str, Tensor]]) -> None:

@@ -7,12 +7,16 @@ import pandas as pd
 
 from exposure_bias.data.gold_share import GoldShare
 from exposure_bias.data.gold_share_advice import too_low
+from exposure_bias.data.splits import SPLITS
 from exposure_bias.reports.parts.document import Document, listed
 from exposure_bias.reports.parts.listing import ShownRow
 
 DISGUISE = 0.98  # a gold share
 NORMALIZATIONS = {"whiten": "whitened", "center": "centred", "unit": "scaled to length 1 only"}
-LAYOUTS = {"lines": "a sentence a line", "paragraphs": "a paragraph a line", "prose": "hard-wrapped prose"}
+LAYOUTS = {
+    **{"lines": "a sentence a line", "paragraphs": "a paragraph a line", "prose": "hard-wrapped prose"},
+    **{"records": "whole records", "inputs": "inputs", "outputs": "outputs"},
+}
 _LEFT_OUT = {
     "gutenberg_lines": "lines of Project Gutenberg headers and licences",
     "headings": "headings",
@@ -24,18 +28,31 @@ _REASONS = {
     "too_short": "shorter than corpus.min_tokens",
     "too_long": "longer than corpus.max_tokens",
     "duplicate": "duplicates",
+    "empty": "one side is empty",
+    "held_out": "taken out of training, since they are also in a validation or test set",
     "not_drawn": "not drawn for the subset",
 }
 
 
 def corpus_line(name: str, corpus: dict[str, Any]) -> str:
     unit, symbols = corpus.get("unit", "sentence"), "subwords" if corpus.get("subwords") else "words"
-    sizes = " / ".join(f"{split['sentences']:,}" for split in corpus["splits"].values())
+    sizes = " / ".join(f"{corpus['splits'][name]['sentences']:,}" for name in SPLITS)
+    if corpus["text"].get("task") == "pairs" and symbols == "words":
+        symbols = f"words for outputs and {corpus['input_vocabulary']:,} for inputs"
     return (
         f"Corpus: {name}. {corpus['sentences']:,} {unit}s of up to {corpus['text']['max_tokens']} tokens "
         f"({sizes} train / validation / test), {corpus['tokens']:,} tokens, {corpus['vocabulary']:,} {symbols}. "
         f"{corpus['test_in_train']:.1%} of the test {unit}s are also in train."
     ) + (" Wherever a table or figure says sentence, it means a passage." if unit == "passage" else "")
+
+
+def scoring_lines(outputs: pd.DataFrame) -> list[str]:
+    """How BLEU and chrF were computed, for each test set if those differ."""
+    kinds = outputs.groupby(["treatment", "bleu_signature", "chrf_signature"], sort=False)["test"].unique()
+    return [
+        f"Scores{f' on {listed(tests)}' * (len(kinds) > 1)}: sacrebleu's BLEU ({bleu}) and chrF ({chrf}). {treatment}"
+        for (treatment, bleu, chrf), tests in kinds.items()
+    ]
 
 
 def reward_temperature(row: ShownRow, share: GoldShare) -> float | None:

@@ -1,15 +1,20 @@
 """How a study was trained, and where that departs from Schmidt (2019)."""
 
+from pathlib import Path
 from typing import Any
 
 from exposure_bias.models.settings import ModelSettings
 from exposure_bias.reports.parts.data_facts import NORMALIZATIONS
+from exposure_bias.reports.parts.listing import TITLES
 from exposure_bias.training.settings import TrainingSettings
 
 
 def training_line(model: ModelSettings, training: TrainingSettings) -> str:
     additions = "".join(f", {addition}" for addition in _additions(model, training))
-    line = f"Training: Adam at {training.learning_rate:g} on batches of {training.batch_size}{additions}."
+    optimizer = "Adagrad" if training.optimizer == "adagrad" else "Adam"
+    line = f"Training: {optimizer} at {training.learning_rate:g} on batches of {training.batch_size}{additions}."
+    if training.criterion != "nll":
+        line += f" Validation {TITLES.get(name := Path(training.criterion).stem, name)} picks the checkpoint."
     if model.kind != "gru":
         return line
     start = "noise" if model.embeddings == "random" else f"the word vectors, {NORMALIZATIONS[model.embeddings]},"
@@ -22,6 +27,7 @@ def _additions(model: ModelSettings, training: TrainingSettings) -> list[str]:
         f"an exponential average of the weights (decay {training.average:g})": training.average,
         f"dropout {model.dropout:g}": model.dropout,
         f"weight decay {training.weight_decay:g}": training.weight_decay,
+        f"label smoothing {training.label_smoothing:g}": training.label_smoothing,
         "tied embeddings": model.tied,
         f"a {training.schedule} schedule for the learning rate": training.schedule != "constant",
         f"{training.warmup_steps:,} warm-up steps": training.warmup_steps,
@@ -49,6 +55,7 @@ def departures_line(
         found.insert(0, "other text than BooksCorpus")
     if training.learning_rate != 0.001:
         found.append(f"a learning rate of {training.learning_rate:g}, not 0.001")
+    found += ["Adagrad, not Adam"] * (training.optimizer == "adagrad")
     if normalization != "unit":
         found.append(f"the reward's vectors are {NORMALIZATIONS[normalization]}, not only scaled to length 1")
     found += ["a validation split picks the checkpoint", *_additions(model, training)]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import math
+import re
+from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from exposure_bias.data.locations import short_name
 from exposure_bias.reports.parts import fairness, power, style
 from exposure_bias.reports.parts.listing import ShownRow
 from exposure_bias.reports.parts.runs import Runs
+from exposure_bias.reports.parts.scores import Score
 from exposure_bias.reports.parts.statistics import Interval, t_interval
 
 if TYPE_CHECKING:
@@ -34,11 +37,58 @@ _LATER_COLUMNS = [
 ]
 
 
+# What a source's scores are means over.
+_ITEMS = {"generation": "samples", "continuations": "prompts"}
+
+
 def pairs(runs: Runs) -> list[tuple[ShownRow, ShownRow]]:
-    """Each row with its baseline, unless their tokenisers differ."""
     by_key = {row.key: row for row in runs.rows}
-    named = [(row, by_key[row.baseline]) for row in runs.rows if row.baseline in by_key]
-    return [(row, baseline) for row, baseline in named if runs.tokenizers[row.key] == runs.tokenizers[baseline.key]]
+    return [(row, by_key[row.baseline]) for row in runs.rows if row.baseline in by_key]
+
+
+def paired(runs: Runs, scores: list[Score], source: str | None = None) -> pd.DataFrame:
+    """The lines of `comparisons.csv`: each row against its baseline, in every measure that both have."""
+    found: dict[tuple[str, str], dict[str, list[Score]]] = defaultdict(lambda: defaultdict(list))
+    for score in scores:
+        found[score.measure, score.group][score.row].append(score)
+    lines = []
+    for row, baseline in pairs(runs):
+        standing = fairness.standing(runs, row, baseline)
+        for (measure, group), by_row in found.items():
+            ours, theirs = by_row.get(row.key), by_row.get(baseline.key)
+            if ours and theirs and len({score.basis or runs.tokenizers[score.row] for score in ours + theirs}) == 1:
+                line = names_of(row, baseline) | {"measure": measure, "source": source, "decoder": group}
+                line |= _difference(
+                    ours, theirs, row.is_trained + baseline.is_trained, _ITEMS.get(source or "", "sentences")
+                )
+                lines.append(line | standing.applied_to(line["reading"]))
+    first = ["row", "label", "baseline", "measure", *Interval._fields, "sd", *(f"seed_{seed}" for seed in runs.seeds)]
+    return pd.DataFrame(lines, columns=[*first, *_LATER_COLUMNS])
+
+
+def _difference(ours: list[Score], theirs: list[Score], trained: int, items: str) -> dict[str, Any]:
+    """The interval over seeds decides, unless neither of the two rows is `trained`.
+
+    For generated text the wider of that and the one over `items` does, since seeds can agree by chance on a rare
+    event. Prompts alone decide where there is one seed or an untrained row.
+    """
+    values, others = (np.array([score.value for score in scores], float) for scores in (ours, theirs))
+    gaps = pd.Series(values - others, [score.seed for score in ours])
+    interval, over, line = t_interval(gaps), "seeds", {f"seed_{seed}": gap for seed, gap in gaps.items()}
+    if all(score.by_item for score in ours + theirs):
+        each, each_other = (np.array([score.by_item for score in scores]).mean(0) for scores in (ours, theirs))
+        other = t_interval(each - each_other)
+        if items == "sentences":
+            line |= {"sentences_low": other.low, "sentences_high": other.high}
+        is_wider = items != "sentences" and other.high > interval.high
+        if is_wider or not trained or (items == "prompts" and (len(gaps) == 1 or trained < 2)):
+            interval, over = other, items
+    better = ours[0].better
+    if interval.sign and better is None:
+        reading = "higher" if interval.sign > 0 else "lower"
+    else:
+        reading = READINGS[-interval.sign if better == "higher" else interval.sign]
+    return {**interval._asdict(), "sd": gaps.std(), **line, "interval_over": over, "reading": reading}
 
 
 def deciding_measure(row: ShownRow, baseline: ShownRow) -> str:
@@ -47,34 +97,35 @@ def deciding_measure(row: ShownRow, baseline: ShownRow) -> str:
 
 
 def nll_differences(runs: Runs, results: pd.DataFrame, effect: float) -> pd.DataFrame:
-    """The lines of `comparisons.csv`: one for each row that has a baseline, and each measure."""
+    """With the advice on seeds. The NLL of a further test set is a measure of its own."""
     by_sentence = {"test_nll": runs.sentence_nlls(), "importance_nll": runs.sentence_nlls("marginal")}
-    lines = []
-    for row, baseline in pairs(runs):
-        for measure, nlls in by_sentence.items():
-            table = results.pivot(index="seed", columns="row", values=measure).loc[runs.seeds]
-            gaps = table[row.key] - table[baseline.key]
-            sentences = t_interval(np.mean([nlls[row.key, seed] - nlls[baseline.key, seed] for seed in runs.seeds], 0))
-            # Two untrained rows are the same for every seed.
-            interval, over = (
-                (t_interval(gaps), "seeds") if row.is_trained or baseline.is_trained else (sentences, "sentences")
-            )
-            standing = fairness.standing(runs, row, baseline)
-            if measure == "test_nll" != deciding_measure(row, baseline):
-                standing = fairness.Standing(True, "only a bound: see importance_nll")
-            line = names_of(row, baseline) | {"measure": measure, **interval._asdict(), "sd": gaps.std()}
-            line |= {f"seed_{seed}": gap for seed, gap in gaps.items()}
-            line |= standing.applied_to(READINGS[interval.sign]) | {
-                "interval_over": over,
-                "sentences_low": sentences.low,
-                "sentences_high": sentences.high,
-                "largest_gain": math.nan if math.isnan(interval.low) else max(0, -interval.low),
-                "seeds_needed": power.seeds_needed(effect, gaps.std()),
-                "seeds_advised": power.seeds_advised(effect, gaps.std(), len(gaps)),
-            }
-            lines.append(line)
-    first = ["row", "label", "baseline", "measure", *Interval._fields, "sd", *(f"seed_{seed}" for seed in runs.seeds)]
-    return pd.DataFrame(lines, columns=[*first, *_LATER_COLUMNS])
+    scores = [
+        Score(
+            line["row"],
+            line["seed"],
+            "",
+            name,
+            "lower",
+            line[name],
+            [*by_sentence.get(name, {}).get((line["row"], line["seed"]), ())],
+        )
+        for line in results.to_dict("records")
+        for name in (*by_sentence, *further_nlls(results))
+        if not math.isnan(line[name])
+    ]
+    gaps = paired(runs, scores)
+    latent = [row.key for row, baseline in pairs(runs) if deciding_measure(row, baseline) != "test_nll"]
+    is_bound = gaps["row"].isin(latent) & (gaps["measure"] != "importance_nll")
+    gaps.loc[is_bound, ["reading", "reason"]] = fairness.WITHHELD, "only a bound: see importance_nll"
+    return gaps.assign(
+        largest_gain=(-gaps["low"]).clip(lower=0),
+        seeds_needed=[power.seeds_needed(effect, sd) for sd in gaps["sd"]],
+        seeds_advised=[power.seeds_advised(effect, sd, len(runs.seeds)) for sd in gaps["sd"]],
+    )
+
+
+def further_nlls(results: pd.DataFrame) -> list[str]:
+    return [name for name in results if re.fullmatch("test_.+_nll", name)]
 
 
 def deciding(runs: Runs, gaps: pd.DataFrame) -> pd.DataFrame:
@@ -88,7 +139,7 @@ def has_verdict(line: dict[str, Any]) -> bool:
 
 
 def names_of(row: ShownRow, baseline: ShownRow) -> dict[str, Any]:
-    """`differs` lists the settings of `model` and `training` in which the row differs from its baseline."""
+    """`differs` lists the settings in which the row differs from its baseline."""
     own = {name: value for name, value in row.differs.items() if baseline.differs.get(name, ...) != value}
     usual = {name: "as in the section" for name in baseline.differs if name not in row.differs}
     return {"row": row.key, "label": row.label, "baseline": baseline.label, "differs": describe(own | usual)}

@@ -14,7 +14,7 @@ from exposure_bias.reports.parts.latex import latex_table
 Cell = str
 # One of our settings or commands in backticks, which prose shows as code. Any other backtick is a user's, and is text.
 OUR_NAME = re.compile(
-    r"`((?:(?:corpus|vectors|model|training|evaluation)\.[a-z_]+|baseline|gold_share|on_policy)(?:: [\w.]+)?"
+    r"`((?:(?:corpus|vectors|model|training|evaluation|decoding)\.[a-z_]+|baseline|gold_share|on_policy)(?:: [\w.]+)?"
     r"|exposure-bias [a-z]+)`"
 )
 
@@ -118,6 +118,10 @@ def spread(values: pd.Series, decimals: int = 2) -> Cell:
     """The mean and the sample standard deviation. One value has no deviation."""
     mean = number(values.mean(skipna=False), decimals)
     return f"{mean} ± {number(values.std(), decimals)}" if mean and len(values) > 1 else mean
+
+
+def span(values: pd.Series) -> str:
+    return " to ".join(dict.fromkeys([number(values.min()), number(values.max())]))
 
 
 def listed(names: Iterable[str]) -> str:

@@ -29,8 +29,16 @@ class _Training(NamedTuple):
 
 def standing(runs: Runs, row: ShownRow, baseline: ShownRow) -> Standing:
     ours, theirs = _trainings(runs, row), _trainings(runs, baseline)
-    if cut_off := dict.fromkeys(run.label for run in ours + theirs if run.cut_off):
-        return Standing(True, f"not converged: max_epochs cut off {listed(cut_off)}")
+    is_longer = row.budget > baseline.budget and any(
+        run.budget for run in theirs
+    )  # and the baseline used all of its own
+    if baseline.is_trained and (is_longer or len(row.starts) > len(baseline.starts)):
+        control = (
+            f"a likelihood row with start_from {row.starts[0]} that trains as long" if row.starts else "one as long"
+        )
+        return Standing(True, f"it had a larger budget than its baseline: compare it with {control}")
+    if stopped := dict.fromkeys(run.label for run in ours + theirs if run.cut_off):
+        return Standing(True, f"not converged: max_epochs cut off {listed(stopped)}")
     by_design = row.differs.get("training.precision") != baseline.differs.get("training.precision")
     for one, other in zip(ours, theirs, strict=False):  # seed by seed; an untrained row has no trainings
         if one.precision != other.precision and not by_design:
@@ -41,6 +49,11 @@ def standing(runs: Runs, row: ShownRow, baseline: ShownRow) -> Standing:
     return Standing(
         False, f"at a budget of {listed(map(str, budgets))} epoch{'s' * (budgets != [1])}" if budgets else ""
     )
+
+
+def cut_off(runs: Runs) -> list[str]:
+    """The labels of the rows of which `max_epochs` stopped a run that early stopping was meant to end."""
+    return [row.label for row in runs.rows if any(run.cut_off for run in _trainings(runs, row))]
 
 
 def shown(line: dict[str, str]) -> str:

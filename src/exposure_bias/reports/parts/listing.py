@@ -8,6 +8,9 @@ from exposure_bias.settings import Section
 
 # The built-in measures of generated text.
 TITLES = {
+    "bleu": "BLEU",
+    "chrf": "chrF",
+    "length_ratio": "Length ratio",
     "excess": "Excess error, %",
     "error": "Error, in nats a token",
     "repetition": "Repetition",
@@ -29,7 +32,12 @@ class ShownRow(Section):
     label: str
     method: str = ""
     latent: bool = False
-    is_gru: bool = True
+    kind: str = "gru"  # of its model
+    task: str = "text"
+    data: str = ""  # the name of its corpus
+    has_nll: bool = True
+    starts: list[str] = Field(default_factory=list)  # the keys of the row that it starts from, that one's, and so on
+    budget: int = 0  # its `max_epochs` and theirs
     settings: dict[str, Any] = Field(default_factory=dict)  # the method's
     differs: dict[str, Any] = Field(default_factory=dict)  # from the sections, by keys such as model.dropout
     baseline: str | None = None  # a key

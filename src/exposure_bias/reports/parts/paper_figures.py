@@ -18,8 +18,12 @@ NLL = "NLL (nats per sentence)"
 def figure2(runs: Runs, curves: pd.DataFrame) -> Figure:
     figure, (whole, detail) = style.panels(2, height=4)
     looks, lowest = style.styles(runs.rows), []
-    for row, curve in runs.by_row(curves):
-        mean, deviation = style.averaged(curve, "step", ["train_nll", "test_nll"])
+    curves = curves.reindex(columns=["row", "seed", "step", "train_nll", "test_nll"]).dropna()
+    rows = [row for row in runs.rows if row.key in set(curves["row"])]  # the others have no NLL
+    if not rows:
+        return figure
+    for row in rows:
+        mean, deviation = style.averaged(curves[curves["row"] == row.key], "step", ["train_nll", "test_nll"])
         for axes in (whole, detail):
             style.crosshairs(axes, mean, deviation, looks[row.key])
         lowest.append(mean.loc[mean["test_nll"].idxmin()])
@@ -31,7 +35,7 @@ def figure2(runs: Runs, curves: pd.DataFrame) -> Figure:
     detail.set_ylim(low["test_nll"] - margin["test_nll"] / 3, high["test_nll"] + margin["test_nll"] / 3)
     whole.set(xlabel=f"Train {NLL}", ylabel=f"Test {NLL}", title="Over training, from right to left")
     detail.set(xlabel=f"Train {NLL}", title="Detail around the minima")
-    style.row_legend(figure, runs.rows)
+    style.legend(figure, [(row.label, looks[row.key]) for row in rows])
     return figure
 
 

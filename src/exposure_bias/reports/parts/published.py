@@ -37,7 +37,7 @@ def paper_name(row: ShownRow) -> str | None:
         same_kind = (entry.method, entry.latent) == (row.method, row.latent)
         if (
             same_kind
-            and row.is_gru
+            and row.kind == "gru"
             and not row.differs
             and not row.settings.get("decay")
             and entry.settings.items() <= row.settings.items()

@@ -15,11 +15,23 @@ from exposure_bias.files import read_json
 from exposure_bias.reports.parts.listing import Listing, ShownRow
 from exposure_bias.store import records
 
+_NAMES = ["row", "label", "seed"]
+OF_OUTPUTS = ["bleu", "chrf", "length_ratio"]
+
 
 class Runs:
     def __init__(self, listing: Listing, folders: dict[str, Path]):
         """`folders` go by KIND/ROW/SEED. A report gets them all, and `status` those that have finished."""
         self.rows, self.seeds, self.folders = listing.rows, listing.seeds, folders
+
+    def having(self, kind: str) -> "Runs":
+        """Only the rows that have folders of this kind."""
+        keys = {names["row"] for names, _ in self.each(kind)}
+        return Runs(Listing(rows=[row for row in self.rows if row.key in keys], seeds=self.seeds), self.folders)
+
+    @property
+    def own_measures(self) -> list[str]:
+        return list(dict.fromkeys(role.split("/")[1] for role in self.folders if role.startswith("own/")))
 
     def each(self, kind: str) -> Iterator[tuple[dict[str, Any], Path]]:
         """For every row and seed: the columns that name it, and its folder of this kind."""
@@ -30,7 +42,7 @@ class Runs:
     def measures(self, kind: str) -> pd.DataFrame:
         """One line for each run."""
         lines = [names | read_json(folder / "result.json") for names, folder in self.each(kind)]
-        return pd.DataFrame(lines).drop(columns="format")
+        return pd.DataFrame(lines, columns=None if lines else [*_NAMES, "format"]).drop(columns="format")
 
     def sentence_nlls(self, kind: str = "evaluate") -> dict[tuple[str, int], NDArray[np.float64]]:
         """By row and seed, the NLL of each test sentence."""
@@ -53,7 +65,7 @@ class Runs:
                 | {
                     "gold_share": best.get("gold_share", float("nan")),
                     "folder": str(folder),
-                    "best_valid_nll": best.get("valid_nll"),
+                    **{f"best_{name}": value for name, value in best.items() if name.startswith("valid_")},
                     "best_epoch": best["epoch"],
                     "epochs": training["curve"][-1]["epoch"],
                     "converged": training["converged"],
@@ -67,13 +79,32 @@ class Runs:
 
     def evaluated(self) -> pd.DataFrame:
         """The lines of `runs.csv`."""
-        return self.measures("evaluate").merge(self.trainings().drop(columns="best_valid_nll"), validate="1:1")
+        results, trainings = self.measures("evaluate"), self.trainings()
+        results = results.astype(dict.fromkeys(results.columns.difference(_NAMES), float))  # BSO's NLLs are null
+        if not (outputs := self.outputs()).empty:
+            first = outputs.drop_duplicates(_NAMES)[[*_NAMES, *OF_OUTPUTS, *self.own_measures]]
+            results = results.merge(first, "left", validate="1:1")
+        trainings = trainings.drop(columns=["best_valid_nll", "best_valid_error"], errors="ignore")
+        return results.merge(trainings.rename(columns=lambda name: name.replace("best_valid", "valid")), validate="1:1")
+
+    def outputs(self) -> pd.DataFrame:
+        """One line for each run, test set, beam and length penalty. Users' measures are of the first of the last two."""
+        lines = []
+        for names, folder in self.each("decode"):
+            run, result = f"{names['row']}/{names['seed']}", read_json(folder / "result.json")
+            own = {name: own_values(self.folders[f"own/{name}/{run}"])[1] for name in self.own_measures}
+            for line in result["results"]:
+                measured = {name: np.mean(values.pop(line["test"], np.nan)) for name, values in own.items()}
+                places = {"file": str(folder / line["file"]), "folder": str(self.folders[f"train/{run}"])}
+                lines.append(names | line | result["tests"][line["test"]] | measured | places)
+        return pd.DataFrame(lines)
 
     @cached_property
-    def tokenizers(self) -> dict[str, str | None]:
-        """By row, the checksum of the vocabulary that it was trained with."""
+    def tokenizers(self) -> dict[str, tuple[str | None, ...]]:
+        """By row, the checksums of its vocabulary and its test text. Rows that differ in those have other NLLs."""
         made = ((names["row"], records.read(folder)) for names, folder in self.each("train"))
-        return {row: record.checksums.get("corpus", {}).get("vocabulary.txt") for row, record in made}
+        files = ("vocabulary.txt", "test.npy")
+        return {row: tuple(map(record.checksums.get("corpus", {}).get, files)) for row, record in made}
 
     def tokenizer_notice(self) -> str | None:
         groups = defaultdict(list)
@@ -83,8 +114,8 @@ class Runs:
             return None
         listed = "; ".join(f"({number}) {', '.join(labels)}" for number, labels in enumerate(groups.values(), 1))
         return (
-            "These groups of rows use different tokenisers, so the numbers of one group cannot be compared with those "
-            f"of another: {listed}."
+            "These groups of rows use different tokenisers or test texts, so the NLLs of one group cannot be "
+            f"compared with those of another: {listed}."
         )
 
     def kept_notice(self) -> str | None:
@@ -98,3 +129,11 @@ class Runs:
 
     def by_row(self, frame: pd.DataFrame) -> Iterator[tuple[ShownRow, pd.DataFrame]]:
         return ((row, frame[frame["row"] == row.key]) for row in self.rows)
+
+
+def own_values(folder: Path) -> tuple[str | None, dict[Any, list[float]]]:
+    """What a user's measure gave: which direction is better, and each text's value by decoder, temperature or test."""
+    result, values = read_json(folder / "result.json"), defaultdict(list)
+    for entry in result["values"]:
+        values[entry["group"]].append(entry["value"])
+    return result["better"], values

@@ -1,21 +1,19 @@
-"""Measures of generated text in one form, in which `comparisons` pairs every row with its baseline."""
+"""Every measure in one form, in which `comparisons` pairs every row with its baseline."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from exposure_bias.files import read_json, write_json
-from exposure_bias.reports.parts.runs import Runs
+from exposure_bias.reports.parts.runs import Runs, own_values
 
 
 @dataclass(frozen=True)
 class Score:
-    """One run's value of one measure, for the text of one decoder or temperature."""
+    """One run's value of one measure, for the text of one decoder, temperature or test set."""
 
     row: str
     seed: int
@@ -25,6 +23,8 @@ class Score:
     value: float | None
     # For each prompt, sample or block of samples. Their mean is the value, and their spread gives its error.
     by_item: list[float] | None = None
+    # Two scores are compared only if this is the same. By default their rows must share a tokeniser and a test text.
+    basis: str | None = None
 
 
 def save(folder: Path, scores: list[Score]) -> None:
@@ -33,14 +33,6 @@ def save(folder: Path, scores: list[Score]) -> None:
 
 def load(folder: Path) -> list[Score]:
     return [Score(**score) for score in read_json(folder / "_scores.json")["scores"]]
-
-
-def own_values(folder: Path) -> tuple[str | None, dict[Any, list[float]]]:
-    """What a user's measure gave: which direction is better, and each text's value by decoder or temperature."""
-    result, values = read_json(folder / "result.json"), defaultdict(list)
-    for entry in result["values"]:
-        values[entry["group"]].append(entry["value"])
-    return result["better"], values
 
 
 def own_scores(runs: Runs, names: list[str]) -> Iterator[Score]:

@@ -1,0 +1,152 @@
+"""Refusing rows that make no sense, before any job."""
+
+from pydantic import ValidationError
+
+from exposure_bias.data.references import OVERLAPS
+from exposure_bias.errors import UserError
+from exposure_bias.methods.measure import measure_class
+from exposure_bias.settings import explain
+from exposure_bias.study import limits
+from exposure_bias.study.row_settings import RowSettings
+from exposure_bias.study.rows import Row
+from exposure_bias.study.sections import check_measure_name
+
+
+def check_rows(settings: RowSettings) -> None:
+    for key, row in settings.rows.items():
+        _check_sources(settings, key, row, [key])
+    for key, row in sorted(settings.rows.items(), key=lambda item: len(settings.starts_of(item[1]))):
+        _check_sections(settings, key, row)
+    for key, row in settings.rows.items():
+        check_row(settings, key, row)
+    for key in (key for key, row in settings.rows.items() if row.baseline_key is not None):
+        _check_baseline(settings, key)
+
+
+def check_row(settings: RowSettings, key: str, row: Row) -> None:
+    """It may be a point of a grid, and not among the settings' rows."""
+    _check_sources(settings, key, row, [key])
+    _check_sections(settings, key, row)
+    limits.check_model(key, settings.model_of(row), settings.corpus_of(row), settings.vectors.dimensions)
+    for check in (_task_fault, _training_fault, _start_fault, _teacher_fault):
+        if fault := check(settings, row):
+            raise ValueError(f"rows.{key}{fault}")
+
+
+def _check_sources(settings: RowSettings, key: str, row: Row, chain: list[str]) -> None:
+    """Of the rows that it starts and learns from."""
+    for name, other in (("start_from", row.start_key), (row.teacher_field, row.teacher_key)):
+        if other is None:
+            continue
+        if other not in settings.rows:
+            raise ValueError(f"rows.{key}.{name}: there is no row '{other}'. Allowed: {', '.join(settings.rows)}")
+        if other in chain:
+            verb = "start from" if name == "start_from" else "teach"
+            raise ValueError(f"rows.{key}.{name}: these rows {verb} each other in a circle: {', '.join(chain)}")
+        _check_sources(settings, other, settings.rows[other], [*chain, other])
+
+
+def _check_sections(settings: RowSettings, key: str, row: Row) -> None:
+    for section, of in (
+        ("corpus", settings.corpus_of),
+        ("model", settings.model_of),
+        ("training", settings.training_of),
+    ):
+        try:
+            of(row)
+        except ValidationError as error:
+            raise ValueError(explain(error, within=("rows", key, section)).strip()) from None
+
+
+def _task_fault(settings: RowSettings, row: Row) -> str | None:
+    task, model = settings.corpus_of(row).task, settings.model_of(row)
+    if task == "text" and model.kind == "lstm":
+        return ": the LSTM is an encoder-decoder, and plain text has no input. Use `kind: gru` or `kind: transformer`"
+    if task != "text" and model.kind == "gru":
+        return f": the GRU cannot read an input. For `task: {task}`, set `model.kind` to transformer or lstm"
+    if task != "text" and model.pretrained:
+        return f": a pretrained model reads no input, so it cannot be used for `task: {task}`"
+    if row.latent and model.kind != "gru":
+        which = "a Transformer" if task == "text" else "a model of pairs"
+        return f": {which} cannot be latent. Set `latent: false`" + ", or `model: {kind: gru}`" * (task == "text")
+    if not row.is_trained and not model.pretrained:
+        return ": `method: none` trains nothing, so it needs `model.pretrained`"
+    if row.has_raw_scores and task == "text":
+        return f": {row.method} learns to rank the outputs for an input, and plain text has none. Set `corpus.task`"
+    if row.method == "bso" and row.method_settings["constrained"] and task != "ordering":
+        return ": `constrained` allows only permutations of the input, so it needs `corpus.task: ordering`"
+    return None
+
+
+def _training_fault(settings: RowSettings, row: Row) -> str | None:
+    training = settings.training_of(row)
+    if training.optimizer == "adagrad" and training.weight_decay:
+        return ": weight decay is AdamW's. With `optimizer: adagrad`, set `training.weight_decay` to 0"
+    if (criterion := training.criterion) == "nll":
+        return f": {row.method} has no NLL, so `training.criterion` cannot be nll. Use bleu" * row.has_raw_scores
+    if criterion in OVERLAPS:
+        return f": plain text has no reference, so `training.criterion` cannot be {criterion}" * (
+            not settings.decodes(row)
+        )
+    try:
+        if not criterion.endswith(".py"):
+            raise UserError(f"'{criterion}' is not nll, bleu, chrf, or the name or the file of a measure")
+        check_measure_name(criterion)
+        if measure_class(criterion).better is None:
+            raise UserError(f"{criterion} must say in `better` whether higher or lower is better")
+    except (UserError, ValueError) as error:
+        return f".training.criterion: {error}"
+    return None
+
+
+def _start_fault(settings: RowSettings, row: Row) -> str | None:
+    if row.start_key is None:
+        return None
+    start = settings.rows[row.start_key]
+    if not row.is_trained:
+        return ".start_from: `method: none` trains nothing, so it cannot start from a row"
+    if row.latent != start.latent:
+        return f".start_from: it needs the `latent` of {row.start_key}, whose weights it takes"
+    ours, theirs = settings.model_of(row), settings.model_of(start).model_dump()
+    if others := [f"model.{name}" for name, value in ours if name != "dropout" and value != theirs[name]]:
+        return f".start_from: the weights of {row.start_key} do not fit another {' and '.join(others)}"
+    return _vocabulary_fault(settings, row, row.start_key, "start_from")
+
+
+def _teacher_fault(settings: RowSettings, row: Row) -> str | None:
+    if (key := row.teacher_key) is None:
+        return None
+    teacher = settings.rows[key]
+    if teacher.latent:
+        return f".{row.teacher_field}: {key} is latent, and a teacher must be deterministic"
+    if teacher.has_raw_scores:
+        return f".{row.teacher_field}: the scores of {key} are no probabilities, so it cannot teach"
+    if bool(settings.model_of(teacher).pretrained) != bool(settings.model_of(row).pretrained):
+        return f".{row.teacher_field}: {key} has another vocabulary, since only one of the two is pretrained"
+    return _vocabulary_fault(settings, row, key, str(row.teacher_field))
+
+
+def _vocabulary_fault(settings: RowSettings, row: Row, key: str, setting: str) -> str | None:
+    """A pretrained model keeps its vocabulary on any corpus."""
+    ours, theirs = settings.corpus_of(row), settings.corpus_of(settings.rows[key]).model_dump()
+    if (others := [f"corpus.{name}" for name, value in ours if value != theirs[name]]) and not settings.model_of(
+        row
+    ).pretrained:
+        return f".{setting}: with another {' and '.join(others)}, it would not have the vocabulary of {key}"
+    return None
+
+
+def _check_baseline(settings: RowSettings, key: str) -> None:
+    row, chain = settings.rows[key], [key]
+    if row.baseline_key == key or row.baseline_key not in settings.rows:
+        others = ", ".join(name for name in settings.rows if name != key)
+        raise ValueError(f"rows.{key}.baseline: '{row.baseline_key}' is not another row. Allowed: {others}")
+    if not settings.same_data(settings.corpus_of(row), settings.corpus_of(settings.rows[row.baseline_key])):
+        raise ValueError(
+            f"rows.{key}.baseline: {row.baseline_key} has another task or test set, so they cannot be compared"
+        )
+    while (baseline := settings.baseline_of(chain[-1])) in settings.rows:
+        if baseline in chain:
+            circle = ", ".join(chain[chain.index(baseline) :])
+            raise ValueError(f"rows.{baseline}.baseline: these rows are each other's baselines in a circle: {circle}")
+        chain.append(baseline)

@@ -1,0 +1,147 @@
+"""What the sections and a row's overrides come to for that row, and which row it is compared with."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from exposure_bias.data import multi30k
+from exposure_bias.data.settings import CorpusSettings, VectorSettings
+from exposure_bias.models.settings import ModelSettings
+from exposure_bias.settings import Section, subsection
+from exposure_bias.study.rows import Row
+from exposure_bias.study.sections import Evaluation
+from exposure_bias.training.settings import TrainingSection, TrainingSettings
+
+# Defaults that replace the usual ones, which would wreck a pretrained model and do not suit Adagrad.
+FINE_TUNING = {"learning_rate": 5e-5, "batch_size": 8, "average": 0.0, "weight_decay": 0.0}
+ADAGRAD = {"learning_rate": 0.05, "weight_decay": 0.0}
+
+_USED = {
+    "gru": {"hidden", "layers", "code", "tied", "embeddings", "embedding_scale"},
+    "lstm": {"hidden", "layers", "tied", "initialization"},
+    "transformer": {"hidden", "layers", "heads", "feed_forward", "tied"},
+    "pretrained": {"pretrained", "revision"},
+}
+_FOR_DECODING = ("valid_beam", "valid_length_penalty")
+
+
+class RowSettings(Section):
+    """A setting that a row does not use goes back to its default, so that it names no run."""
+
+    corpus: CorpusSettings
+    vectors: VectorSettings = subsection()
+    model: ModelSettings = subsection()
+    training: TrainingSection = subsection()
+    evaluation: Evaluation = subsection()
+    rows: Annotated[dict[str, Row], Field(min_length=1)]
+
+    def starts_of(self, row: Row) -> list[str]:
+        """The row that it starts from, the one that that starts from, and so on."""
+        return [] if row.start_key is None else [row.start_key, *self.starts_of(self.rows[row.start_key])]
+
+    def overrides(self, row: Row, section: str) -> dict[str, Any]:
+        """Its own, over those that it inherits through `start_from`."""
+        inherited = self.overrides(self.rows[row.start_key], section) if row.start_key else {}
+        return inherited | row.overrides(section)
+
+    def corpus_of(self, row: Row) -> CorpusSettings:
+        corpus, changes = self.corpus, self.overrides(row, "corpus")
+        if "source" in changes:  # what describes the section's source does not describe this one
+            task = {"task": "pairs"} if changes["source"] == multi30k.NAME else {}
+            changes = dict.fromkeys(("address", "sha256", "extra_tests", "input_field")) | task | changes
+        corpus = corpus.overridden(changes) if changes else corpus
+        return corpus.model_copy(update={"subwords": False}) if corpus.task == "ordering" else corpus
+
+    def decodes(self, row: Row) -> bool:
+        """Whether it has an input to decode."""
+        return self.corpus_of(row).task != "text"
+
+    def model_of(self, row: Row) -> ModelSettings:
+        changes = self.overrides(row, "model")
+        if "kind" not in self.model.model_fields_set and self.decodes(row):
+            changes = {"kind": "transformer"} | changes
+        if changes.get("pretrained"):
+            changes = {"kind": "transformer", "revision": None} | changes
+        if changes.get("kind") in ("gru", "lstm"):
+            unused = ("pretrained", "heads", "feed_forward", *["layers"] * (changes["kind"] == "gru"))
+            changes = dict.fromkeys(unused) | changes
+        model = self.model.overridden(changes)
+        used = model.model_dump(include={"kind", "dropout", *_USED["pretrained" if model.pretrained else model.kind]})
+        return ModelSettings(**used | ({"layers": model.depth} if model.kind == "lstm" else {}))
+
+    def training_of(self, row: Row) -> TrainingSettings:
+        if not row.is_trained:
+            return TrainingSettings(curve_sentences=self.training.curve_sentences, precision="float32")
+        given = self.training.model_dump(include=self.training.model_fields_set & set(TrainingSettings.model_fields))
+        given |= self.overrides(row, "training")
+        defaults = (ADAGRAD if given.get("optimizer") == "adagrad" else {}) | (
+            FINE_TUNING if self.model_of(row).pretrained else {}
+        )
+        training = TrainingSettings.model_validate(
+            defaults | ({"criterion": "bleu"} if row.has_raw_scores else {}) | given
+        )
+        unused = [
+            *("kl_warmup", "free_bits") * (not row.latent),
+            *["label_smoothing"] * (row.method in ("bso", "distillation")),
+            *["valid_sentences"] * (training.criterion == "nll"),
+            *_FOR_DECODING * (training.criterion == "nll" or not self.decodes(row)),
+        ]
+        files = {Path(file).stem: file for file in self.evaluation.measures}
+        changes = {name: TrainingSettings.model_fields[name].default for name in unused}
+        return training.overridden(changes | {"criterion": files.get(training.criterion, training.criterion)})
+
+    def differences(self, row: Row) -> dict[str, Any]:
+        """The row's overrides that change something, by keys such as `model.dropout`."""
+        plain = Row(label=row.label, method="likelihood", latent=row.latent)
+        found: dict[str, Any] = {"row.start_from": self.rows[row.start_key].label} if row.start_key else {}
+        for section, of in (("corpus", self.corpus_of), ("model", self.model_of), ("training", self.training_of)):
+            if given := self.overrides(row, section):
+                usual = of(plain).model_dump()
+                found |= {
+                    f"{section}.{name}": value for name, value in of(row) if name in given and value != usual[name]
+                }
+        hidden = ("corpus.address", "corpus.extra_tests")  # paths are no part of a report
+        shown = {name: value for name, value in found.items() if name not in hidden}
+        return shown | ({"corpus.source": self.corpus_of(row).name} if "corpus.source" in found else {})
+
+    def same_data(self, corpus: CorpusSettings, other: CorpusSettings) -> bool:
+        """Whether two rows may be compared. The reports still check that their test sets came out the same."""
+        return (corpus.task, corpus.source.get("test", corpus.source)) == (
+            other.task,
+            other.source.get("test", other.source),
+        )
+
+    def baseline_of(self, key: str) -> str | None:
+        """The row that this one is compared with.
+
+        By default it is a likelihood row with the same data, start, latent flag and pretrained model: the first with
+        the same overrides, or else the first of all. The first latent one is compared with the LM. A row that has
+        no such control falls back on the row that it starts from.
+        """
+        row = self.rows[key]
+        if row.baseline_key is not None:
+            return row.baseline_key
+        plain = [
+            name
+            for name, other in self.rows.items()
+            if (other.method, other.start_key) == ("likelihood", row.start_key)
+            and self.model_of(other).pretrained == self.model_of(row).pretrained
+            and self.same_data(self.corpus_of(other), self.corpus_of(row))
+        ]
+        alike = [name for name in plain if self.rows[name].latent == row.latent]
+        if key in alike[:1]:
+            return next((name for name in plain if row.latent and not self.rows[name].latent), None)
+        twins = [name for name in alike if self.differences(self.rows[name]) == self.differences(row)]
+        return next((name for name in (*twins[:1], *alike) if name != key), row.start_key)
+
+    def rows_of_table1(self) -> dict[str, Row]:
+        """Those on the study's own corpus, and any others on plain text, which no other table has."""
+        own = {key: row for key, row in self.rows.items() if self.same_data(self.corpus_of(row), self.corpus)}
+        return {key: row for key, row in self.rows.items() if key in own or not own or not self.decodes(row)}
+
+    def rows_of_table2(self) -> dict[str, Row]:
+        return {key: row for key, row in self.rows.items() if self.decodes(row)}
+
+    def rows_on_text(self) -> dict[str, Row]:
+        return {key: row for key, row in self.rows.items() if not self.decodes(row)}
