@@ -36,6 +36,7 @@ dependencies:
       - nltk==3.10.4
       - regex==2026.12.23
       - sentencex==1.0.32
+      - tensorboardX>=2.6
       - tokenizers==0.23.3
       - transformers==5.27.1
       - --editable .

@@ -102,8 +102,10 @@ def _studies():
     first = {"method": "likelihood", "corpus": corpus | {"deduplicate": True}, "model": model}
     first["training"] = {"label_smoothing": 0.1, "criterion": "chrf"}
     then = {"method": "bso", "start_from": "first", "training": {"max_epochs": 1, "learning_rate": 0.002}}
-    study = study_with(rows={"first": first, "then": then}, decoding={"length_penalties": [1]})
-    yield "transformer", study, study.decoded({"then": study.settings.rows["then"]}).values()
+    study = study_with(
+        rows={"first": first, "then": then, "risk": then | {"method": "mrt"}}, decoding={"length_penalties": [1]}
+    )
+    yield "transformer", study, study.decoded({key: study.settings.rows[key] for key in ("then", "risk")}).values()
 
     study = study_with(corpus={"subwords": True}, vectors={"source": "word2vec", "dimensions": 8, "epochs": 2})
     yield "subwords", study, [study.vectors(study.settings.corpus)]

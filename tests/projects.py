@@ -27,6 +27,11 @@ ENVIRONMENT = os.environ | {
 TABLE1 = "snakemake --cores 2 table1"
 LM = {"label": "LM", "method": "likelihood"}
 DROP = {"label": "DROP", "method": "word_dropout", "keep": 0.9}
+ORDERING = {
+    "seq2seq": {"method": "likelihood", "corpus": {"task": "ordering"}, "model": {"kind": "lstm", "hidden": 8}},
+    "conbso": {"label": "ConBSO", "method": "bso", "constrained": True, "cost": "bleu", "start_from": "seq2seq"},
+}
+ORDERING["seq2seq"]["training"] = {"max_epochs": 1, "optimizer": "adagrad", "weight_decay": 0}
 HELD_ROW = {"label": "HELD", "method": "held.py", "keep": 0.9}
 
 # Word dropout that counts its steps in a file, and waits at the fourth for as long as the file `hold` exists.

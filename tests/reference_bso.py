@@ -1,48 +1,23 @@
-"""Beam search and the BSO loss for one sentence, scoring every prefix from scratch."""
+"""The BSO loss for one sentence, scoring every prefix from scratch."""
 
 from collections import Counter
 
-import torch
+from reference_pairs import next_logits
 from sacrebleu import sentence_bleu
 
 from exposure_bias.data.vocabulary import END
 
 
-def next_logits(model, source, prefix, masks=None):
-    memory = model.encoder(model.source_embedding(torch.tensor([*source, END])))[0]
-    fed = torch.zeros_like(memory[-1])
-    states = [(memory[-1], fed)] * model.layers
-    for position, word in enumerate([END, *prefix]):
-        below = torch.cat([model.target_embedding.weight[word], fed])
-        for layer, cell in enumerate(model.cells):
-            states[layer] = cell(below, states[layer])
-            below = states[layer][0]
-            if layer == model.layers - 1:
-                context = (memory @ model.query(below)).softmax(0) @ memory
-                below = torch.tanh(model.combine(torch.cat([context, below])))
-            if masks is not None:
-                below = below * masks[position, layer]
-        fed = below
-    return model.output(fed)
-
-
-def rescore(model, source, words, raw):
-    """The score of a hypothesis, which ends in its last word."""
-    if raw:
-        return next_logits(model, source, words[:-1])[words[-1]].item()
-    return sum(next_logits(model, source, words[:t]).log_softmax(0)[word].item() for t, word in enumerate(words))
-
-
 def valid_words(model, source, prefix, constrained):
     if not constrained:
-        return range(model.output.out_features)
+        return range(model.decoder.output.out_features)
     return sorted(Counter(source) - Counter(prefix)) or [END]
 
 
 def bso_loss(model, source, target, width, constrained, cost, masks):
     """The loss, and a tally of the cases that came up."""
     gold, beam, restart = [*target, END], [[]], 0
-    loss, seen = 0 * model.output.bias.sum(), Counter()
+    loss, seen = 0 * model.decoder.output.bias.sum(), Counter()
     for t in range(1, len(gold) + 1):
         scored = []
         for prefix in beam:

@@ -8,13 +8,12 @@ from collections import Counter
 import pytest
 import torch
 from reference import random_model, sentence_nll
+from reference_pairs import pair_model, score_of
 from texts import prepare, sentences
 
 import exposure_bias
 from exposure_bias.cli import main
 from exposure_bias.data.vocabulary import Vocabulary
-from exposure_bias.models.seq2seq import Seq2Seq
-from exposure_bias.models.system import System
 from exposure_bias.models.trained import Trained
 
 WORDS = Vocabulary(["the", "café", "is", "n't", "."])
@@ -26,7 +25,9 @@ def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for name, latent in (("det", False), ("latent", True)):
         Trained(random_model(latent=latent, scale=6), WORDS, TEXT, 1).save(tmp_path / name)
-    System(Seq2Seq(7, 7, 4, 1, 0), WORDS, WORDS, "ordering", True, TEXT).save(tmp_path / "system")
+    for name, task, raw in (("system", "ordering", True), ("pairs", "pairs", False)):
+        text = TEXT | {"task": task, "input": TEXT, "slack": 10, "language": "en"}
+        Trained(pair_model("lstm", 7).float(), WORDS, text, 1, WORDS, raw).save(tmp_path / name)
 
     def call(command, given=b""):
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(given)))
@@ -95,17 +96,27 @@ def test_decoding_returns_each_lines_own_words(run):
     assert [sorted(line.split()) for line in outputs] == [["is", "the", "the", "yak", "zebra"], [], ["is"]]
 
 
+def test_an_output_is_scored_given_its_input(run, tmp_path):
+    (tmp_path / "inputs").write_text("The café.\nis\n", "utf-8")
+    scores = run("score pairs --json", "The café.\tis the\nis\tis the\n".encode())
+    assert scores == run("score pairs --json --inputs inputs", b"is the\nis the\n")
+    expected = [-score_of(pair_model("lstm", 7).eval(), given, [4, 2, 0]) for given in ([2, 3, 6], [4])]
+    assert [score["nll"] for score in scores] == pytest.approx(expected, rel=1e-5)
+    assert run("sample pairs -n 1 --temperature 0 --max-tokens 14 --input is") == run("decode pairs --beam 1", b"is")
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [
         ("reconstruct det", "deterministic"),
         ("interpolate latent", "two lines of input, not 0"),
         ("sample nothing", "not a folder with a model.pt"),
-        ("sample system", "exposure-bias decode"),
-        ("decode det", "row of Table 1"),
+        ("sample system", "no probabilities. Use `decode`"),
+        ("decode det", "plain text, and reads no input"),
+        ("sample pairs", "needs an input"),
         ("sample det -n 0", "count must be at least 1"),
         ("sample det -n 10000000000", "count must be at most 10,000,000"),
-        ("decode system --beam 1000000000", "--beam must be .* at most 10,000"),
+        ("decode system --beam 1000000000", "beam must be .* at most 10,000"),
         ("score det absent.txt", "absent.txt"),
         ("run", "no Snakefile here"),
         ("prune", "Cannot read params.yaml"),

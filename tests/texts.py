@@ -32,6 +32,39 @@ def sentences(count, seed=0):
     return [pick(forms).format(*map(pick, (_WHO, _DID, _WHAT, _WHEN))) for _ in range(count)]
 
 
+def pairs(count, seed=0):
+    """A toy translation: each word is spelled backwards, and the first comes last."""
+    pick = random.Random(seed)
+    words = [
+        "pilot",
+        "neighbour",
+        "clerk",
+        "owner",
+        "painted",
+        "carried",
+        "forgot",
+        "sold",
+        "gate",
+        "lantern",
+        "map",
+        "kettle",
+        "ladder",
+        "storm",
+        "week",
+    ]
+    outputs = [pick.choices(words, k=pick.randint(2, 9)) for _ in range(count)]
+    inputs = [[word[::-1] for word in (*line[1:], line[0])] for line in outputs]
+    return [tuple(f"{' '.join(side).capitalize()}." for side in pair) for pair in zip(inputs, outputs, strict=True)]
+
+
+def write_pairs(folder, **sizes):
+    """As aligned files. Returns `corpus.source`."""
+    for seed, (name, size) in enumerate(sizes.items()):
+        for side, lines in zip(("de", "en"), zip(*pairs(size, seed), strict=True), strict=True):
+            (folder / f"{name}.{side}").write_text("".join(f"{line}\n" for line in lines), "utf-8")
+    return {name: [str(folder / f"{name}.{side}") for side in ("de", "en")] for name in sizes}
+
+
 def paragraphs(lines):
     return [" ".join(lines[start : start + 6]) for start in range(0, len(lines), 6)]
 
@@ -58,7 +91,7 @@ def run_jobs(folder, study, last):
 
 def prepare(folder, **changes):
     study = Study(tiny_settings(corpus={"sentences": None, "max_tokens": 30} | changes))
-    return Corpus.load(run_jobs(folder, study, study.corpus))
+    return Corpus.load(run_jobs(folder, study, study.corpus(study.settings.corpus)))
 
 
 def planned(settings):

@@ -10,8 +10,21 @@ if TYPE_CHECKING:
     from exposure_bias.methods.loss import Loss
     from exposure_bias.methods.measure import GeneratedText, Measure
     from exposure_bias.methods.step import Step
+    from exposure_bias.search.sampling import Turn
 
-__all__ = ["GeneratedText", "Loss", "Measure", "Method", "Score", "Step", "Teacher", "TextModel", "UserError", "load"]
+__all__ = [
+    "GeneratedText",
+    "Loss",
+    "Measure",
+    "Method",
+    "Score",
+    "Step",
+    "Teacher",
+    "TextModel",
+    "Turn",
+    "UserError",
+    "load",
+]
 
 _HOMES = {
     "GeneratedText": "methods.measure",
@@ -20,6 +33,7 @@ _HOMES = {
     "Method": "methods.base",
     "Teacher": "methods.base",
     "Step": "methods.step",
+    "Turn": "search.sampling",
     "UserError": "errors",
 }
 

@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -18,22 +19,29 @@ from exposure_bias.data.vocabulary import UNKNOWN
 from exposure_bias.errors import UserError
 from exposure_bias.estimators import latent
 from exposure_bias.kernels.batches import Batch
+from exposure_bias.methods.base import Method
+from exposure_bias.methods.step import Step
 from exposure_bias.models.decoder import Given
-from exposure_bias.models.trained import Trained
+from exposure_bias.models.dropout import without_dropout
+from exposure_bias.project.opening import Opened, open_model
 from exposure_bias.search import sampling
 from exposure_bias.search.decoding import best_outputs
 from exposure_bias.settings import MAX_BEAM, MAX_SAMPLES
-from exposure_bias.study.locate import find_run
+from exposure_bias.store.records import RECORD
 from exposure_bias.training import devices, randomness
+from exposure_bias.training.batch_order import batches
+from exposure_bias.training.sentence_task import SentenceTask
 
 
-def load(name: str | Path, *, seed: int | None = None, project: str | Path = ".", device: str = "cpu") -> "TextModel":
+def load(
+    name: str | Path, *, seed: int | None = None, project: str | Path = ".", device: str = "cpu", trained: bool = True
+) -> "TextModel":
     """Load a run by its folder, or by a row's key or label in the `params.yaml` of `project`.
 
-    `seed` picks among a row's runs, and is the first of `seeds` by default. `device` is cpu, cuda or auto.
+    `seed` picks among a row's runs, and is the first of `seeds` by default. `device` is cpu, cuda or auto. With
+    `trained=False` it gives the row's model as its training would begin.
     """
-    folder, length_penalty = find_run(name, seed, project)
-    return TextModel(Trained.load(folder, devices.choose(device)), length_penalty)
+    return TextModel(open_model(name, seed, Path(project), devices.choose(device), trained))
 
 
 @dataclass(frozen=True)
@@ -52,9 +60,55 @@ class TextModel:
     The same arguments give the same result: change `seed` for other draws.
     """
 
-    def __init__(self, trained: Trained, length_penalty: float | None = None):
-        self._length_penalty = trained.text.get("length_penalty", 1) if length_penalty is None else length_penalty
-        self._trained, self._model, self._vocabulary = trained, trained.model, trained.vocabulary
+    def __init__(self, opened: Opened):
+        self._opened, self._trained, self._length_penalty = opened, opened.trained, opened.length_penalty
+        self._model, self._vocabulary = opened.trained.model, opened.trained.vocabulary
+
+    @property
+    def module(self) -> torch.nn.Module:
+        """The network itself. It is in evaluation mode until you call its `train`."""
+        return self._model
+
+    @property
+    def method(self) -> Method:
+        """The row's, with its settings. For a run that was loaded by its folder it is likelihood."""
+        return self._task.method
+
+    def step(self, sentences: str | Iterable[str] | None = None, *, inputs: str | Iterable[str] | None = None) -> Step:
+        """A real training step on these sentences, or by default on the row's first batch."""
+        if sentences is None:
+            return next(self.steps())
+        if not len(encoded := self._examples(sentences, inputs)[1]):
+            raise UserError("A step needs at least one sentence.")
+        step = self._task.step_of(Batch.of(encoded, np.arange(len(encoded)), self._model.device), 0, 0)
+        self._model.decoder.seed_dropout(
+            int(torch.randint(2**62, ()))
+        )  # so that no two of these steps share their masks
+        return step
+
+    def steps(self, epochs: float = 1) -> Iterator[Step]:
+        """The row's training steps, in the order in which the workflow takes them."""
+        task = self._task
+        if not len(task.train):
+            raise UserError(
+                "A run's folder holds no training data. Load the row by its name, or give `step` sentences."
+            )
+        for indices, number, epoch in batches(len(task.train), task.settings.batch_size, task.seed):
+            if epoch >= epochs:
+                return
+            yield task.step_of(Batch.of(task.train, indices, self._model.device), number, epoch)
+
+    def save(self, folder: str | Path) -> None:
+        """As a run's folder, which `load` opens."""
+        if Path(folder, RECORD).exists():
+            raise UserError(
+                f"{folder} is a run of the workflow, which must stay as it was made. Choose another folder."
+            )
+        self._trained.save(Path(folder))
+
+    @cached_property
+    def _task(self) -> SentenceTask:
+        return self._opened.task()
 
     @property
     def latent(self) -> bool:
@@ -132,13 +186,11 @@ class TextModel:
         self._require_probabilities()
         _check_counts(1, samples=samples)
         _at_least(0, seed=seed)
-        words, encoded = self._read(sentences)
-        encoded.inputs = self._inputs_if_any(inputs)
-        if encoded.inputs is not None and len(encoded.inputs) != len(words):
-            raise UserError(f"There are {len(encoded.inputs):,} inputs for {len(words):,} outputs.")
+        words, encoded = self._examples(sentences, inputs)
         if not words:
             return []
-        nlls = latent.importance_nll(self._model, encoded, samples, seed, shared_noise=True).tolist()
+        with without_dropout(self._model):
+            nlls = latent.importance_nll(self._model, encoded, samples, seed, shared_noise=True).tolist()
         return [
             Score(
                 self._vocabulary.text(ids) if self._has_subwords else " ".join(text),
@@ -174,6 +226,15 @@ class TextModel:
     def _read(self, sentences: str | Iterable[str]) -> tuple[list[list[str]], Sentences]:
         words = [self.tokenize(sentence) for sentence in ([sentences] if isinstance(sentences, str) else sentences)]
         return words, Sentences.of(map(self._vocabulary.encode, words))
+
+    def _examples(
+        self, sentences: str | Iterable[str], inputs: str | Iterable[str] | None
+    ) -> tuple[list[list[str]], Sentences]:
+        words, encoded = self._read(sentences)
+        encoded.inputs = self._inputs_if_any(inputs)
+        if encoded.inputs is not None and len(encoded.inputs) != len(words):
+            raise UserError(f"There are {len(encoded.inputs):,} inputs for {len(words):,} outputs.")
+        return words, encoded
 
     def _read_inputs(self, inputs: str | Iterable[str]) -> tuple[list[list[str]], Sentences]:
         if (vocabulary := self._trained.input_vocabulary) is None:

@@ -64,7 +64,7 @@ def test_vectors_that_cover_little(tmp_path):
     (tmp_path / "v.txt").write_text("gate_NOUN 1 0\nsold_VERB 0 1\nat 1 1\nin 1 -1\n")
     corpus = {"source": f"{tmp_path}/a.txt", "sentences": None}
     study = Study(tiny_settings(corpus=corpus, vectors={"source": f"{tmp_path}/v.txt"}))
-    (warning,) = read_json(run_jobs(tmp_path, study, study.vectors) / "vectors.json")["warnings"]
+    (warning,) = read_json(run_jobs(tmp_path, study, study.vectors(study.settings.corpus)) / "vectors.json")["warnings"]
     assert "gate_NOUN, sold_VERB. Check `vectors.source`" in warning
 
 

@@ -122,7 +122,8 @@ def test_decimal_commas_beside_semicolons(tmp_path):
 def test_a_name_that_changes_the_reading_changes_the_job(tmp_path):
     def job(name):
         (tmp_path / name).write_text("\n".join(LINES), "utf-8")
-        return Study(tiny_settings(corpus={"source": str(tmp_path / name)})).corpus
+        settings = tiny_settings(corpus={"source": str(tmp_path / name)})
+        return Study(settings).corpus(settings.corpus)
 
     assert job("a.txt").folder == job("b.txt").folder != job("a.csv").folder
 

@@ -90,8 +90,8 @@ def test_a_gensim_data_name_is_fetched_by_the_rule_download(tmp_path, monkeypatc
     (tmp_path / "glove-twitter-25").write_bytes(gzip.compress(b"the 1 0\nof 0 1\nin 1 1\n"))
     monkeypatch.setattr("gensim.downloader.load", lambda name, return_path: str(tmp_path / name))
     study = Study(tiny_settings(vectors={"source": "glove-twitter-25"}))
-    assert "download" in [job.kind for job in study.plan.needed_by(study.vectors)]
-    assert np.load(run_jobs(tmp_path, study, study.vectors) / "vectors.npy").shape[1] == 2
+    assert "download" in [job.kind for job in study.plan.needed_by(study.vectors(study.settings.corpus))]
+    assert np.load(run_jobs(tmp_path, study, study.vectors(study.settings.corpus)) / "vectors.npy").shape[1] == 2
 
 
 @pytest.mark.parametrize(

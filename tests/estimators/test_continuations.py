@@ -13,7 +13,7 @@ from exposure_bias.estimators.continuations import continued, judged
 from exposure_bias.estimators.oracle import Errors
 from exposure_bias.estimators.repetition import distinct_shares, repetition
 from exposure_bias.kernels.output import Output
-from exposure_bias.reports.parts import fairness, text_differences
+from exposure_bias.reports.parts import differences, fairness
 from exposure_bias.reports.parts.listing import ShownRow
 from exposure_bias.reports.parts.scores import Score, excess_by_prompt, perplexity_by_prompt
 from exposure_bias.reports.parts.statistics import t_interval
@@ -105,7 +105,7 @@ def test_the_interval_of_an_excess_over_prompts_covers_95_times_in_100():
 @pytest.mark.parametrize(("better", "reading"), [("lower", "better"), ("higher", "worse"), (None, "lower")])
 def test_a_text_measure_is_paired_with_its_baseline(monkeypatch, seeds, method, over, better, reading):
     rows = [ShownRow(key="lm", label="LM"), ShownRow(key="new", label="NEW", method=method, baseline="lm")]
-    runs = SimpleNamespace(rows=rows, tokenizers={"lm": "a", "new": "a"})
+    runs = SimpleNamespace(rows=rows, seeds=[1, 2, 3], tokenizers={"lm": "a", "new": "a"})
     monkeypatch.setattr(fairness, "standing", lambda *_: fairness.Standing(False, ""))
     values = np.random.default_rng(0).normal(size=(2, len(seeds), 30)) - np.array([0, 3])[:, None, None]
     values[1] += np.linspace(0, 0.5, len(seeds))[:, None]  # the luck of training
@@ -114,14 +114,14 @@ def test_a_text_measure_is_paired_with_its_baseline(monkeypatch, seeds, method, 
         for row, of_row in zip(rows, values, strict=True)
         for seed, each in zip(seeds, of_row, strict=True)
     ]
-    [line] = text_differences.paired(runs, scores, "continuations").to_dict("records")
+    [line] = differences.paired(runs, scores, "continuations").to_dict("records")
     gaps = pd.Series((values[1] - values[0]).mean(1 if over == "seeds" else 0))
     half = {3: 4.3027, 30: 2.0452}[len(gaps)] * gaps.std() / math.sqrt(len(gaps))
     assert (line["low"], line["high"]) == pytest.approx((gaps.mean() - half, gaps.mean() + half), rel=1e-4)
     assert (line["interval_over"], line["reading"]) == (over, reading)
 
     runs.tokenizers["new"] = "b"
-    assert text_differences.paired(runs, scores, "continuations").empty
+    assert differences.paired(runs, scores, "continuations").empty
 
 
 def test_seeds_that_agree_on_one_copied_sample_give_no_verdict(monkeypatch):
@@ -132,6 +132,6 @@ def test_seeds_that_agree_on_one_copied_sample_give_no_verdict(monkeypatch):
         for seed in (1, 2)
         for row, each in {"lm": np.zeros(70), "new": np.eye(70)[seed]}.items()
     ]
-    runs = SimpleNamespace(rows=rows, tokenizers={"lm": "a", "new": "a"})
-    [line] = text_differences.paired(runs, scores, "generation").to_dict("records")
+    runs = SimpleNamespace(rows=rows, seeds=[1, 2, 3], tokenizers={"lm": "a", "new": "a"})
+    [line] = differences.paired(runs, scores, "generation").to_dict("records")
     assert (line["reading"], line["interval_over"]) == ("cannot tell", "samples")

@@ -64,12 +64,14 @@ def test_the_systems_of_table_2_equal_the_cpus(device, label):
     task, twin = (rows.system_task(label, DATA[0], HIDDEN, place, dropout=0) for place in (device, CPU))
     ours, theirs = (loop.update(each, BATCHES[0], 0, 0, 1, 5).total.item() for each in (task, twin))
     assert ours == pytest.approx(theirs, rel=1e-3)
-    for ours, theirs in zip(task.model.encoder.parameters(), twin.model.encoder.parameters(), strict=True):
+    for ours, theirs in zip(
+        task.model.decoder.encoder.parameters(), twin.model.decoder.encoder.parameters(), strict=True
+    ):
         assert (ours.grad.cpu() - theirs.grad).norm() <= 0.02 * theirs.grad.norm()
 
 
 def test_the_encoder_has_dropout_between_its_layers(device):
-    model = rows.system_task("seq2seq", DATA[0], HIDDEN, device, dropout=0.5).model
+    model = rows.system_task("seq2seq", DATA[0], HIDDEN, device, dropout=0.5).model.decoder
     inputs = torch.randn(2, 3, HIDDEN).to(device)
     assert not model._layer_by_layer(inputs).equal(model._layer_by_layer(inputs))
     assert model.eval()._layer_by_layer(inputs).equal(model._layer_by_layer(inputs))

@@ -23,6 +23,7 @@ from exposure_bias.methods.raml import RAML
 from exposure_bias.methods.scheduled_sampling import ScheduledSampling
 from exposure_bias.methods.step import Step
 from exposure_bias.methods.word_dropout import WordDropout
+from exposure_bias.models.decoder import Given
 
 GOLD, OTHER, COPIES = [2, 4, 1], [3, 3], 20_000
 
@@ -103,7 +104,7 @@ def test_drawing_in_rounds_equals_decoding_each_sentence_alone(monkeypatch, shar
     model, sentences, z = random_model(scale=20), random_sentences(30, longest=25), torch.randn(30, 3)
     batch = batch_of(sentences)
     marked = torch.rand(len(batch.words)) < share
-    drawn = batch.padded(Step(batch, model.decoder, z, None).draw_from_model(marked))
+    drawn = batch.padded(Step(batch, model.decoder, Given(z), None).draw_from_model(marked))
     for words, code, marks, row in zip(sentences, z, batch.padded(marked), drawn.tolist(), strict=True):
         read = []
         for word, mark in zip(words, marks, strict=False):

@@ -3,8 +3,9 @@ import json
 import pytest
 
 from exposure_bias.errors import UserError
-from exposure_bias.migrations import profiles
+from exposure_bias.migrations import profiles, systems
 from exposure_bias.study.params import load_migrated, load_settings
+from exposure_bias.study.study import Study
 
 SHORT = "corpus: lee # the text\nseeds: [1]\nrows:\n  lm: {method: likelihood}\n"
 
@@ -21,7 +22,7 @@ def migrated(tmp_path, content):
 
 def test_format_1_keeps_the_defaults_that_it_had(tmp_path):
     settings, text = migrated(tmp_path, f"format: 1\n{SHORT}training:\n  patience: null # mine\ntable2: {{}}\n")
-    training, model, table = settings.training, settings.model, settings.table2
+    training, model, table = settings.training, settings.model, settings.rows["bso"]
     assert (training.patience, training.evaluations_per_epoch, training.average, training.weight_decay) == (
         None,
         1,
@@ -29,9 +30,48 @@ def test_format_1_keeps_the_defaults_that_it_had(tmp_path):
         0,
     )
     assert (model.embeddings, model.embedding_scale) == ("whiten", 1)
-    assert (table.initialization, table.bso_adagrad, table.bleu_context) == ("pytorch", "continued", False)
+    assert (settings.model_of(table).initialization, table.bso_adagrad, table.bleu_context) == (
+        "pytorch",
+        "continued",
+        False,
+    )
     assert "patience: null # mine" in text
     assert "corpus: lee # the text" in text
+
+
+@pytest.mark.parametrize("rows", ["rows:\n  BSO: {method: likelihood} # mine\n", "rows: {BSO: {method: likelihood}}\n"])
+def test_systems_become_rows_that_inherit_nothing(tmp_path, rows):
+    sections = (
+        "model: {tied: true}\ntraining: {schedule: cosine, warmup_steps: 9, precision: bfloat16, batch_size: 3}\n"
+    )
+    table = "table2:\n  test_beams:\n    - 1\n    - 7\n\n# my seeds\nseeds: [1]\n"
+    settings, text = migrated(tmp_path, f"format: 2\ncorpus: {{source: lee, subwords: true}}\n{sections}{rows}{table}")
+    assert list(settings.rows) == ["BSO", "pretraining", "seq2seq", "bso_2", "conbso"]
+    assert ("table2" in text, "# my seeds\nseeds" in text, "# mine" in text) == (False, True, "# mine" in rows)
+    assert (settings.decoding.beams, settings.decoding.length_penalties) == ([7, 1], [0])
+    study = Study(settings)
+    run = study.train(settings.rows["conbso"], 1)
+    assert "subwords" not in [job.kind for job in study.plan.needed_by(run)]
+    assert systems.as_system(run.settings, "methods.bso") == {
+        **{"hidden": 96, "layers": 1, "dropout": 0.2, "initialization": "uniform", "batch_size": 64, "clip": 5},
+        **{"valid_beam": 5, "valid_sentences": 1000, "method": "bso", "learning_rates": [0.02, 0.2], "seed": 1},
+        "objective": {"constrained": True, "cost": "one", "first_beam": 2, "last_beam": 6, "epochs_per_beam": 1}
+        | {"bleu_context": True},
+        **{"fresh_adagrad": True, "epochs": 7},
+    }
+
+
+def test_methods_keep_the_defaults_that_they_had(tmp_path):
+    rows = "  a: {method: tailr, floor: 0.5}\n  b:\n    method: distillation\n    teacher: lm\n"
+    settings = migrated(tmp_path, f"format: 2\n{SHORT}{rows}")[0]
+    assert settings.rows["a"].method_settings == {"gamma": 0.1, "floor": 0.5}
+    assert settings.rows["b"].method_settings["beta"] == 0
+
+
+def test_a_users_own_splits_keep_their_overlap(tmp_path):
+    (tmp_path / "a").write_text("A text.")
+    corpus = f"corpus: {{source: {{train: {tmp_path}/a, test: {tmp_path}/a}}}}"
+    assert migrated(tmp_path, f"format: 2\n{SHORT.replace('corpus: lee', corpus)}")[0].corpus.overlap == "keep"
 
 
 def test_reward_becomes_the_rewards_normalisation_everywhere(tmp_path):

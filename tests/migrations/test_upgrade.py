@@ -93,6 +93,7 @@ def test_a_project_of_a_release_upgrades_with_no_training(released, tmp_path, mo
 
     assert project.make("average table2") == ["BSO, seed 1", "ConBSO, seed 1", "HELD, seed 1"]  # none was finished
     assert "resuming from step 4" in caplog.text
+    assert project.csv("table2.csv").groupby("row")["beam"].agg(list)["seq2seq"] == [1, 5, 10]
     table = project.table()
     assert table.pop("HELD") == table["TWIN"]
     assert sorted(table.values()) == pytest.approx(nlls)

@@ -26,9 +26,10 @@ from exposure_bias.data.vocabulary import END
 from exposure_bias.methods.distillation import Distillation
 from exposure_bias.methods.erpo import ERPO
 from exposure_bias.models.build import build_model
+from exposure_bias.models.decoder import Given
 from exposure_bias.models.settings import ModelSettings
 from exposure_bias.search import continuing
-from exposure_bias.search.sampling import Sampler
+from exposure_bias.search.settings import Strategy
 
 GOLD, OTHER, COPIES = [2, 4, 1], [3], 4000
 
@@ -117,10 +118,13 @@ def test_a_wide_beam_equals_enumeration_and_a_beam_of_one_is_greedy(make):
 
         return list(max(itertools.product(range(1, 7), repeat=2), key=log_p))
 
-    assert continuing.by_beam(model.decoder, prompts, z, 2, 99).tolist() == list(map(best, prompts.tolist()))
-    greedy = continuing.by_sampling(model.decoder, prompts, z, 9, Sampler(0))
-    assert continuing.by_beam(model.decoder, prompts, z, 9, 1).equal(greedy)
-    assert END not in greedy
+    def continued(length, **strategy):
+        return continuing.continuations(model.decoder, prompts, Given(z), length, Strategy(**strategy))
+
+    assert continued(2, beam=99) == list(map(best, prompts.tolist()))
+    greedy = continued(9, temperature=0)
+    assert continued(9, beam=1) == greedy
+    assert END not in torch.tensor(greedy)
 
 
 @pytest.mark.parametrize("method", [ERPO(0.05, 0.3), Distillation("any", 0.5, 0.3)])

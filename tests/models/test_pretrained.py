@@ -65,7 +65,10 @@ def test_scores_and_greedy_text_equal_those_of_transformers(tmp_path, family, co
 def test_the_text_is_tokenised_as_written_and_split_as_for_any_other_row(tmp_path):
     study = study_of(tmp_path, save_model(tmp_path / "model", max_position_embeddings=400))
     materials = study.materials(study.settings.rows["lm"])
-    tokens, words = (Corpus.load(run_jobs(tmp_path, study, job)) for job in (materials["corpus"], study.corpus))
+    tokens, words = (
+        Corpus.load(run_jobs(tmp_path, study, job))
+        for job in (materials["corpus"], study.corpus(study.settings.corpus))
+    )
     written = {name: list(map(tokens.vocabulary.text, split)) for name, split in tokens.splits.items()}
     assert sorted(text for texts in written.values() for text in texts) == sorted(TEXTS)
     letters = (

@@ -8,6 +8,7 @@ from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.vocabulary import END
 from exposure_bias.kernels.output import Output
 from exposure_bias.methods.step import Step
+from exposure_bias.models.decoder import Given
 from exposure_bias.models.sentence import Gaussian
 from exposure_bias.training.bound import bound
 
@@ -19,7 +20,7 @@ def test_loss_and_gradients_equal_the_plain_computation(seed, count):
     contexts = [[1 + word % 6 for word in words] for words in sentences]
     noise, batch = torch.randn(count, 3).double(), batch_of(sentences)
     z, kl = model.infer(batch, noise)
-    fast = Step(batch, model.decoder, z, None).loss(batch_of(contexts).words, batch.words).total + kl.sum()
+    fast = Step(batch, model.decoder, Given(z), None).loss(batch_of(contexts).words, batch.words).total + kl.sum()
 
     plain = 0
     for words, context, draw in zip(sentences, contexts, noise, strict=True):
@@ -78,9 +79,9 @@ def test_a_state_with_more_targets_than_bfloat16_can_count():
 def test_step_by_step_and_whole_sentence_decoding_agree():
     model, sentences, z = random_model(), random_sentences(6), torch.randn(6, 3)
     batch = batch_of(sentences)
-    whole = batch.padded(model.decoder.states(batch, batch.words, z))
+    whole = batch.padded(model.decoder.states(batch, batch.words, Given(z)))
     for index, words in enumerate(sentences):
-        memory = model.decoder.begin(z[index : index + 1])
+        memory = model.decoder.begin(Given(z[index : index + 1]))
         for position, word in enumerate([END, *words]):
             state, memory = model.decoder.step(torch.tensor([word]), memory)
             torch.testing.assert_close(state[0], whole[index, position])

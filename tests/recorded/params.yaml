@@ -17,6 +17,7 @@ rows:
   raml: {method: raml, temperature: 0.15}
   erpo: {method: erpo, latent: true, alpha: 0.02, beta: 0.15}
   unlikelihood: {method: unlikelihood}
+  sequences: {method: unlikelihood, sequences: 0.5, prefix_tokens: 2, continuation_tokens: 9}
   mixce: {method: mixce}
   tailr: {method: tailr, gamma: 0.1, floor: 0.3}
   distillation: {method: distillation, teacher: lm, beta: 0.5}

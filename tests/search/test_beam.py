@@ -1,41 +1,48 @@
 import itertools
 
-import numpy as np
 import pytest
 import torch
-from reference import CPU, random_sentences
-from reference_bso import next_logits, rescore, valid_words
+from reference import random_sentences
+from reference_bso import valid_words
+from reference_pairs import KINDS, given_of, next_logits, pair_model, score_of
 
-from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.vocabulary import END
-from exposure_bias.models.seq2seq import Seq2Seq, SourceBatch
 from exposure_bias.search import beam
 from exposure_bias.search.constraints import Permutation
 
 SOURCES = [[1, 2, 3, 2], [3], [], [2, 1, 3]]
 
 
-def model_of(symbols=4):
-    torch.manual_seed(0)
-    model = Seq2Seq(symbols, symbols, 8, 2, 0).double().eval()
-    with torch.no_grad():
-        model.output.weight.mul_(20)
+@pytest.fixture(params=KINDS)
+def model(request):
+    """With dropout, which a search must not use."""
+    model = pair_model(request.param, 4, scale=20 if request.param == "lstm" else 3)
+    model.decoder.dropout = pair_model(request.param, dropout=0.5).decoder.dropout
     return model
 
 
-def search(model, sources, width, raw, constrained, limit=3):
-    source = SourceBatch.of(Sentences.of(sources), np.arange(len(sources)), CPU)
-    constraint = Permutation(source) if constrained else None
-    return beam.search(model, source, width, raw, constraint, torch.full((len(sources),), limit))
+def search(model, sources, width, raw, constrained, limit=3, penalty=0):
+    given, limits = given_of(sources), torch.full((len(sources),), limit)
+    constraint = Permutation(given) if constrained else None
+    return beam.search(model.decoder, given, width, limits, raw=raw, length_penalty=penalty, constraint=constraint)
+
+
+@pytest.mark.parametrize("penalty", [0.6, 1])
+@torch.no_grad()
+def test_a_length_penalty_divides_by_a_power_of_the_length(model, penalty):
+    anything = [[*words, END] for size in range(4) for words in itertools.product([1, 2, 3], repeat=size)]
+    [found] = search(model, SOURCES[:1], 200, False, False, penalty=penalty)
+    expected = sorted(((score_of(model, SOURCES[0], y) / len(y) ** penalty, y[:-1]) for y in anything), reverse=True)
+    assert found == [(pytest.approx(score), words) for score, words in expected]
 
 
 @pytest.mark.parametrize(("raw", "constrained"), [(False, False), (False, True), (True, True)])
-def test_a_wide_beam_equals_enumeration(raw, constrained):
-    model = model_of()
+@torch.no_grad()
+def test_a_wide_beam_equals_enumeration(model, raw, constrained):
     anything = [words for size in range(4) for words in itertools.product([1, 2, 3], repeat=size)]
     for source, found in zip(SOURCES, search(model, SOURCES, 200, raw, constrained), strict=True):
         outputs = set(itertools.permutations(source)) if constrained else anything
-        ranked = sorted(outputs, key=lambda words: -rescore(model, source, [*words, END], raw))
+        ranked = sorted(outputs, key=lambda words: -score_of(model, source, [*words, END], raw))
         assert tuple(found[0].words) == ranked[0]
         if constrained:
             assert [tuple(hypothesis.words) for hypothesis in found] == ranked
@@ -43,21 +50,19 @@ def test_a_wide_beam_equals_enumeration(raw, constrained):
 
 @pytest.mark.parametrize("raw", [False, True])
 @pytest.mark.parametrize("constrained", [False, True])
-def test_hypotheses_are_distinct_and_rescore_to_their_scores(raw, constrained):
-    model = model_of()
+def test_hypotheses_are_distinct_and_rescore_to_their_scores(model, raw, constrained):
     batched = search(model, SOURCES, 3, raw, constrained)
     for source, found in zip(SOURCES, batched, strict=True):
         assert len({tuple(words) for _, words in found}) == len(found) > 0
         for score, words in found:
-            assert score == pytest.approx(rescore(model, source, [*words, END], raw))
+            assert score == pytest.approx(score_of(model, source, [*words, END], raw))
         assert [words for _, words in search(model, [source], 3, raw, constrained)[0]] == [words for _, words in found]
     assert not constrained or len(batched[0]) == 3
 
 
 @pytest.mark.parametrize("raw", [False, True])
 @pytest.mark.parametrize("constrained", [False, True])
-def test_a_beam_of_one_is_greedy(raw, constrained):
-    model = model_of()
+def test_a_beam_of_one_is_greedy(model, raw, constrained):
     for source, found in zip(SOURCES, search(model, SOURCES, 1, raw, constrained, limit=6), strict=True):
         words = []
         while len(words) < 6:
@@ -71,9 +76,9 @@ def test_a_beam_of_one_is_greedy(raw, constrained):
 
 
 @pytest.mark.parametrize("width", [1, 2, 7])
-def test_constrained_outputs_are_permutations(width):
-    sources = random_sentences(60, 5, 9)
-    for source, found in zip(sources, search(model_of(5), sources, width, True, True), strict=True):
+def test_constrained_outputs_are_permutations(model, width):
+    sources = random_sentences(60, 4, 9)
+    for source, found in zip(sources, search(model, sources, width, True, True), strict=True):
         assert found
         assert all(sorted(words) == sorted(source) for _, words in found)
 

@@ -3,19 +3,21 @@ import sys
 import pytest
 import torch
 
-from exposure_bias.training.optimizers import adagrad, adam, clipped_step
+from exposure_bias.training.optimizers import clipped_step, for_model
+from exposure_bias.training.settings import TrainingSettings
 
 
-def adam_in_groups(*groups):
-    return adam([{"params": values, "lr": rate} for values, rate in groups], 1)
+def optimizer_of(kind, values, of_output):
+    settings = TrainingSettings(optimizer=kind, learning_rate=0.1, output_learning_rate=0.02, weight_decay=0)
+    return for_model(torch.nn.ParameterList(values), torch.nn.ParameterList(of_output), settings)
 
 
-@pytest.mark.parametrize(("ours", "theirs"), [(adam_in_groups, torch.optim.Adam), (adagrad, torch.optim.Adagrad)])
+@pytest.mark.parametrize(("ours", "theirs"), [("adamw", torch.optim.Adam), ("adagrad", torch.optim.Adagrad)])
 def test_steps_equal_torch_optim_after_averaging_and_clipping(ours, theirs):
     torch.manual_seed(0)
-    fast = [torch.randn(size, requires_grad=True) for size in (70, 3, 5)]
+    fast = [torch.nn.Parameter(torch.randn(size)) for size in (70, 3, 5)]
     plain = [value.detach().clone().requires_grad_() for value in fast]
-    optimizer = ours((fast[:2], 0.1), (fast[2:], 0.02))
+    optimizer = optimizer_of(ours, fast, fast[2:])
     reference = theirs([{"params": plain[:2], "lr": 0.1}, {"params": plain[2:], "lr": 0.02}])
     for step, scale in enumerate([0.1, 30, 1, 8]):  # on both sides of the clip
         for index, (one, other) in enumerate(zip(fast, plain, strict=True)):
@@ -26,9 +28,9 @@ def test_steps_equal_torch_optim_after_averaging_and_clipping(ours, theirs):
         torch.testing.assert_close(fast, plain)
 
 
-@pytest.mark.parametrize("kind", [adam_in_groups, adagrad])
+@pytest.mark.parametrize("kind", ["adamw", "adagrad"])
 def test_a_step_reads_nothing_back_from_the_device(kind, monkeypatch):
     monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", lambda _: None)
-    value = torch.zeros(3, device="meta", requires_grad=True)
+    value = torch.nn.Parameter(torch.zeros(3, device="meta"))
     value.grad = torch.zeros_like(value)
-    assert clipped_step(kind(([value], 0.1)), 7, clip=2).is_meta
+    assert clipped_step(optimizer_of(kind, [value], []), 7, clip=2).is_meta

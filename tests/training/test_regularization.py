@@ -10,21 +10,20 @@ import torch
 from reference import CPU, batch_of, random_model, random_sentences, sentence_nll, step_of
 from tasks import SCHEDULE, Meddling, task_of, train
 
-from exposure_bias.data.corpus import Sentences
+from exposure_bias.data.corpus import Corpus, Sentences
 from exposure_bias.data.splits import SPLITS
-from exposure_bias.data.pairs import Pairs, Split
 from exposure_bias.data.vocabulary import END, Vocabulary
-from exposure_bias.jobs.train_system import build_task
+from exposure_bias.jobs.train import Materials, build_task
 from exposure_bias.methods.erpo import ERPO
 from exposure_bias.methods.likelihood import Likelihood
 from exposure_bias.methods.word_dropout import WordDropout
 from exposure_bias.models.sentence import Gaussian
-from exposure_bias.models.settings import Seq2SeqSettings
+from exposure_bias.models.settings import ModelSettings
 from exposure_bias.models.trained import Trained
 from exposure_bias.training import loop
 from exposure_bias.training.bound import bound
 from exposure_bias.training.schedules import rate_factor
-from exposure_bias.training.settings import SystemSettings, SystemTraining
+from exposure_bias.training.settings import RunSettings, TrainingSettings
 
 
 @pytest.mark.parametrize("tied", [False, True])
@@ -77,7 +76,7 @@ def test_the_embeddings_start_at_their_scale():
     vectors = torch.nn.functional.normalize(torch.randn(500, 4), dim=1)
     for start in ("center", "random"):
         model = random_model(500, embeddings=start, embedding_scale=0.3)
-        model.start_from(vectors, torch.ones(500))
+        model.initialize(vectors, torch.ones(500))
         weight = model.decoder.embedding.weight.detach()
         assert weight.std() == pytest.approx(0.3, rel=0.05)
         assert torch.allclose(weight, 0.6 * vectors) == (start == "center")
@@ -158,18 +157,16 @@ def test_the_kl_weight_rises_linearly_and_the_reported_nll_stays_the_bound():
 @pytest.mark.parametrize("fresh", [False, True])
 def test_bso_as_its_authors_trained_it(fresh):
     text, words = Sentences.of(random_sentences(8)), Vocabulary(list("abcde"))
-    pairs = Pairs(words, words, dict.fromkeys(SPLITS, Split(text, text, [])), {"task": "ordering", "text": {}})
-    settings = SystemSettings(
-        model=Seq2SeqSettings(hidden=16),
-        training=SystemTraining(),
-        method="bso",
-        objective={"first_beam": 2, "last_beam": 3, "epochs_per_beam": 2, "cost": "one", "constrained": False},
-        learning_rates=(0.02, 0.2),
-        fresh_adagrad=fresh,
-        epochs=1,
+    corpus = Corpus(words, dict.fromkeys(SPLITS, Sentences(text.ids, text)), {"text": {"max_tokens": 6}}, words)
+    settings = RunSettings(
+        model=ModelSettings(kind="lstm", hidden=16, dropout=0.2),
+        training=TrainingSettings(optimizer="adagrad", learning_rate=0.02, output_learning_rate=0.2),
+        method_name="bso",
+        method={"last_beam": 3, "epochs_per_beam": 2, "bso_adagrad": "fresh" if fresh else "continued"},
+        latent=False,
         seed=1,
     )
-    task = build_task(settings, pairs, CPU)
+    task = build_task(settings, Materials(corpus), CPU)
     weights = torch.cat([weight.detach().flatten() for weight in task.model.parameters()])
     assert weights.abs().max() <= 0.1
     assert weights.std() == pytest.approx(0.1 / math.sqrt(3), rel=0.05)

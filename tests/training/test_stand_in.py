@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from pretrained_models import save_model
+from projects import ORDERING
 from texts import ROOT, prose, sentences
 
 from exposure_bias.bench import gpu_check, launches, packing, rows, workload
@@ -119,8 +120,12 @@ def test_every_method_and_measure_gives_the_cpus_results(tmp_path, monkeypatch, 
     if decoder == "gru":
         content["rows"]["vae"] = {"method": "likelihood", "latent": True, "training": {"free_bits": 1}}
         content["oracle"]["rows"] = measured = ["likelihood", "vae"]
-        content["table2"] = {"hidden": 8, "pretrain_epochs": 1, "epochs": 1, "cost": "bleu", "test_beams": [2]}
-    content["continuations"]["rows"] = measured
+        content["rows"] |= ORDERING
+    if decoder == "transformer":
+        first = {"method": "scheduled_sampling", "keep": 0.8, "corpus": {"task": "ordering"}}
+        content["rows"]["first"] = first | {"training": {"label_smoothing": 0.1}}
+        content["rows"]["bso"] = {"method": "bso", "start_from": "first"}
+    content["continuations"]["rows"], content["decoding"] = measured, {"beams": [2]}
     study = Study(Settings.model_validate(content))
     assert study.plan_everything() == {}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from projects import Project
+from projects import ORDERING, Project
 from texts import ROOT, prose, sentences
 
 import exposure_bias
@@ -24,20 +24,20 @@ def test_the_tiny_preset(tmp_path):
     project = Project.tiny(tmp_path / "project")
     rows = {"lm": {"label": "LM", "method": "likelihood"}}
     rows["ours"] = {"label": "OURS", "method": "erpo", "latent": True, "alpha": 0.006, "beta": 0.067, "baseline": "lm"}
-    project.set(rows=rows, seeds=[1], figure4={"alphas": [0.006]}, training={"max_epochs": 4})
-    project.set(table2={"pretrain_epochs": 1, "epochs": 1, "test_beams": [2]}, generation={"temperatures": [1]})
+    project.set(rows=rows | ORDERING, seeds=[1], figure4={"alphas": [0.006]}, training={"max_epochs": 4})
+    project.set(decoding={"beams": [2]}, generation={"temperatures": [1]})
     if CONDA:
         project.environment["PATH"] = f"{CONDA}/bin{os.pathsep}{os.environ['PATH']}"
-    assert len(project.trains(f"snakemake --cores 8 {'--use-conda' * bool(CONDA)} all")) == 2 + 4
+    assert len(project.trains(f"snakemake --cores 8 {'--use-conda' * bool(CONDA)} all")) == 2 + 2
     assert max(project.table().values()) < json.loads(project.read("corpus.json"))["unigram_test_nll"]
-    for name in ("figure2", "figure3", "figure4", "comparisons", "generation"):
+    for name in ("figure2", "figure3", "figure4", "comparisons", "generation", "table2"):
         assert (project / f"results/{name}.pdf").read_bytes().startswith(b"%PDF")
     page = project.read("report.html")
-    assert page.count("data:image/svg+xml") == 6
+    assert page.count("data:image/svg+xml") == 8
     assert "likelihood in disguise" in page
     assert "Departures from the paper: other text than BooksCorpus; 800 sentences, not 1,000,000" in page
     assert len(list(project.folder.glob("results/*.tex"))) == page.count("<table>") - 1  # all but the provenance
-    assert len(pd.read_csv(project / "results/table2.csv")[["system", "beam", "seed", "bleu"]].dropna()) == 3
+    assert len(pd.read_csv(project / "results/table2.csv")[["system", "beam", "seed", "bleu"]].dropna()) == 2
     assert project.trains("dvc repro") == []
 
     assert exposure_bias.load("OURS", project=project.folder).latent

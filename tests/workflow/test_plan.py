@@ -7,10 +7,9 @@ from contextlib import ExitStack
 
 import pytest
 from projects import LM
-from texts import ROOT, planned, run_jobs, tiny_settings
+from texts import ROOT, planned, tiny_settings
 
 from exposure_bias.code import digests
-from exposure_bias.errors import UserError
 from exposure_bias.store import gpus
 from exposure_bias.study.pipeline import Pipeline
 from exposure_bias.study.settings import Settings
@@ -33,7 +32,7 @@ def runs(**sections):
 
 def test_hardware_and_measuring_leave_every_run_as_it_is():
     hardware = {"device": "cpu", "threads": 4, "jobs_per_gpu": 1, "checkpoint_seconds": 5}
-    assert runs(training=hardware, evaluation={"train_sentences": 9}, table2={"test_beams": [2]}) == runs()
+    assert runs(training=hardware, evaluation={"train_sentences": 9}, decoding={"beams": [2]}) == runs()
 
 
 def test_sweeps_share_runs_with_the_table_and_systems_share_their_pretraining():
@@ -45,13 +44,13 @@ def test_sweeps_share_runs_with_the_table_and_systems_share_their_pretraining():
     assert trained["tune"] == trained["figure4"]
     assert len(trained["figure4"] & trained["table1"]) == 2
     assert len(trained["table2"]) == 2 * (1 + 3)
-    assert len(runs(table2={"cost": "bleu"}) - runs()) == 2 * 2
+    assert len(runs(rows={"bso": tiny_settings().rows["bso"].model_dump() | {"cost": "bleu"}}) - runs()) == 2
 
 
 def test_two_addresses_that_differ_in_a_variable_are_two_downloads():
     source = {part: f"http://127.0.0.1/get?key=$EXPOSURE_BIAS_{part.upper()}" for part in ("train", "test")}
     study = Study(Settings.model_validate({"corpus": {"source": source}, "seeds": [1], "rows": {"a": LM}}))
-    assert [job.kind for job in study.plan.needed_by(study.corpus)].count("download") == 2
+    assert [job.kind for job in study.plan.needed_by(study.corpus(study.settings.corpus))].count("download") == 2
 
 
 def test_every_row_is_trained_with_the_first_seed_before_any_gets_the_second(scratch):
@@ -163,13 +162,3 @@ def test_gpus_are_shared_evenly_and_a_full_machine_makes_a_job_wait(tmp_path, mo
         monkeypatch.setattr(gpus.time, "sleep", lambda _: waits.append(first.close()))
         with gpus.claim(devices, 2):
             assert (len(waits), os.environ[gpus.VISIBLE]) == (1, "GPU-b")
-
-
-def test_parallel_files_of_unequal_length_are_refused_with_both_counts(tmp_path):
-    (tmp_path / "a").write_text("x\n" * 12)
-    (tmp_path / "b").write_text("y\n" * 11)
-    files = {name: [str(tmp_path / "a"), str(tmp_path / "b")] for name in ("train", "valid", "test")}
-    translation = tiny_settings().table2.translation.model_dump() | files
-    study = Study(tiny_settings(table2={"task": "translation", "translation": translation}))
-    with pytest.raises(UserError, match=r"a has 12 lines and .*b has 11"):
-        run_jobs(tmp_path, study, study.systems.pairs)

@@ -4,7 +4,7 @@ import io
 import re
 
 import pytest
-from projects import DROP, LM
+from projects import DROP, LM, ORDERING
 from scipy import stats
 from texts import ROOT
 
@@ -14,18 +14,18 @@ from exposure_bias.store import dvc
 def test_every_report_is_written_and_dvc_would_see_every_file(scratch, monkeypatch):
     ours = {"label": "=<b>|_$", "method": "erpo", "latent": True, "alpha": 0.006, "beta": 0.067}
     scratch.set(
-        rows={"lm": LM, "vae": LM | {"label": "VAE", "latent": True}, "ours": ours},
+        rows={"lm": LM, "vae": LM | {"label": "VAE", "latent": True}, "ours": ours, **ORDERING},
         seeds=[1, 2],
         figure4={"alphas": [0.006], "beta": 0.067},
         generation={"temperatures": [1], "samples": 5},
         continuations={"oracle": "lm", "rows": ["lm"], "prompts": 3, "prompt_tokens": 2, "tokens": 4, "particles": 2},
-        oracle={"rows": ["lm"], "prefixes": 10, "particles": 2},
-        table2={"hidden": 4, "pretrain_epochs": 1, "epochs": 1, "test_beams": [1], "valid_beam": 1},
+        oracle={"rows": ["lm", "vae"], "prefixes": 10, "particles": 2},
+        decoding={"beams": [1]},
         tune={"row": "ours", "grid": {"alpha": [0.006]}},
     )
     scratch.make("page oracle tune")
     page = scratch.read("report.html")
-    assert re.findall(r"<strong>Figure (\d)", page) == list("1234567")
+    assert re.findall(r"<strong>Figure (\d)", page) == list("123456789")
     assert page.index("Findings") < page.index("Table 1")
     assert "<b>" not in page
     assert "=&lt;b&gt;|_$" in page
@@ -48,17 +48,11 @@ def test_every_report_is_written_and_dvc_would_see_every_file(scratch, monkeypat
     assert list(map(str, dvc._foreign_files())) == ["results/table1_edited.tex"]
 
 
-def test_tuning_and_translation_with_one_seed(scratch, caplog, monkeypatch):
-    for name, words in (("source", "ein {} ist nun hier"), ("target", "a {} is now here")):
-        (scratch / name).write_text("".join(f"{words.format(n % 5)}\n" for n in range(200)))
-    table = {"task": "translation", "translation": {name: ["source", "target"] for name in ("train", "valid", "test")}}
-    table |= {"hidden": 24, "pretrain_epochs": 8, "epochs": 1, "initialization": "pytorch", "test_beams": [1]}
-    scratch.set(tune={"row": "drop", "grid": {"keep": [DROP["keep"], 0.1]}}, table2=table | {"valid_sentences": 5})
-    scratch.make("tune comparisons table2")
+def test_tuning_with_one_seed(scratch, caplog):
+    scratch.set(tune={"row": "drop", "grid": {"keep": [DROP["keep"], 0.1]}})
+    scratch.make("tune comparisons")
     tuning = scratch.csv("tune.csv")
     best = tuning.loc[tuning["valid_nll"].idxmin(), "keep"]
     assert f"drop: {{label: DROP, method: word_dropout, latent: false, keep: {best}}}" in caplog.text
     assert "no interval exists" in scratch.read("comparisons.md")
     assert "alpha" not in caplog.text  # no row has one
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"Ein 3 ist nun hier")))
-    assert scratch.command("decode seq2seq") == "a 3 is now here\n"

@@ -40,7 +40,7 @@ def test_looking_changes_nothing(project):
     before = project.files()
     planned = project.run("snakemake -n")  # no target
     assert "train: DROP, seed 2" in planned
-    assert "\ntable2 " in planned  # a line of the table of jobs
+    assert "\ncomparisons " in planned  # a line of the table of jobs
     assert project.files() == before
 
 

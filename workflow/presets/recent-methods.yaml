@@ -22,15 +22,15 @@ training:
 
 seeds: [1, 2, 3]
 
-# Every method has its default settings. Distillation appears twice, so that the gain from a teacher can be told
+# No method is tuned. Distillation appears twice, so that the gain from a teacher can be told
 # from the gain from training on the student's own samples.
 rows:
   lm: {label: LM, method: likelihood}
   unlikelihood: {label: UNLIKELIHOOD, method: unlikelihood}
   mixce: {label: MIXCE, method: mixce}
-  tailr: {label: TAILR, method: tailr}
-  distilled: {label: DISTILLED, method: distillation, teacher: teacher, on_policy: 0}
-  on_policy: {label: ON-POLICY, method: distillation, teacher: teacher, on_policy: 0.5, baseline: distilled}
+  tailr: {label: TAILR, method: tailr, gamma: 0.1, floor: 0.1}
+  distilled: {label: DISTILLED, method: distillation, teacher: teacher, beta: 0, on_policy: 0}
+  on_policy: {label: ON-POLICY, method: distillation, teacher: teacher, beta: 0, on_policy: 0.5, baseline: distilled}
 
   # The same methods on a Transformer. *small and *recipe repeat the settings marked &small and &recipe.
   t_lm:
@@ -40,12 +40,13 @@ rows:
     training: &recipe {learning_rate: 0.01, warmup_steps: 100, weight_decay: 0.1, precision: float32}
   t_unlikelihood: {label: T-UNLIKELIHOOD, method: unlikelihood, model: *small, training: *recipe}
   t_mixce: {label: T-MIXCE, method: mixce, model: *small, training: *recipe}
-  t_tailr: {label: T-TAILR, method: tailr, model: *small, training: *recipe}
-  t_distilled: {label: T-DISTILLED, method: distillation, teacher: teacher, on_policy: 0, model: *small, training: *recipe}
+  t_tailr: {label: T-TAILR, method: tailr, gamma: 0.1, floor: 0.1, model: *small, training: *recipe}
+  t_distilled: {label: T-DISTILLED, method: distillation, teacher: teacher, beta: 0, on_policy: 0, model: *small, training: *recipe}
   t_on_policy:
     label: T-ON-POLICY
     method: distillation
     teacher: teacher
+    beta: 0
     on_policy: 0.5
     model: *small
     training: *recipe

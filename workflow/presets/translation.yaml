@@ -33,14 +33,15 @@ evaluation: {train_sentences: 2000}
 
 seeds: [1, 2, 3]
 
-# The first row is the baseline. The others all go on from its weights for one epoch, and MORE is their control.
+# The first row is the baseline. The others all go on from its weights for half an epoch, and MORE is their control.
 rows:
   start: {label: START, method: likelihood}
   more:
     label: MORE
     method: likelihood
     start_from: start
-    training: &further {max_epochs: 1, learning_rate: 0.0003, warmup_steps: 20, evaluations_per_epoch: 2}
+    training: &further {max_steps: 450, batch_size: 32, learning_rate: 0.0002, warmup_steps: 20, evaluations_per_epoch: 6}
   ss: {label: SS, method: scheduled_sampling, keep: 0.75, start_from: start, training: *further}
   erpo: {label: ERPO, method: erpo, alpha: 0.006, gold_share: 0.95, start_from: start, training: *further}
+  mrt: {label: MRT, method: mrt, samples: 5, start_from: start, training: *further, model: {dropout: 0}}
   bso: {label: BSO, method: bso, cost: bleu, first_beam: 5, last_beam: 5, start_from: start, training: *further}

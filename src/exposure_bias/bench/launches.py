@@ -5,6 +5,7 @@ from dataclasses import asdict
 from exposure_bias.bench import stand_in, workload
 from exposure_bias.bench.rows import REPRESENTATIVE, SEED, SYSTEMS, TRAINING, system_task, task_of
 from exposure_bias.training import loop
+from exposure_bias.training.sentence_task import SentenceTask
 
 LABELS = (*REPRESENTATIVE, *SYSTEMS)
 WORDS, HIDDEN = 100, 8
@@ -22,7 +23,7 @@ def launches() -> dict[str, dict[str, int]]:
     indices, found = batches[text.lengths[batches].max(1).argsort()[50]], {}
     with stand_in.stand_in() as counts:
         for label in LABELS:
-            task: loop.Task = (
+            task: SentenceTask = (
                 system_task(label, corpus, HIDDEN, stand_in.DEVICE)
                 if label in SYSTEMS
                 else task_of(label, corpus, vectors, stand_in.DEVICE, "bfloat16", HIDDEN)

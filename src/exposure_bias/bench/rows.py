@@ -33,7 +33,7 @@ ROWS = TABLE_1 | {f"{label}-DET": TABLE_1[label]._replace(latent=False) for labe
 ROWS["ERPO-ALPHA-1"] = TABLE_1["OURS"]._replace(settings={"alpha": 1, "beta": 0.065})  # from Figure 4
 REPRESENTATIVE = ("LM", "VAE", "WDROP-0.9", "SS-0.90", "RAML", "OURS")  # each of Schmidt's methods
 LATER = {name.upper(): TABLE_1["LM"]._replace(method=name) for name in ("unlikelihood", "mixce", "tailr")}
-LATER["DISTILLATION"] = TABLE_1["LM"]._replace(method="distillation", settings={"on_policy": 0})
+LATER["DISTILLATION"] = TABLE_1["LM"]._replace(method="distillation", settings={"on_policy": 0, "beta": 0})
 _ALL = ROWS | LATER
 SYSTEMS = ("seq2seq", "BSO", "ConBSO")
 

@@ -19,7 +19,7 @@ LOCK = Path(__file__).with_name("lock.json")  # each module as released; `make l
 # These move bytes, print, check settings and name jobs. No result depends on them.
 PLUMBING = (
     *("__init__.py", "errors.py", "files.py", "settings.py", "methods/registry.py", "training/progress.py"),
-    *("code", "migrations", "store"),
+    *("training/live.py", "code", "migrations", "store"),
 )
 
 # What a job's name takes from its code, by kind: the `revisions` above 1, our modules that were `edited`, the user's

@@ -126,8 +126,8 @@ def _plain(text: Text, is_reference: bool) -> Iterator[str]:
     with_tabs = [number for number, line in enumerate(preview, 1) if "\t" in line.strip()]
     if len(with_tabs) > (0 if is_reference else 0.2 * len(preview)):
         raise UserError(
-            f"{text.name}, line {with_tabs[0]:,} has a tab, so it may hold several texts. Give each further reference a "
-            f"file of its own. If the file has both sides, name it once. {_NAME_FIELDS} If the tab is only a space, "
+            f"{text.name}, line {with_tabs[0]:,} has a tab, so it may hold several texts. Give each further reference "
+            f"a file of its own. If the file has both sides, name it once. {_NAME_FIELDS} If the tab is only a space, "
             "set `corpus.format: text`."
         )
     return lines

@@ -71,9 +71,9 @@ class PairReader:
         lines = [pair.outputs[0] if side else pair.input for pair in preview]
         if languages.needs_naming(" ".join(lines[:300]), language):
             raise UserError(
-                f"The {'outputs' if side else 'inputs'} in {source.names[side]} are in a script without spaces, but are "
-                f"read as '{language}'. Set `corpus.{'language' if side else 'input_language'}`, such as to zh or ja. "
-                "If it is set, the sides may be swapped."
+                f"The {'outputs' if side else 'inputs'} in {source.names[side]} are in a script without spaces, but "
+                f"are read as '{language}'. Set `corpus.{'language' if side else 'input_language'}`, such as to zh or "
+                "ja. If it is set, the sides may be swapped."
             )
         in_pieces = any("\u2581" in line for line in lines)  # SentencePiece's, which tokenising would break
         tokenize = not in_pieces and self._needs_tokenizing(source.names[side], lines, side)

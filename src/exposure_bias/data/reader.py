@@ -84,7 +84,13 @@ class Reader:
         layout: str = "records" if self.whole_records else how.layout
         if layout == "auto":
             layout = layouts.guess_layout(name, preview, tokenize, language)
-        facts = {"file": name, "encoding": encoding, "format": kind, "layout": layout, "tokenize": tokenize}
+        facts: dict[str, Any] = {
+            "file": name,
+            "encoding": encoding,
+            "format": kind,
+            "layout": layout,
+            "tokenize": tokenize,
+        }
         self.read.append(counts := facts | {"gutenberg_lines": 0, "sentences": 0})
 
         splitter = segments.Splitter(language, tokenize, not self.as_published, segments.paragraph_gap(preview))

@@ -58,7 +58,8 @@ class References:
 
     def scores(self, outputs: list[str], names: Iterable[str] = OVERLAPS) -> dict[str, Any]:
         """Of the outputs for the first lines. Each of `names` comes with its signature, and BLEU with the length."""
-        from sacrebleu.metrics import BLEU, CHRF
+        from sacrebleu.metrics.bleu import BLEU
+        from sacrebleu.metrics.chrf import CHRF
 
         lines = self.texts[: len(outputs)]
         if not self.unknown_matches:
@@ -92,17 +93,26 @@ class References:
             else "An unknown word never matches."
         )
         if self.tokenized:
-            return f"Outputs and references are tokenised text, so the scores depend on that tokenisation. {case} {unknown}"
+            return f"The references are tokenised, so the scores depend on that tokenisation. {case} {unknown}"
         return f"Outputs are detokenised, and the references are as written. {case} {unknown}"
 
 
 def sentence_bleu(output: Sequence[object], reference: Sequence[object]) -> float:
-    """Smoothed, and from 0 to 1."""
-    return _sentence_bleu().sentence_score(" ".join(map(str, output)), [" ".join(map(str, reference))]).score / 100
+    """Of two lists of ids."""
+    return sentence_score("bleu", " ".join(map(str, output)), " ".join(map(str, reference)), tokenized=True)
+
+
+def sentence_score(name: str, output: str, reference: str, tokenized: bool) -> float:
+    """Smoothed BLEU or chrF, from 0 to 1."""
+    return _metric(name, tokenized).sentence_score(output, [reference.replace("<unk>", _UNMATCHED)]).score / 100
 
 
 @cache
-def _sentence_bleu() -> Any:
-    from sacrebleu.metrics import BLEU
+def _metric(name: str, tokenized: bool) -> Any:
+    """The tokeniser `zh` is the usual one, but also parts Chinese characters."""
+    from sacrebleu.metrics.bleu import BLEU
+    from sacrebleu.metrics.chrf import CHRF
 
-    return BLEU(tokenize="none", smooth_method="add-k", effective_order=True)
+    if name == "chrf":
+        return CHRF()
+    return BLEU(tokenize="none" if tokenized else "zh", smooth_method="add-k", effective_order=True)

@@ -54,7 +54,7 @@ def _tokenized(sentence: str, language: str) -> str:
 
 
 def joined(text: str) -> str:
-    """With its pieces of words joined: subword-nmt ends a piece with @@, and SentencePiece starts a word with U+2581."""
+    """In whole words. subword-nmt ends a piece with @@, and SentencePiece starts a word with U+2581."""
     if "\u2581" in text:
         return text.replace(" ", "").replace("\u2581", " ").strip()
     return f"{text} ".replace("@@ ", "").strip()

@@ -18,10 +18,11 @@ from exposure_bias.methods.step import Surroundings
 from exposure_bias.models import checkpoints
 from exposure_bias.models.build import build_model
 from exposure_bias.models.decoder import Decoder
+from exposure_bias.models.sentence import SentenceModel
 from exposure_bias.models.trained import OWN, Trained
 from exposure_bias.search.reward import Reward
 from exposure_bias.store.work import Work
-from exposure_bias.training import devices, loop, optimizers, own_parameters, randomness
+from exposure_bias.training import devices, live, loop, optimizers, own_parameters, randomness
 from exposure_bias.training.criteria import criterion_of
 from exposure_bias.training.sentence_task import SentenceTask
 from exposure_bias.training.settings import RunSettings
@@ -45,7 +46,8 @@ def run(work: Work, settings: RunSettings) -> None:
     device = devices.for_job(work)
     materials = load_materials(work.inputs, device)
     task, training = build_task(settings, materials, device), settings.training
-    saving = loop.Saving(work.checkpoint, work.hardware.checkpoint_seconds, work.checkpoint_saved)
+    curves = live.folder_of(work.title, work.folder) if work.title else None
+    saving = loop.Saving(work.checkpoint, work.hardware.checkpoint_seconds, work.checkpoint_saved, curves)
     if is_untrained := settings.method_name == UNTRAINED:
         history = loop.untrained(task, work.title)
     else:
@@ -55,7 +57,7 @@ def run(work: Work, settings: RunSettings) -> None:
     write_json(work.folder / "training.json", {"format": 1, **summary})
     precision = str(task.model.decoder.output.precision).removeprefix("torch.")
     work.facts.update(precision=precision, training_seconds=history.seconds)
-    _trained(task, materials.corpus, settings.seed).save(work.folder)
+    trained_of(task, materials.corpus, settings.seed).save(work.folder)
     if training.optimizer == "adagrad":
         checkpoints.save(work.folder / SUMS, {"state": optimizers.sums(task.optimizer, _weights(task))})
     # If validation stopped it, a higher limit would change nothing, unless the schedule is spread over that limit.
@@ -79,14 +81,12 @@ def load_materials(inputs: dict[str, Path], device: torch.device) -> Materials:
     )
 
 
-def build_task(settings: RunSettings, materials: Materials, device: torch.device) -> SentenceTask:
-    corpus, training, table = materials.corpus, settings.training, torch.from_numpy(materials.vectors)
-    counts, symbols = torch.from_numpy(corpus.counts()), len(corpus.vocabulary)
-    randomness.seed_torch(settings.seed, "weights")
-    inputs = len(corpus.input_vocabulary) if corpus.input_vocabulary else None
-    model = build_model(symbols, table.shape[1], settings.model, settings.latent, materials.pretrained, inputs)
-    if materials.pretrained is None:
-        model.initialize(table if materials.embeddings is None else torch.from_numpy(materials.embeddings), counts)
+def build_task(
+    settings: RunSettings, materials: Materials, device: torch.device, model: SentenceModel | None = None
+) -> SentenceTask:
+    """With `model`, around that one as it is."""
+    corpus, training, symbols = materials.corpus, settings.training, len(materials.corpus.vocabulary)
+    start, model = (None, model) if model else (materials.start, _new_model(settings, materials))
     model.decoder.output.precision = devices.precision_for(training.precision, device)
 
     randomness.seed_torch(settings.seed, "the method's weights")
@@ -98,7 +98,7 @@ def build_task(settings: RunSettings, materials: Materials, device: torch.device
         name: corpus.splits[name].first(None if name == "valid" else training.curve_sentences)
         for name in (() if method.raw_scores else SPLITS)
     }
-    reward = Reward(table.to(device), materials.share, counts.nonzero()[:, 0] if materials.pretrained else None)
+    reward = reward_of(materials, device)
     surroundings = Surroundings(
         corpus.vocabulary,
         corpus.facts["text"]["max_tokens"],
@@ -106,14 +106,32 @@ def build_task(settings: RunSettings, materials: Materials, device: torch.device
         module,
         training.label_smoothing,
         method.raw_scores,
+        corpus.input_vocabulary,
     )
     task = SentenceTask(
         model.to(device), method, reward, corpus.splits["train"], watched, training, settings.seed, surroundings
     )
-    task.criterion = criterion_of(training, _trained(task, corpus, settings.seed), corpus)
-    if materials.start:
-        _start_from(materials.start, task)
+    task.criterion = criterion_of(training, trained_of(task, corpus, settings.seed), corpus)
+    if start:
+        _start_from(start, task)
     return task
+
+
+def reward_of(materials: Materials, device: torch.device) -> Reward:
+    used = torch.from_numpy(materials.corpus.counts()).nonzero()[:, 0] if materials.pretrained else None
+    return Reward(torch.from_numpy(materials.vectors).to(device), materials.share, used)
+
+
+def _new_model(settings: RunSettings, materials: Materials) -> SentenceModel:
+    corpus, table = materials.corpus, materials.vectors if materials.embeddings is None else materials.embeddings
+    inputs = len(corpus.input_vocabulary) if corpus.input_vocabulary else None
+    randomness.seed_torch(settings.seed, "weights")
+    model = build_model(
+        len(corpus.vocabulary), table.shape[1], settings.model, settings.latent, materials.pretrained, inputs
+    )
+    if materials.pretrained is None:
+        model.initialize(torch.from_numpy(table), torch.from_numpy(corpus.counts()))
+    return model
 
 
 def _start_from(run: Path, task: SentenceTask) -> None:
@@ -130,6 +148,6 @@ def _weights(task: SentenceTask) -> list[torch.Tensor]:
     return [weight for name, weight in task.model.named_parameters() if not name.startswith(OWN)]
 
 
-def _trained(task: SentenceTask, corpus: Corpus, seed: int) -> Trained:
+def trained_of(task: SentenceTask, corpus: Corpus, seed: int) -> Trained:
     text, raw = corpus.facts["text"], task.method.raw_scores
     return Trained(task.model, corpus.vocabulary, text, seed, corpus.input_vocabulary, raw)

@@ -75,6 +75,8 @@ def _violations(search: Search, width: int) -> tuple[Tensor, Tensor]:
     """For each token, the rival path's word and whether the margin was violated there."""
     import torch
 
+    from exposure_bias.search.beam import Successors
+
     trace, gold_slot = [], None  # the gold prefix is always on the beam: either it led, or we restarted
     for words, scores in search.positions():
         slots = torch.arange(width, device=words.device)
@@ -91,7 +93,7 @@ def _violations(search: Search, width: int) -> tuple[Tensor, Tensor]:
         trace.append((best, rival, violated))
 
         restart = gold._replace(scores=gold.scores.where(slots == 0, -torch.inf))
-        search.advance(best._make(torch.where(violated, *pair) for pair in zip(restart, best, strict=True)))
+        search.advance(Successors(*(torch.where(violated, *pair) for pair in zip(restart, best, strict=True))))
         gold_slot = is_gold.int().argmax(1, keepdim=True) * ~violated
 
     slot, path = torch.zeros_like(trace[0][1]), []

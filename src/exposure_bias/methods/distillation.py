@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 class Distillation(Method):
     teacher: Teacher
     on_policy: float = 0.5
-    beta: float = 0.0
+    beta: float = 0.5
 
     def __post_init__(self) -> None:
         for name, value in (("on_policy", self.on_policy), ("beta", self.beta)):

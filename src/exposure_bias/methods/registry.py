@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 SCHMIDTS = ("likelihood", "word_dropout", "scheduled_sampling", "raml", "erpo")
 UNTRAINED = "none"
-BUILT_IN = (*SCHMIDTS, "unlikelihood", "mixce", "tailr", "distillation", "bso", UNTRAINED)
+BUILT_IN = (*SCHMIDTS, "unlikelihood", "mixce", "tailr", "distillation", "bso", "mrt", UNTRAINED)
 _PACKAGE = "_users_method"
 
 

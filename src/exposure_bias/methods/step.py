@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
+from exposure_bias.data.tokens import joined
 from exposure_bias.data.vocabulary import END, Vocabulary
 from exposure_bias.kernels.batches import Batch
 from exposure_bias.methods.loss import Loss
@@ -28,6 +29,7 @@ class Surroundings:
     module: nn.Module | None = None
     label_smoothing: float = 0
     raw: bool = False  # as `Method.raw_scores`
+    input_vocabulary: Vocabulary | None = None
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Step:
     _batch: Batch
     _decoder: Decoder
     _given: Given
-    _reward: Reward
+    _reward: Reward | None
     _kl: Tensor | None = None
     _run: Surroundings = Surroundings()
     number: int = 0  # the steps taken before this one
@@ -81,6 +83,41 @@ class Step:
     def by_sentence(self, values: Tensor) -> Tensor:
         """[N, ...] to [B, ...]: the sum over each sentence. `result[step.sentence]` spreads it back."""
         return self.padded(values).sum(1)
+
+    def ids(self, tokens: Tensor) -> list[list[int]]:
+        """[N] values as a list for each sentence, with no padding."""
+        lines = zip(self.padded(tokens).tolist(), self._batch.lengths.tolist(), strict=True)
+        return [line[:length] for line, length in lines]
+
+    def texts(self, tokens: Tensor) -> list[str]:
+        """[N] ids to the text of each sentence, in whole words."""
+        return _texts(self._run.vocabulary, self.padded(tokens))
+
+    @property
+    def inputs(self) -> list[str] | None:
+        """On pairs, the text of each sentence's input."""
+        return _texts(self._run.input_vocabulary, self._given.padded_inputs()[0]) if self.has_inputs else None
+
+    @property
+    def has_inputs(self) -> bool:
+        return self._given.inputs is not None
+
+    def with_ids(self, sentences: Sequence[Sequence[int]], origin: Sequence[int] | Tensor | None = None) -> "Step":
+        """A step whose `gold` is exactly these ids, of any lengths. No end symbol is added.
+
+        Each sentence gets the input and z of the one here that `origin` names, and by default of that in its place.
+        """
+        origin = (
+            range(len(self._batch)) if origin is None else origin.tolist() if isinstance(origin, Tensor) else origin
+        )
+        if not sentences or len(origin) != len(sentences) or not all(0 <= at < len(self._batch) for at in origin):
+            raise ValueError(f"origin must give each of {len(sentences)} sentences a number below {len(self._batch)}.")
+        symbols = self._decoder.output.out_features
+        if not all(len(ids) and min(ids) >= 0 and max(ids) < symbols for ids in sentences):
+            raise ValueError(f"Each sentence needs at least one id, and every id must be from 0 to {symbols - 1}.")
+        rows = torch.tensor(list(origin), device="cpu").to(self._device, non_blocking=True)
+        batch, kl = Batch.of_lists(sentences, self._device), None if self._kl is None else self._kl[rows]
+        return replace(self, _batch=batch, _given=self._given.select(rows), _kl=kl, _origin=rows)
 
     def words(self, tokens: Tensor) -> list[list[str]]:
         """[N] ids to the words of each sentence, without the end symbol."""
@@ -127,11 +164,14 @@ class Step:
     @torch.no_grad()
     def teacher_logits(self, context: Tensor) -> Tensor:
         """[N, V] the same as `logits`, of the row that the method's `Teacher` field names."""
-        if (teacher := self._run.teacher) is None:
-            raise ValueError("To have a teacher, a method needs a field of the type exposure_bias.Teacher.")
         self._check(context=context)
-        given = replace(self._given, z=self._given.z.new_zeros(len(self._batch), teacher.z_size))
+        teacher, given = self._teacher()
         return teacher.output(teacher.states(self._batch, context, given))
+
+    @property
+    def output_weights(self) -> Tensor:
+        """[V, H] the weights of the output layer, with a gradient."""
+        return self._decoder.output.weight.clone()
 
     @property
     def kl(self) -> Tensor:
@@ -165,23 +205,46 @@ class Step:
         """[N] booleans, each true with this probability."""
         return torch.rand(self._batch.words.shape, device=self._device) < probability
 
-    def sample(self, temperature: float = 1.0, max_tokens: int | None = None, *, k: int = 1) -> "Step":
+    def sample(
+        self,
+        temperature: float = 1.0,
+        max_tokens: int | None = None,
+        *,
+        k: int = 1,
+        prefix: int | Tensor = 0,
+        teacher: bool = False,
+    ) -> "Step":
         """A step whose `gold` is the model's own text: k free-running samples for each sentence's input and z.
 
         A sample that has not ended after `max_tokens` tokens is cut off there, and has no end symbol. By default that
-        is the corpus's limit plus one. Temperature 0 is greedy.
+        is the corpus's limit plus one. Temperature 0 is greedy. A sample starts with the first `prefix` gold words,
+        which is one number or [B], and with `teacher` it is the teacher that draws.
         """
-        limit = self._limit(max_tokens, k=k)
-        origin = torch.arange(len(self._batch) * k, device=self._device) // k
-        drawn = sampling.sample(self._decoder, self._given.select(origin), limit, sampling.Sampler(temperature))
-        return self._with([[*words, END][:limit] for words in drawn], origin)
+        sampler, gold = sampling.Sampler(temperature), self.padded(self._batch.words)
+        kept = (gold != END).sum(1).clamp_max(prefix)
+        fewest, most = (0, 0) if isinstance(prefix, int) and not prefix else torch.stack(kept.aminmax()).tolist()
+
+        def choose(turn: sampling.Turn) -> Tensor:
+            if turn.position >= most:
+                return sampler.choose(turn.logits)
+            words, is_kept = gold[turn.sentence // k, turn.position], turn.position < kept[turn.sentence // k]
+            return words if turn.position < fewest else words.where(is_kept, sampler.choose(turn.logits))
+
+        return self._roll_out([self._teacher() if teacher else (self._decoder, self._given)], choose, max_tokens, k)
+
+    def roll_out(
+        self, choose: Callable[[sampling.Turn], Tensor], max_tokens: int | None = None, *, k: int = 1
+    ) -> "Step":
+        """As `sample`, but `choose` gives the next id [n] of each sentence that goes on. The end symbol ends one."""
+        models = [(self._decoder, self._given), *([self._teacher()] if self._run.teacher else [])]
+        return self._roll_out(models, choose, max_tokens, k)
 
     def beam(self, width: int, max_tokens: int | None = None, *, length_penalty: float = 1.0) -> "Step":
         """The same for the `width` best outputs of a beam search, best first. All are made to end in time."""
         limits = torch.full_like(self._batch.last, self._limit(max_tokens, width=width) - 1)
         found = search(self._decoder, self._given, width, limits, raw=self._run.raw, length_penalty=length_penalty)
         origin = [sentence for sentence, hypotheses in enumerate(found) for _ in hypotheses[:width]]
-        return self._with([[*words, END] for best in found for _, words in best[:width]], limits.new_tensor(origin))
+        return self.with_ids([[*words, END] for best in found for _, words in best[:width]], origin)
 
     def search(self, constrained: bool = False) -> Search:
         """A beam search by raw logits that the method steers. `constrained` allows only permutations of the input."""
@@ -201,29 +264,49 @@ class Step:
         The end symbol stands where the gold has it, and nowhere else.
         """
         if model_weight == 0:
-            return self._reward.draw(self._batch, temperature)
+            return self._rewards.draw(self._batch, temperature)
         kind = (
             GuidedSampler if self._batch.words.is_cpu else GumbelSampler
         )  # asking which trials failed would stall a GPU
-        sampler = kind(self._reward, self._decoder.output, self._batch, temperature, model_weight)
+        sampler = kind(self._rewards, self._decoder.output, self._batch, temperature, model_weight)
         return rollouts.word_by_word(self._decoder, self._batch, self._given, sampler.choose)
 
     @property
     def vectors(self) -> Tensor:
         """[V, D] the frozen unit vectors of the reward, by id. It is the same copy at every step."""
-        return self._reward.copy_of_vectors
+        return self._rewards.copy_of_vectors
 
     def temperature_for(self, gold_share: float) -> float:
         """The temperature at which the reward alone draws this share of gold words."""
-        return self._reward.share.temperature_for(gold_share)
+        return self._rewards.share.temperature_for(gold_share)
 
     @property
     def _device(self) -> torch.device:
         return self._batch.words.device
 
-    def _with(self, sentences: Sequence[Sequence[int]], origin: Tensor) -> "Step":
-        batch, kl = Batch.of_lists(sentences, self._device), None if self._kl is None else self._kl[origin]
-        return replace(self, _batch=batch, _given=self._given.select(origin), _kl=kl, _origin=origin)
+    @property
+    def _rewards(self) -> Reward:
+        if self._reward is None:
+            raise ValueError("This step has no word vectors. Load the model by its row's name, and not by its folder.")
+        return self._reward
+
+    def _teacher(self) -> tuple[Decoder, Given]:
+        if (teacher := self._run.teacher) is None:
+            raise ValueError("To have a teacher, a method needs a field of the type exposure_bias.Teacher.")
+        return teacher, replace(self._given, z=self._given.z.new_zeros(len(self._batch), teacher.z_size))
+
+    def _roll_out(
+        self,
+        models: list[tuple[Decoder, Given]],
+        choose: Callable[[sampling.Turn], Tensor],
+        max_tokens: int | None,
+        k: int,
+    ) -> "Step":
+        limit, origin = self._limit(max_tokens, k=k), [at for at in range(len(self._batch)) for _ in range(k)]
+        rows = torch.arange(len(origin), device=self._device) // k
+        return self.with_ids(
+            sampling.roll_out([(model, given.select(rows)) for model, given in models], limit, choose), origin
+        )
 
     def _limit(self, max_tokens: int | None, **counts: int) -> int:
         limit = self._run.max_tokens + 1 if max_tokens is None else max_tokens
@@ -236,3 +319,8 @@ class Step:
         for name, tensor in tensors.items():
             if tensor.shape != (shape := self._batch.words.shape):
                 raise ValueError(f"{name} must have the shape of gold, {[*shape]}, not {[*tensor.shape]}.")
+
+
+def _texts(vocabulary: Vocabulary | None, padded: Tensor) -> list[str]:
+    assert vocabulary is not None
+    return [joined(vocabulary.text(word for word in line if word != END)) for line in padded.tolist()]

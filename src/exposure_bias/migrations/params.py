@@ -26,6 +26,7 @@ _DEFAULTS_OF_FORMAT_1: dict[str, dict[str, Any]] = {
         "bleu_context": False,
     },
 }
+_DEFAULTS_OF_METHODS: dict[str, dict[str, float]] = {"tailr": {"gamma": 0.1, "floor": 0.1}, "distillation": {"beta": 0}}
 
 
 class Migrated(NamedTuple):
@@ -60,6 +61,12 @@ def migrate(text: str, project: Path, source_in: Callable[[str], dict[str, Any]]
             del holder[key]
         else:
             holder[key] = normalization
+
+    rows = content.get("rows")
+    for row in rows.values() if isinstance(rows, dict) else ():
+        for key, value in _DEFAULTS_OF_METHODS.get(str(row.get("method")), {}).items() if isinstance(row, dict) else ():
+            if key not in row:
+                round_trip.append(row, key, value)
 
     if keys := systems.to_rows(content):
         notes.append(f"The section `table2` has become the rows {', '.join(keys)}.")

@@ -25,6 +25,7 @@ LEFT_OUT: dict[str, dict[str, Any]] = {
 # The same for a method's own settings, with the setting that holds those.
 LEFT_OUT_OF_METHOD: dict[str, tuple[str, dict[str, Any]]] = {
     "methods.scheduled_sampling": ("method", {"decay": 0.0}),
+    "methods.unlikelihood": ("method", {"sequences": 0.0, "prefix_tokens": 50, "continuation_tokens": 100}),
     "methods.bso": ("objective", {"bleu_context": False}),
 }
 _TRANSFORMER = "models.transformer"

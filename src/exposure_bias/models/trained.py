@@ -1,6 +1,6 @@
 """`model.pt`: a trained model with all that is needed to use it elsewhere."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ class Trained:
     seed: int
     input_vocabulary: Vocabulary | None = None  # on pairs
     raw: bool = False  # whether its scores are logits that rank hypotheses, and no probabilities
+    own: dict[str, torch.Tensor] = field(default_factory=dict)  # as loaded: the parameters of the method's own
 
     @property
     def task(self) -> str:
@@ -68,4 +69,5 @@ class Trained:
             model.load_state_dict(
                 {name: value for name, value in content["weights"].items() if not name.startswith(OWN)}
             )
-        return cls(model.to(device).eval(), vocabulary, content["text"], content["seed"], inputs, content["raw"])
+        own = {name.removeprefix(OWN): value for name, value in content["weights"].items() if name.startswith(OWN)}
+        return cls(model.to(device).eval(), vocabulary, content["text"], content["seed"], inputs, content["raw"], own)

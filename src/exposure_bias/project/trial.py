@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
-from pathlib import Path
+from itertools import islice
 from typing import Any
 
 import torch
@@ -11,20 +11,16 @@ from torch import Tensor
 
 from exposure_bias.data.vocabulary import END
 from exposure_bias.errors import UserError
-from exposure_bias.jobs import train
 from exposure_bias.kernels.batches import Batch
 from exposure_bias.methods.base import Method
 from exposure_bias.methods.loss import Loss
 from exposure_bias.methods.step import Step
-from exposure_bias.store import locks, records
-from exposure_bias.store.plan import Job
-from exposure_bias.store.provide import provide_inputs
-from exposure_bias.store.twins import Shelf
+from exposure_bias.project.tasks import absent_runs, task_of
 from exposure_bias.study.jobs import Jobs
-from exposure_bias.training import devices, loop, randomness
+from exposure_bias.training import devices, loop
+from exposure_bias.training.batch_order import batches
 from exposure_bias.training.schedules import rate_factor
 from exposure_bias.training.sentence_task import SentenceTask
-from exposure_bias.training.settings import RunSettings
 
 SHOWN = 3  # sentences
 
@@ -35,24 +31,21 @@ def try_row(study: Jobs, name: str, steps: int, device_name: str | None) -> Iter
         raise UserError(f"{row.label} has `method: none`, so it has no training step to try.")
     job, hardware = study.train(row, study.settings.seeds[0]), study.plan.hardware
     device = devices.set_up(device_name or hardware.device, hardware.threads)
-    if "teacher" in job.inputs and not records.exists(job.inputs["teacher"]):
+    if "teacher" in absent_runs(job):
         yield "Its teacher has not been trained yet, so an untrained one stands in."
-    if "start" in job.inputs and not records.exists(job.inputs["start"]):
+    if "start" in absent_runs(job):
         yield "The row that it starts from has not been trained yet, so it starts from untrained weights."
-    task = _task(study, job, device)
+    task = task_of(study, job, device)
     task.method = watched = _Watched(task)
     settings, seconds, tokens = task.settings, 0.0, 0
     rates = [group["lr"] for group in task.optimizer.param_groups]
     per_epoch = math.ceil(len(task.lengths) / settings.batch_size)
     yield f"{job.title}, on {devices.describe(device)}. The loss is in nats per sentence."
-    for step in range(steps):
-        epoch, at = divmod(step, per_epoch)
-        order = randomness.stream(task.seed, "order", epoch).permutation(len(task.lengths))
-        indices = order[at * settings.batch_size :][: settings.batch_size]
+    for indices, step, epoch in islice(batches(len(task.lengths), settings.batch_size, task.seed), steps):
         for group, rate in zip(task.optimizer.param_groups, rates, strict=True):
             group["lr"] = rate * rate_factor(settings, step, per_epoch, [])
         began = time.perf_counter()
-        loss = loop.update(task, indices, step, step / per_epoch, task.seed, settings.clip)
+        loss = loop.update(task, indices, step, epoch, task.seed, settings.clip)
         values = {"loss": (loss.total, len(indices)), **loss.counters}
         shown = (f"{name} {float(above) / float(below):.4g}" for name, (above, below) in values.items() if below)
         if step:  # the first one warms up
@@ -64,19 +57,6 @@ def try_row(study: Jobs, name: str, steps: int, device_name: str | None) -> Iter
     yield from watched.sentences()
     if not watched.gave_gradient:
         raise UserError("The method's loss gave the model no gradient. Look for a detach(), or a factor of 0.")
-
-
-def _task(study: Jobs, job: Job, device: torch.device) -> SentenceTask:
-    inputs = {role: Path(folder) for role, folder in job.inputs.items()}
-    if not all(records.exists(folder) for role, folder in inputs.items() if role not in ("teacher", "start")):
-        with locks.workflow():
-            provide_inputs(job, study.plan, Shelf(), only_data=True)
-    is_absent = "teacher" in inputs and not records.exists(inputs["teacher"])
-    materials = train.load_materials({role: at for role, at in inputs.items() if records.exists(at)}, device)
-    if is_absent:
-        teacher = _task(study, study.input_of(job, "teacher"), device).model
-        materials = materials._replace(teacher=teacher.eval().decoder)
-    return train.build_task(RunSettings.model_validate(job.arguments), materials, device)
 
 
 class _Watched(Method):

@@ -233,9 +233,9 @@ def _add_marginal(document: Document, runs: Runs, results: pd.DataFrame, samples
         title, about = (
             "Beyond the bound",
             (
-                f"{sentences}, with {samples} importance samples. Perplexity is per token, the end symbol included, from "
-                "the importance-weighted NLL, which is exact for a deterministic row. Mutual information between sentence "
-                "and z is in nats."
+                f"{sentences}, with {samples} importance samples. Perplexity is per token, the end symbol included, "
+                "from the importance-weighted NLL, which is exact for a deterministic row. Mutual information between "
+                "sentence and z is in nats."
             ),
         )
         columns = {

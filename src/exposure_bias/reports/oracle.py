@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from exposure_bias.measures import exposure
-from exposure_bias.reports.parts import style, text_differences
+from exposure_bias.reports.parts import differences, style, text_differences
 from exposure_bias.reports.parts.document import Document, over_seeds, spread, write_csv
 from exposure_bias.reports.parts.listing import Listing
 from exposure_bias.reports.parts.runs import Runs
@@ -62,7 +62,7 @@ def run(work: Work, settings: Settings) -> None:
         lines,
     )
     excesses = [Score(line.row, line.seed, "ancestral", "excess", "lower", line.excess) for line in totals.itertuples()]
-    if not (gaps := text_differences.paired(runs, excesses, "oracle")).empty:
+    if not (gaps := differences.paired(runs, excesses, "oracle")).empty:
         text_differences.add_tables(document, "oracle", gaps)
     document.figure("oracle", "The error by position, its ratio, and the recovery from a corrupted word.")
     document.save(work.folder, "oracle")

@@ -75,14 +75,15 @@ def run(work: Work, settings: Settings) -> None:
     if outputs.empty:
         document.findings.append(
             runs.tokenizer_notice()
-            or f"On {settings.corpus}, the test NLL is {span(summary['test_nll'])} nats a {unit}, where a unigram model "
-            f"has {corpus['unigram_test_nll']:.2f}."
+            or f"On {settings.corpus}, the test NLL is {span(summary['test_nll'])} nats a {unit}, where a unigram "
+            f"model has {corpus['unigram_test_nll']:.2f}."
         )
     averaging = "Seeds are averaged up to the first one's stop, and the spread is one standard deviation."
+    crosses = "Crosses mark deterministic rows. " * any(row.latent for row in runs.rows)
     document.figure(
         "figure2",
         f"Test against train NLL at each evaluation, on fixed subsets (training.curve_sentences), so the level can "
-        f"differ from the table's. {'Crosses mark deterministic rows. ' * any(row.latent for row in runs.rows)}{averaging}",
+        f"differ from the table's. {crosses}{averaging}",
     )
     document.figure("figure3", f"The share of decoder inputs that are the gold word. {averaging}")
     if vectors:
@@ -114,10 +115,10 @@ def _notes(runs: Runs, unit: str, unigram: float) -> str:
             f"{over_seeds(runs.seeds)} A unigram model's test NLL is {unigram:.2f}."
         )
     raw = [row.label for row in runs.rows if not row.has_nll]
+    no_nll = f"The scores of {listed(raw)} are no probabilities, so there is no NLL. " if raw else ""
     return (
         "BLEU and chrF are on the test set. The length ratio is that of the outputs to the references. NLL is in nats "
-        f"per output, given its input. {f'The scores of {listed(raw)} are no probabilities, so there is no NLL. ' if raw else ''}"
-        f"{over_seeds(runs.seeds)}"
+        f"per output, given its input. {no_nll}{over_seeds(runs.seeds)}"
     )
 
 

@@ -86,13 +86,14 @@ def _scores(runs: Runs, first: pd.DataFrame, own_measures: list[str]) -> Iterato
 def _heading(runs: Runs, names: dict[str, str]) -> Iterator[str]:
     corpora = {names[row.key]: read_json(runs.folders[f"corpus/{row.key}"] / "corpus.json") for row in runs.rows}
     for name, corpus in corpora.items():
-        yield " ".join([data_facts.corpus_line(name, corpus), *corpus["warnings"]])
+        yield " ".join([data_facts.corpus_line(name, corpus), *corpus.get("warnings", ())])
     labels = {row.key: row.label for row in runs.rows}
     made: dict[str, list[str]] = {}
     for row in runs.rows:
         settings = records.read(runs.folders[f"train/{row.key}/{runs.seeds[0]}"]).settings
         start = f"from {labels[row.starts[0]]}" if row.starts else f"{_model(settings)} from scratch"
-        made.setdefault(f"{start}, for up to {settings['max_epochs']} epochs", []).append(row.label)
+        limit = f"{settings['max_steps']:,} steps" if "max_steps" in settings else f"{settings['max_epochs']} epochs"
+        made.setdefault(f"{start}, for up to {limit}", []).append(row.label)
     devices = dict.fromkeys(records.read(folder).facts["device"] for _, folder in runs.each("train"))
     yield f"Training, on {'; '.join(devices)}. " + " ".join(f"{listed(rows)}: {how}." for how, rows in made.items())
 

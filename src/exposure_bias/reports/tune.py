@@ -53,7 +53,8 @@ def run(work: Work, settings: Settings) -> None:
 
     document = Document(f"Tuning {listed(trials.label for trials in settings.trials)}")
     title = " or ".join(dict.fromkeys(trials.title for trials in settings.trials))
-    about = f"Each row's best point by its mean {title[0].lower()}{title[1:]}. No test number is used. {over_seeds(runs.seeds)}"
+    by = title.replace("Validation", "validation")
+    about = f"Each row's best point by mean {by}. No test number is used. {over_seeds(runs.seeds)}"
     document.text(about)
     summary = (
         [

@@ -1,7 +1,8 @@
 """Sampling sentences from a decoder. Random numbers come from torch's default generator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -50,26 +51,70 @@ def from_prior(
     return sample(model.decoder, Given(z), max_tokens, sampler, prefix)
 
 
-@torch.no_grad()
 def sample(
     decoder: Decoder, given: Given, max_tokens: int, sampler: Sampler, prefix: Sequence[int] = ()
 ) -> list[list[int]]:
     """B sentences: the prefix and at most `max_tokens` more words, without the end symbol."""
-    sentences = [list(prefix) for _ in range(len(given))]
-    if decoder.max_length is not None:
-        max_tokens = min(max_tokens, decoder.max_length - 1 - len(prefix))
-    for rows in torch.arange(len(given), device=given.z.device).split(decoder.sentences_at_once) if len(given) else ():
-        memory = decoder.begin(given.select(rows))
-        for word in (END, *prefix):
-            states, memory = decoder.step(torch.full_like(rows, word), memory)
-        for _ in range(max_tokens):
-            words = sampler.choose(decoder.output(states))
-            going_on = (words != END).nonzero()[:, 0]
-            if not len(going_on):
-                break
-            if len(going_on) < len(rows):
-                rows, words, memory = rows[going_on], words[going_on], decoder.select(memory, going_on)
-            for row, word in zip(rows.tolist(), words.tolist(), strict=True):
-                sentences[row].append(word)
-            states, memory = decoder.step(words, memory)
+
+    def choose(turn: Turn) -> Tensor:
+        if turn.position < len(prefix):
+            return torch.full_like(turn.sentence, prefix[turn.position])
+        return sampler.choose(turn.logits)
+
+    drawn = roll_out([(decoder, given)], len(prefix) + max_tokens, choose)
+    return [words[:-1] if words[-1:] == [END] else words for words in drawn]
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The n sentences that go on at one position of a roll-out. Logits are computed only when they are asked for."""
+
+    position: int
+    sentence: Tensor  # [n] their numbers among all of the roll-out
+    words: Tensor  # [n, position] what they have so far
+    _states: list[tuple[Decoder, Tensor]]
+
+    @cached_property
+    def logits(self) -> Tensor:
+        """[n, V] for the next token."""
+        return self._logits_of(0)
+
+    @cached_property
+    def teacher_logits(self) -> Tensor:
+        if len(self._states) < 2:
+            raise ValueError("To have a teacher, a method needs a field of the type exposure_bias.Teacher.")
+        return self._logits_of(1)
+
+    def _logits_of(self, index: int) -> Tensor:
+        decoder, states = self._states[index]
+        return decoder.output(states)
+
+
+@torch.no_grad()
+def roll_out(models: list[tuple[Decoder, Given]], limit: int, choose: Callable[[Turn], Tensor]) -> list[list[int]]:
+    """B sentences, each up to its end symbol or its `limit` of tokens. All the models read what `choose` picks."""
+    decoders, count, device = [decoder for decoder, _ in models], len(models[0][1]), models[0][1].z.device
+    limit = min([limit, *(decoder.max_length - 1 for decoder in decoders if decoder.max_length)])
+    sentences: list[list[int]] = [[] for _ in range(count)]
+    for rows in torch.arange(count, device=device).split(min(d.sentences_at_once for d in decoders)) if count else ():
+        memories = [decoder.begin(given.select(rows)) for decoder, given in models]
+        words, so_far = torch.full_like(rows, END), rows.new_empty(len(rows), 0)
+        for position in range(limit):
+            states = []
+            for index, decoder in enumerate(decoders):
+                state, memories[index] = decoder.step(words, memories[index])
+                states.append((decoder, state))
+            words = choose(Turn(position, rows.clone(), so_far.clone(), states))
+            if words.shape != rows.shape:
+                raise ValueError(f"choose must give one id for each of {len(rows)} sentences, not {[*words.shape]}.")
+            so_far, going_on = torch.cat([so_far, words[:, None]], 1), (words != END).nonzero()[:, 0]
+            if len(going_on) < len(rows) or position == limit - 1:
+                for row, line in zip(rows.tolist(), so_far.tolist(), strict=True):
+                    sentences[row] = line
+                if not len(going_on):
+                    break
+                rows, words, so_far = rows[going_on], words[going_on], so_far[going_on]
+                memories = [
+                    decoder.select(memory, going_on) for decoder, memory in zip(decoders, memories, strict=True)
+                ]
     return sentences

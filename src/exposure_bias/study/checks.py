@@ -82,20 +82,30 @@ def _training_fault(settings: RowSettings, row: Row) -> str | None:
     training = settings.training_of(row)
     if training.optimizer == "adagrad" and training.weight_decay:
         return ": weight decay is AdamW's. With `optimizer: adagrad`, set `training.weight_decay` to 0"
+    if (
+        row.method == "mrt"
+        and (reward := settings.method_of(row)["reward"]) not in OVERLAPS
+        and (fault := _measure_fault(reward))
+    ):
+        return f".reward: {fault}"
     if (criterion := training.criterion) == "nll":
         return f": {row.method} has no NLL, so `training.criterion` cannot be nll. Use bleu" * row.has_raw_scores
     if criterion in OVERLAPS:
         return f": plain text has no reference, so `training.criterion` cannot be {criterion}" * (
             not settings.decodes(row)
         )
+    return (fault := _measure_fault(criterion, "nll, ")) and f".training.criterion: {fault}"
+
+
+def _measure_fault(file: str, others: str = "") -> str | None:
     try:
-        if not criterion.endswith(".py"):
-            raise UserError(f"'{criterion}' is not nll, bleu, chrf, or the name or the file of a measure")
-        check_measure_name(criterion)
-        if measure_class(criterion).better is None:
-            raise UserError(f"{criterion} must say in `better` whether higher or lower is better")
+        if not file.endswith(".py"):
+            return f"'{file}' is not {others}bleu, chrf, or the name or the file of a measure"
+        check_measure_name(file)
+        if measure_class(file).better is None:
+            return f"{file} must say in `better` whether higher or lower is better"
     except (UserError, ValueError) as error:
-        return f".training.criterion: {error}"
+        return str(error)
     return None
 
 

@@ -69,7 +69,7 @@ def _origin(namer: Namer, corpus: CorpusSettings, source: str, part: str) -> tup
         return Origin(name=source), namer.add("jobs.multi30k", "data/download", "download", settings, {})
     if source in locations.KNOWN_CORPORA:
         known = locations.KNOWN_DOWNLOADS.get(source)
-        return Origin(name=source), known and _download(namer, address or known.url, checksum or known.sha256)
+        return Origin(name=source), _download(namer, address or known.url, checksum or known.sha256) if known else None
     if is_url(source):
         return Origin(file=locations.short_name(source) or "download"), _download(namer, address or source, checksum)
     files = local_files("corpus.extra_tests" if part.startswith(EXTRA) else "corpus.source", source)

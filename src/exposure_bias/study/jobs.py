@@ -61,7 +61,7 @@ class Jobs:
             model=self.settings.model_of(row),
             training=self.settings.training_of(row),
             method_name=row.method,
-            method=row.method_settings | ({row.teacher_field: "teacher"} if row.teacher_field else {}),
+            method=self.settings.method_of(row),
             latent=row.latent,
             seed=seed if row.is_trained else 0,
         )
@@ -73,23 +73,23 @@ class Jobs:
         numbers = [f"{k}{value}" for k, value in sorted(settings.method.items()) if isinstance(value, int | float)]
         name = "-".join([Path(row.method).stem, *numbers])[:120]
         method = f"methods.{row.method}" if row.method in BUILT_IN else row.method
-        task, criterion = self.settings.corpus_of(row).task, settings.training.criterion
+        task, measures = self.settings.corpus_of(row).task, self.settings.measures_of(row)
         prefix = "oracle-" if corpus else "" if task == "text" else f"{task}-"
-        own_criterion = [criterion] * criterion.endswith(".py")
         return self.namer.add(
             "jobs.train",
             f"runs/{prefix}{name}-{'latent' if row.latent else 'det'}-seed{settings.seed}",
             ", ".join([row.label, *[f"seed {seed}"] * row.is_trained, *["oracle"] * bool(corpus)]),
             settings,
             inputs,
-            more_code=[method, *filter(None, [settings.model.module(on_pairs=task != "text")]), *own_criterion],
-            read_by_code=row.method_files | (self._read_by_measure(criterion) if own_criterion else {}),
+            more_code=[method, *filter(None, [settings.model.module(on_pairs=task != "text")]), *measures],
+            read_by_code=row.method_files
+            | {path: sha for file in measures for path, sha in self._read_by_measure(file).items()},
         )
 
-    def materials(self, row: Row) -> dict[str, Job]:
+    def materials(self, row: Row, needs_vectors: bool = False) -> dict[str, Job]:
         """The data that a row is trained from, by role. It gets word vectors only if it may use them."""
         corpus, model = self.settings.corpus_of(row), self.settings.model_of(row)
-        needs_vectors = model.kind == "gru" or row.method in _WITH_A_REWARD or row.method not in BUILT_IN
+        needs_vectors |= model.kind == "gru" or row.method in _WITH_A_REWARD or row.method not in BUILT_IN
         if model.pretrained:
             jobs = self._pretrained(model.pretrained, model.revision, corpus)
             return {"corpus": jobs.corpus, "pretrained": jobs.model} | (
@@ -126,11 +126,12 @@ class Jobs:
 
     def decoded(self, rows: Mapping[str, Row], first_only: bool = False) -> dict[str, Job]:
         """As `runs`, with the outputs of those rows that have inputs, and the user's measures of them."""
-        inputs, end = {}, 1 if first_only else None
+        inputs: dict[str, Job] = {}
+        end = 1 if first_only else None
         for key, row in rows.items():
             if self.settings.decodes(row):
                 lists = self.settings.decoding.model_dump() | {"tests": self.settings.corpus_of(row).tests}
-                settings = decode.Settings(**{name: values[:end] for name, values in lists.items()})
+                settings = decode.Settings.model_validate({name: values[:end] for name, values in lists.items()})
                 inputs |= self.runs({key: row}, decode=partial(self.measure, decode, settings=settings))
         return inputs | self.own_measures(inputs, "decode")
 
@@ -183,10 +184,6 @@ class Jobs:
                 data=self.settings.corpus_of(row).name,
                 has_nll=not row.has_raw_scores,
                 starts=self.settings.starts_of(row),
-                budget=sum(
-                    self.settings.training_of(each).max_epochs * each.is_trained
-                    for each in (row, *map(self.settings.rows.__getitem__, self.settings.starts_of(row)))
-                ),
                 settings=row.method_settings,
                 differs=self.settings.differences(row),
                 baseline=self.settings.baseline_of(key) if self.settings.rows.get(key) is row else None,

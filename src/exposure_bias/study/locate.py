@@ -11,25 +11,31 @@ from exposure_bias.store.survey import Survey
 from exposure_bias.store.twins import Shelf
 from exposure_bias.study.adoption import adopt
 from exposure_bias.study.params import PARAMS, load_migrated
+from exposure_bias.study.rows import Row
 from exposure_bias.study.study import Study
 
 
-def find_run(name: str | Path, seed: int | None, project: str | Path = ".") -> tuple[Path, float | None]:
-    """A folder stands for itself. For a row's key or label, it also returns the study's first length penalty."""
-    for path in (Path(name).expanduser(), Path(project, name)):
+def folder_named(name: str | Path, project: Path) -> Path | None:
+    for path in (Path(name).expanduser(), project / name):
         if (folder := path.parent if path.name == "model.pt" else path).joinpath("model.pt").is_file():
-            return folder, None
-    if not Path(project, PARAMS).is_file():
-        raise UserError(
-            f"'{name}' is not a folder with a model.pt, and there is no {Path(project, PARAMS)} to find it in."
-        )
+            return folder
+    return None
+
+
+def planned(name: str | Path, seed: int | None, project: Path) -> tuple[Study, Row, Job]:
+    """The run of the row with this key or label."""
+    if not (project / PARAMS).is_file():
+        raise UserError(f"'{name}' is not a folder with a model.pt, and there is no {project / PARAMS} to find it in.")
     with chdir(project):
-        settings, migrated = load_migrated()
-        study = Study(settings)
+        study = Study(load_migrated()[0])
         row = study.row_named(str(name))
-        job = study.train(row, settings.seeds[0] if seed is None else seed)
+        return study, row, study.train(row, study.settings.seeds[0] if seed is None else seed)
+
+
+def stored(study: Study, row: Row, job: Job, project: Path) -> Path:
+    with chdir(project):
         if not (place := Survey(study.plan).place(job)):
-            shelf = Shelf()
+            shelf, migrated = Shelf(), load_migrated()[1]
             if (twin := shelf.twin(job)) and twin.finished:
                 place = twin.place
             elif (migrated or any(shelf.candidates(job))) and not locks.is_held(locks.WORKFLOW):
@@ -37,8 +43,8 @@ def find_run(name: str | Path, seed: int | None, project: str | Path = ".") -> t
                     list(adopt(study.plan, study.plan.needed_by(job), migrated))
                 place = Survey(study.plan).place(job)
             if place is None:
-                _explain_absence(job, shelf, target="table1" if row in settings.rows_of_table1().values() else "table2")
-        return place.resolve(), settings.decoding.length_penalties[0]
+                _explain_absence(job, shelf, "table1" if row in study.settings.rows_of_table1().values() else "table2")
+        return place.resolve()
 
 
 def _explain_absence(job: Job, shelf: Shelf, target: str) -> NoReturn:

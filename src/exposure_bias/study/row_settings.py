@@ -68,7 +68,7 @@ class RowSettings(Section):
             changes = dict.fromkeys(unused) | changes
         model = self.model.overridden(changes)
         used = model.model_dump(include={"kind", "dropout", *_USED["pretrained" if model.pretrained else model.kind]})
-        return ModelSettings(**used | ({"layers": model.depth} if model.kind == "lstm" else {}))
+        return ModelSettings.model_validate(used | ({"layers": model.depth} if model.kind == "lstm" else {}))
 
     def training_of(self, row: Row) -> TrainingSettings:
         if not row.is_trained:
@@ -83,13 +83,25 @@ class RowSettings(Section):
         )
         unused = [
             *("kl_warmup", "free_bits") * (not row.latent),
-            *["label_smoothing"] * (row.method in ("bso", "distillation")),
+            *["label_smoothing"] * (row.method in ("bso", "mrt", "distillation")),
             *["valid_sentences"] * (training.criterion == "nll"),
             *_FOR_DECODING * (training.criterion == "nll" or not self.decodes(row)),
         ]
-        files = {Path(file).stem: file for file in self.evaluation.measures}
         changes = {name: TrainingSettings.model_fields[name].default for name in unused}
-        return training.overridden(changes | {"criterion": files.get(training.criterion, training.criterion)})
+        return training.overridden(changes | {"criterion": self._file_of(training.criterion)})
+
+    def method_of(self, row: Row) -> dict[str, Any]:
+        """The fields of its method, without the names that it has for other rows and for measures."""
+        settings = row.method_settings | ({row.teacher_field: "teacher"} if row.teacher_field else {})
+        return settings | ({"reward": self._file_of(settings["reward"])} if row.method == "mrt" else {})
+
+    def measures_of(self, row: Row) -> list[str]:
+        """The files of the user's measures that its training calls."""
+        names = self.training_of(row).criterion, self.method_of(row)["reward"] if row.method == "mrt" else ""
+        return sorted({name for name in names if name.endswith(".py")})
+
+    def _file_of(self, measure: str) -> str:
+        return next((file for file in self.evaluation.measures if Path(file).stem == measure), measure)
 
     def differences(self, row: Row) -> dict[str, Any]:
         """The row's overrides that change something, by keys such as `model.dropout`."""

@@ -44,8 +44,8 @@ class Settings(RowSettings):
         for name in ("generation", "continuations", "oracle"):
             if getattr(self, name) and not self.rows_on_text():
                 raise ValueError(f"{name} is about text that has no input, so it needs a row with `corpus.task: text`")
-        criteria = {self.training_of(row).criterion for row in self.rows.values()}
-        if set(self.evaluation.measures) - criteria and not (
+        in_training = {file for row in self.rows.values() for file in self.measures_of(row)}
+        if set(self.evaluation.measures) - in_training and not (
             self.generation or self.continuations or self.rows_of_table2()
         ):
             raise ValueError("evaluation.measures needs generated text. Add a section `generation` or `continuations`")

@@ -5,7 +5,7 @@ import math
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +18,8 @@ from exposure_bias.methods.loss import Loss
 from exposure_bias.models import checkpoints
 from exposure_bias.training import devices, optimizers, randomness
 from exposure_bias.training.averaging import WeightAverage
+from exposure_bias.training.batch_order import batches
+from exposure_bias.training.live import LiveCurves
 from exposure_bias.training.progress import Progress
 from exposure_bias.training.schedules import rate_factor
 from exposure_bias.training.sentence_task import SentenceTask
@@ -32,6 +34,7 @@ class Saving(NamedTuple):
     path: Path
     seconds: float  # between two checkpoints
     done: Callable[[], None] = lambda: None
+    curves: Path | None = None  # a folder for TensorBoard
 
 
 @dataclass
@@ -71,28 +74,25 @@ def train(task: SentenceTask, settings: LoopSettings, seed: int, saving: Saving,
     average, rates = WeightAverage(task.model, settings.average), [group["lr"] for group in task.optimizer.param_groups]
     history, best = _restore(task, average, saving.path)
     size, steps = settings.batch_size, math.ceil(len(task.lengths) / settings.batch_size)
-    evaluations = min(settings.evaluations_per_epoch, steps)
-    progress = Progress(steps, steps / evaluations, settings.patience, settings.max_epochs)
+    evaluations, total = min(settings.evaluations_per_epoch, steps), settings.total_steps(steps)
+    progress = Progress(steps, steps / evaluations, settings.patience, total)
     saved = time.monotonic()
     began = saved - history.seconds
     unread: list[tuple[Loss, int]] = []
-    order = None
-    with _deferred_signals() as signals:
-        while history.step < settings.max_epochs * steps and history.stale != settings.patience:
-            epoch, at = divmod(history.step, steps)
-            if order is None or at == 0:
-                order = randomness.stream(seed, "order", epoch).permutation(len(task.lengths))
-            indices = order[at * size : (at + 1) * size]
+    coming = batches(len(task.lengths), size, seed, history.step)
+    with _deferred_signals() as signals, closing(LiveCurves(saving.curves, history.curve)) as live:
+        while history.step < total and history.stale != settings.patience:
+            (indices, _, epoch), at = next(coming), history.step % steps
             factor = rate_factor(settings, history.step, steps, list(map(task.criterion.error, history.curve)))
             for group, rate in zip(task.optimizer.param_groups, rates, strict=True):
                 group["lr"] = rate * factor
-            loss = update(task, indices, history.step, history.step / steps, seed, settings.clip)
+            loss = update(task, indices, history.step, epoch, seed, settings.clip)
             unread.append((loss, len(indices)))
             history.step += 1
             average.update(history.step)
             progress.count(int(task.lengths[indices].sum()))
 
-            evaluating = (at + 1) * evaluations // steps > at * evaluations // steps
+            evaluating = (at + 1) * evaluations // steps > at * evaluations // steps or history.step == total
             save_now = bool(signals) or time.monotonic() - saved >= saving.seconds
             if evaluating or save_now or len(unread) == READ_EVERY:
                 _read(unread, history, title)
@@ -104,9 +104,11 @@ def train(task: SentenceTask, settings: LoopSettings, seed: int, saving: Saving,
                         history.best = len(history.curve) - 1
                         best = {name: value.to("cpu", copy=True) for name, value in task.model.state_dict().items()}
                 progress.show(history.step, history.stale, point)
+                live.add(history.step, point)
                 devices.release_memory()
             elif not unread and progress.due():
                 progress.show(history.step, history.stale, _means(history))
+                live.add(history.step, _means(history))
             history.seconds = time.monotonic() - began
             if save_now:
                 _save(task, average, history, best, saving)

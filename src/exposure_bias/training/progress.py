@@ -10,9 +10,9 @@ log = logging.getLogger(__name__)
 
 
 class Progress:
-    def __init__(self, steps_per_epoch: int, steps_per_evaluation: float, patience: int | None, max_epochs: int):
+    def __init__(self, steps_per_epoch: int, steps_per_evaluation: float, patience: int | None, total_steps: int):
         self.per_epoch, self.per_evaluation = steps_per_epoch, steps_per_evaluation
-        self.patience, self.max_epochs = patience, max_epochs
+        self.patience, self.total_steps = patience, total_steps
         self.began = self.shown = time.monotonic()
         self.steps = self.tokens = 0
 
@@ -27,7 +27,7 @@ class Progress:
         """The time left is a range: from validation never improving again, to the last epoch."""
         self.shown = time.monotonic()
         seconds = self.shown - self.began
-        least = most = float(self.max_epochs * self.per_epoch - step)
+        least = most = float(self.total_steps - step)
         if self.patience is not None:
             least = min(most, (self.patience - stale - (step / self.per_evaluation) % 1) * self.per_evaluation)
             most = most if stale < self.patience else 0

@@ -24,7 +24,7 @@ class SentenceTask:
         self,
         model: SentenceModel,
         method: Method,
-        reward: Reward,
+        reward: Reward | None,
         train: Sentences,
         watched: dict[str, Sentences],
         settings: TrainingSettings,
@@ -37,22 +37,25 @@ class SentenceTask:
         self.optimizer = optimizers.for_model(model, model.decoder.output, settings)
 
     def loss(self, indices: Ids, step: int, epoch: float) -> Loss:
-        device, phase = self.model.device, self.method.optimizer_phase
+        phase = self.method.optimizer_phase
         if epoch == int(epoch) and phase(int(epoch)) != (phase(int(epoch) - 1) if epoch else 0):
             optimizers.forget(self.optimizer)
-        batch = Batch.of(self.train, indices, device)
-        noise = randomness.normal(randomness.stream(self.seed, "z", step), (len(batch), self.model.z_size), device)
-        z, kl = self.model.infer(batch, noise, self.settings.free_bits)
-        if epoch < self.settings.kl_warmup:
-            kl = kl * (epoch / self.settings.kl_warmup)
-        self.model.decoder.seed_dropout(randomness.number(self.seed, "dropout", step))
-        given = Given(z, batch.inputs)
-        loss = self.method.loss(Step(batch, self.model.decoder, given, self.reward, kl, self.surroundings, step, epoch))
+        made = self.step_of(Batch.of(self.train, indices, self.model.device), step, epoch)
+        loss = self.method.loss(made)
         if taken := sorted({*_COLUMNS, self.criterion.column} & loss.counters.keys()):
             raise UserError(f"A counter cannot be named {taken[0]}, as the training curve has that column already.")
         if step == 0:
             own_parameters.warn_of_untrained(loss.total, self.model)
-        return Loss(loss.total + kl.sum(), loss.counters)
+        return Loss(loss.total + made.kl.sum(), loss.counters)
+
+    def step_of(self, batch: Batch, step: int, epoch: float) -> Step:
+        shape = len(batch), self.model.z_size
+        noise = randomness.normal(randomness.stream(self.seed, "z", step), shape, self.model.device)
+        z, kl = self.model.infer(batch, noise, self.settings.free_bits)
+        if epoch < self.settings.kl_warmup:
+            kl = kl * (epoch / self.settings.kl_warmup)
+        self.model.decoder.seed_dropout(randomness.number(self.seed, "dropout", step))
+        return Step(batch, self.model.decoder, Given(z, batch.inputs), self.reward, kl, self.surroundings, step, epoch)
 
     def evaluate(self) -> dict[str, float]:
         """Only the criterion decides anything. The NLLs are also recorded for Figure 2."""

@@ -1,8 +1,9 @@
 """The section `training`, and all that decides one run."""
 
-from typing import Annotated, Any, Literal, Self
+import sys
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field
 
 from exposure_bias.models.settings import ModelSettings
 from exposure_bias.settings import (
@@ -26,9 +27,13 @@ class LoopSettings(Section):
     evaluations_per_epoch: Count = 3
     patience: Count | None = 3  # null trains for all of `max_epochs`
     max_epochs: Count = 30
+    max_steps: Count | None = None
     schedule: Literal["constant", "plateau", "cosine"] = "constant"
     warmup_steps: Annotated[int, Field(ge=0)] = 0
     average: Annotated[Share, BeforeValidator(lambda decay: 0 if decay is None else decay)] = 0.997
+
+    def total_steps(self, steps_per_epoch: int) -> int:
+        return min(self.max_epochs * steps_per_epoch, self.max_steps or sys.maxsize)
 
 
 class TrainingSettings(LoopSettings):
@@ -46,12 +51,6 @@ class TrainingSettings(LoopSettings):
     valid_sentences: Count | None = None
     valid_beam: BeamWidth = 1
     valid_length_penalty: LengthPenalty = 1.0
-
-    @model_validator(mode="after")
-    def _decay_needs_adamw(self) -> Self:
-        if self.optimizer == "adagrad" and self.weight_decay and "weight_decay" in self.model_fields_set:
-            raise ValueError("weight_decay is AdamW's. With `optimizer: adagrad`, set it to 0")
-        return self
 
 
 class TrainingSection(Hardware, TrainingSettings):

@@ -61,7 +61,7 @@ def paired(runs: Runs, scores: list[Score], source: str | None = None) -> pd.Dat
                 line |= _difference(
                     ours, theirs, row.is_trained + baseline.is_trained, _ITEMS.get(source or "", "sentences")
                 )
-                lines.append(line | standing.applied_to(line["reading"]))
+                lines.append(line | standing.applied_to(str(line["reading"])))
     first = ["row", "label", "baseline", "measure", *Interval._fields, "sd", *(f"seed_{seed}" for seed in runs.seeds)]
     return pd.DataFrame(lines, columns=[*first, *_LATER_COLUMNS])
 

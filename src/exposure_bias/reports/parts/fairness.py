@@ -22,16 +22,14 @@ class Standing(NamedTuple):
 class _Training(NamedTuple):
     label: str
     cut_off: bool  # by `max_epochs`, while early stopping was still to come
-    budget: int | None  # the epochs, where they are fixed by design
+    budget: str  # where it is fixed by design and was used up
     precision: str
     torch: str
 
 
 def standing(runs: Runs, row: ShownRow, baseline: ShownRow) -> Standing:
     ours, theirs = _trainings(runs, row), _trainings(runs, baseline)
-    is_longer = row.budget > baseline.budget and any(
-        run.budget for run in theirs
-    )  # and the baseline used all of its own
+    is_longer = _epochs(runs, row) > 1.01 * _epochs(runs, baseline) and any(run.budget for run in theirs)
     if baseline.is_trained and (is_longer or len(row.starts) > len(baseline.starts)):
         control = (
             f"a likelihood row with start_from {row.starts[0]} that trains as long" if row.starts else "one as long"
@@ -46,9 +44,7 @@ def standing(runs: Runs, row: ShownRow, baseline: ShownRow) -> Standing:
         if one.torch != other.torch:
             return Standing(True, f"trained with PyTorch {one.torch}, and the baseline with {other.torch}")
     budgets = sorted({run.budget for run in ours + theirs if run.budget})
-    return Standing(
-        False, f"at a budget of {listed(map(str, budgets))} epoch{'s' * (budgets != [1])}" if budgets else ""
-    )
+    return Standing(False, f"at a budget of {listed(budgets)}" if budgets else "")
 
 
 def cut_off(runs: Runs) -> list[str]:
@@ -61,14 +57,29 @@ def shown(line: dict[str, str]) -> str:
     return f"{line['reading']} ({line['reason']})" if line["reason"] else line["reading"]
 
 
+def _epochs(runs: Runs, row: ShownRow) -> float:
+    """That it was trained for, with the rows that it starts from, summed over the seeds."""
+    folders = (runs.folders.get(f"train/{key}/{seed}") for key in (row.key, *row.starts) for seed in runs.seeds)
+    return sum(read_json(folder / "training.json")["curve"][-1]["epoch"] for folder in folders if folder)
+
+
 def _trainings(runs: Runs, row: ShownRow) -> list[_Training]:
     found = []
     for seed in runs.seeds if row.is_trained else ():
         folder = runs.folders[f"train/{row.key}/{seed}"]
         record, training = records.read(folder), read_json(folder / "training.json")
         settings, unfinished = record.settings, not training["converged"]
-        is_fixed = settings["schedule"] == "cosine" or len(training["curve"]) <= settings.get("patience", 1e99)
+        is_fixed = (
+            settings["schedule"] == "cosine"
+            or "max_steps" in settings
+            or len(training["curve"]) <= settings.get("patience", 1e99)
+        )
         release = ".".join(record.facts["libraries"]["torch"].split(".")[:2])
-        budget = settings["max_epochs"] if unfinished and is_fixed else None
+        count, unit = (
+            (steps, "step")
+            if (steps := training["curve"][-1]["step"]) == settings.get("max_steps")
+            else (settings["max_epochs"], "epoch")
+        )
+        budget = f"{count:,} {unit}{'s' * (count != 1)}" if unfinished and is_fixed else ""
         found.append(_Training(row.label, unfinished and not is_fixed, budget, record.facts["precision"], release))
     return found

@@ -37,7 +37,6 @@ class ShownRow(Section):
     data: str = ""  # the name of its corpus
     has_nll: bool = True
     starts: list[str] = Field(default_factory=list)  # the keys of the row that it starts from, that one's, and so on
-    budget: int = 0  # its `max_epochs` and theirs
     settings: dict[str, Any] = Field(default_factory=dict)  # the method's
     differs: dict[str, Any] = Field(default_factory=dict)  # from the sections, by keys such as model.dropout
     baseline: str | None = None  # a key

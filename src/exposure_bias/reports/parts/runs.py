@@ -88,7 +88,7 @@ class Runs:
         return results.merge(trainings.rename(columns=lambda name: name.replace("best_valid", "valid")), validate="1:1")
 
     def outputs(self) -> pd.DataFrame:
-        """One line for each run, test set, beam and length penalty. Users' measures are of the first of the last two."""
+        """One line for each run, test set, beam and length penalty. Users' measures have only the first beam's."""
         lines = []
         for names, folder in self.each("decode"):
             run, result = f"{names['row']}/{names['seed']}", read_json(folder / "result.json")
