@@ -7,12 +7,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from exposure_bias.data.corpus import Sentences
+from exposure_bias.data.prompts import Prompts
+from exposure_bias.data.records import turns_in
 from exposure_bias.data.subwords import Subwords
 from exposure_bias.data.tokens import detokenized, joined, words_as_in
 from exposure_bias.data.vocabulary import UNKNOWN
@@ -31,6 +34,8 @@ from exposure_bias.store.records import RECORD
 from exposure_bias.training import devices, randomness
 from exposure_bias.training.batch_order import batches
 from exposure_bias.training.sentence_task import SentenceTask
+
+Inputs = str | Iterable[Any]  # each a text, or a chat as a list of {"role": ..., "content": ...}
 
 
 def load(
@@ -74,7 +79,7 @@ class TextModel:
         """The row's, with its settings. For a run that was loaded by its folder it is likelihood."""
         return self._task.method
 
-    def step(self, sentences: str | Iterable[str] | None = None, *, inputs: str | Iterable[str] | None = None) -> Step:
+    def step(self, sentences: str | Iterable[str] | None = None, *, inputs: Inputs | None = None) -> Step:
         """A real training step on these sentences, or by default on the row's first batch."""
         if sentences is None:
             return next(self.steps())
@@ -93,7 +98,7 @@ class TextModel:
             raise UserError(
                 "A run's folder holds no training data. Load the row by its name, or give `step` sentences."
             )
-        for indices, number, epoch in batches(len(task.train), task.settings.batch_size, task.seed):
+        for indices, number, epoch in batches(len(task.train), task.settings.step_size, task.seed):
             if epoch >= epochs:
                 return
             yield task.step_of(Batch.of(task.train, indices, self._model.device), number, epoch)
@@ -118,7 +123,7 @@ class TextModel:
     def has_inputs(self) -> bool:
         return self._trained.input_vocabulary is not None
 
-    def decode(self, inputs: str | Iterable[str], *, beam: int = 5, length_penalty: float | None = None) -> list[str]:
+    def decode(self, inputs: Inputs, *, beam: int = 5, length_penalty: float | None = None) -> list[str]:
         """The best output that a beam finds for each input. By default the length penalty is the study's first."""
         length_penalty = self._length_penalty if length_penalty is None else length_penalty
         if not 1 <= beam <= MAX_BEAM:
@@ -175,7 +180,7 @@ class TextModel:
         self,
         sentences: str | Iterable[str],
         *,
-        inputs: str | Iterable[str] | None = None,
+        inputs: Inputs | None = None,
         samples: int = 50,
         seed: int = 0,
     ) -> list[Score]:
@@ -227,23 +232,31 @@ class TextModel:
         words = [self.tokenize(sentence) for sentence in ([sentences] if isinstance(sentences, str) else sentences)]
         return words, Sentences.of(map(self._vocabulary.encode, words))
 
-    def _examples(
-        self, sentences: str | Iterable[str], inputs: str | Iterable[str] | None
-    ) -> tuple[list[list[str]], Sentences]:
+    def _examples(self, sentences: str | Iterable[str], inputs: Inputs | None) -> tuple[list[list[str]], Sentences]:
         words, encoded = self._read(sentences)
         encoded.inputs = self._inputs_if_any(inputs)
         if encoded.inputs is not None and len(encoded.inputs) != len(words):
             raise UserError(f"There are {len(encoded.inputs):,} inputs for {len(words):,} outputs.")
         return words, encoded
 
-    def _read_inputs(self, inputs: str | Iterable[str]) -> tuple[list[list[str]], Sentences]:
+    def _read_inputs(self, inputs: Inputs) -> tuple[list[list[str]], Sentences]:
         if (vocabulary := self._trained.input_vocabulary) is None:
             raise UserError("This model was trained on plain text, and reads no input. Use `sample` or `score`.")
-        lines, how = [inputs] if isinstance(inputs, str) else inputs, self._trained.text["input"]
+        lines, how = [inputs] if isinstance(inputs, str) else list(inputs), self._trained.text["input"]
+        if "is_causal" in how:
+            return [["text"] * bool(line) for line in lines], Sentences.of(
+                self._prompts.ids(turns_in(line) or line) for line in lines
+            )
+        lines = ["\n".join(text for _, text in turns) if (turns := turns_in(line)) else line for line in lines]
         words = [self.tokenize(line.strip()) if self._has_subwords else words_as_in(how, line) for line in lines]
         return words, Sentences.of(map(vocabulary.encode, words))
 
-    def _inputs_if_any(self, inputs: str | Iterable[str] | None) -> Sentences | None:
+    @cached_property
+    def _prompts(self) -> Prompts:
+        assert isinstance(self._vocabulary, Subwords)
+        return Prompts(self._vocabulary, **self._trained.text["input"])
+
+    def _inputs_if_any(self, inputs: Inputs | None) -> Sentences | None:
         if inputs is None and self.has_inputs:
             raise UserError("This model was trained on pairs, so it needs an input for each sentence.")
         return None if inputs is None else self._read_inputs(inputs)[1]

@@ -168,6 +168,11 @@ def _add_model_commands(command: AddCommand) -> None:
         help="0 ranks by log-probability, and 1 by its mean (default: the study's first)",
     )
 
+    add = command("convert", "write a trained Transformer as a folder that `from_pretrained` opens", _convert)
+    add("model", help="a row's key or label, or the folder of a run")
+    add("folder", type=Path, help="where to write it, which must be new or empty")
+    add("--run-seed", type=int, help="use the run that was trained with this seed (default: the first seed)")
+
 
 def _add_speed_commands(command: AddCommand) -> None:
     add = command("bench", "time each method's training step on a model with 40,000 words and 256 units", _bench)
@@ -264,6 +269,15 @@ def _interpolate(options: Options) -> None:
 def _decode(options: Options) -> None:
     model, lines = _model(options), _lines(options.files)
     _print(options, model.decode(lines, beam=options.beam, length_penalty=options.length_penalty), lines)
+
+
+def _convert(options: Options) -> None:
+    from exposure_bias.project.converting import convert
+    from exposure_bias.project.opening import open_model
+    from exposure_bias.training import devices
+
+    convert(open_model(options.model, options.run_seed, Path(), devices.choose("cpu"), True).trained, options.folder)
+    print(f"Wrote {options.folder}.")
 
 
 def _bench(options: Options) -> None:

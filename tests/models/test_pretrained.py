@@ -5,18 +5,23 @@ import json
 import pytest
 import torch
 import transformers
-from pretrained_models import fetched, save_model
+from pretrained_models import fetched, save_encoder_decoder, save_model
 from pydantic import ValidationError
+from reference import random_sentences, step_of
 from texts import paragraphs, run_jobs, sentences
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import exposure_bias
 from exposure_bias.bench.pretrained import against_plain
-from exposure_bias.data.corpus import Corpus
+from exposure_bias.data.corpus import Corpus, Sentences
+from exposure_bias.data.subwords import Symbols
 from exposure_bias.errors import UserError
 from exposure_bias.kernels.output import Output
+from exposure_bias.models.build import build_model
+from exposure_bias.models.settings import ModelSettings
 from exposure_bias.study.settings import Settings
 from exposure_bias.study.study import Study
+from exposure_bias.training.precision import keep_float32_if_needed
 
 TEXTS = [*paragraphs(sentences(240))[:39], "A \u201ccurly\u201d <|endoftext|> Text."]
 ROWS = {"stock": {"method": "none"}, "lm": {"method": "likelihood"}, "drop": {"method": "word_dropout", "keep": 0.5}}
@@ -64,7 +69,7 @@ def test_scores_and_greedy_text_equal_those_of_transformers(tmp_path, family, co
 
 def test_the_text_is_tokenised_as_written_and_split_as_for_any_other_row(tmp_path):
     study = study_of(tmp_path, save_model(tmp_path / "model", max_position_embeddings=400))
-    materials = study.materials(study.settings.rows["lm"])
+    materials = study.materials(study.settings.rows["lm"], needs_vectors=True)
     tokens, words = (
         Corpus.load(run_jobs(tmp_path, study, job))
         for job in (materials["corpus"], study.corpus(study.settings.corpus))
@@ -106,6 +111,8 @@ def test_what_cannot_work_is_refused(tmp_path, monkeypatch):
         fetched(save_model(tmp_path / "capped", "gemma2", final_logit_softcapping=1.0, head_dim=8), tmp_path / "out")
     with pytest.raises(UserError, match="is not causal"):
         fetched(save_model(tmp_path / "masked", "bert"), tmp_path / "out")
+    with pytest.raises(UserError, match=r"is an encoder-decoder.*`corpus\.task: pairs`"):
+        fetched(save_encoder_decoder(tmp_path / "t5", "t5"), tmp_path / "out")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(UserError, match=r"could not load 'nobody/nothing' .*Check the name and the network"):
         trained(tmp_path, study_of(tmp_path, "nobody/nothing"), "stock")
@@ -120,6 +127,55 @@ def test_bfloat16_copes_with_logits_that_share_a_large_offset():
     losses = output.loss(states, targets), torch.nn.functional.cross_entropy(layer(states), targets, reduction="sum")
     got, wanted = (torch.autograd.grad(loss, layer.weight)[0] for loss in losses)
     assert (got - wanted).norm() < 0.01 * wanted.norm()
+
+
+def opened(folder, dropout=0):
+    return build_model(0, 0, ModelSettings(kind="transformer", dropout=dropout), False, folder)
+
+
+OTHERS = {
+    "openai-gpt": {},
+    "rwkv": {"num_hidden_layers": 2, "attention_hidden_size": 16},
+    "mamba": {"state_size": 2},
+    "opt": {"word_embed_proj_dim": 16, "ffn_dim": 16, "pad_token_id": 1},
+    "gpt_neo": {"attention_types": [[["global"], 1]], "resid_dropout": 0, "embed_dropout": 0, "attention_dropout": 0},
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", OTHERS)
+def test_another_family_is_refused_at_once_or_has_the_librarys_gradients_and_dropout(tmp_path, family):
+    source = save_model(tmp_path / "model", family, **OTHERS[family])
+    if family in ("openai-gpt", "rwkv"):
+        with pytest.raises(UserError, match="does not write step by step"):
+            fetched(source, tmp_path / "out")
+        return
+    model = opened(folder := fetched(source, tmp_path / "out"))
+    theirs, order = transformers.AutoModelForCausalLM.from_pretrained(source).eval(), Symbols.load(folder).order()
+    words = [1, order.index(1), order.index(0), 7]
+    step = step_of(model, [words])[1]
+    step.loss(step.gold, step.gold).total.backward()
+    ids = torch.tensor([[theirs.config.bos_token_id, *(order[word] for word in (*words, 0))]])
+    (5 * theirs(input_ids=ids, labels=ids).loss).backward()
+    torch.testing.assert_close(
+        model.decoder.embeddings().grad, theirs.get_input_embeddings().weight.grad[order], rtol=1e-3, atol=1e-4
+    )
+    if family == "mamba":
+        with pytest.raises(UserError, match="has no dropout"):
+            opened(folder, 0.3)
+    else:
+        step = step_of(opened(folder, 0.3), [words])[1]
+        assert not step.states(step.gold).equal(step.states(step.gold))
+
+
+@pytest.mark.parametrize(("offset", "expected"), [(0, torch.bfloat16), (3000, torch.float32)])
+def test_auto_keeps_float32_where_bfloat16_ruins_the_gradient(tmp_path, caplog, offset, expected):
+    """Large keys, as Pythia has, leave bfloat16 no digits for the differences between them."""
+    model = opened(fetched(save_model(tmp_path / "model"), tmp_path / "out"))
+    model.decoder.body.h[0].attn.c_attn.bias.data[16:32] += offset
+    model.decoder.output.precision = torch.bfloat16
+    keep_float32_if_needed(model, Sentences.of(random_sentences(9, 300, 20)))
+    assert (model.decoder.output.precision, "training in float32" in caplog.text) == (expected, bool(offset))
 
 
 def test_the_benchmark_times_both_loops(tmp_path):

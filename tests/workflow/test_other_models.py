@@ -35,7 +35,10 @@ def test_a_pretrained_model_beside_a_gru(scratch):
     comparisons = pd.read_csv(project / "results/comparisons.csv")
     assert set(comparisons["label"]) == {"STOCK"}  # the GRU's NLL is of other tokens
     assert set(comparisons.query("measure == 'repetition'")["interval_over"]) == {"prompts"}
-    assert "different tokenisers, so the numbers of one group cannot be compared" in project.read("table1.md")
+    assert "different tokenisers or test texts, so the NLLs of one group cannot be compared" in project.read(
+        "table1.md"
+    )
+    assert project.csv("sentences.csv")["text"].str.contains("[A-Z]").all()  # as written
     shutil.copy(ROOT / ".dvcignore", project.folder)
     assert list(dvc._foreign_files()) == []
     assert len(exposure_bias.load("STOCK", project=project.folder).sample(3, prefix="The")) == 3

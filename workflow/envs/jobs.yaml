@@ -25,7 +25,9 @@ dependencies:
   - pip:
       - chardet==7.8.0
       - nltk==3.10.4
+      - peft==0.22.0
       - regex==2026.12.23
+      - sentencepiece==0.2.3
       - sentencex==1.0.32
       - tensorboardX>=2.6
       - tokenizers==0.23.3

@@ -61,6 +61,8 @@ def needs(report=None, **outputs):
     """A rule's inputs. For each role, give the outputs of the rule that fills it. The settings decide which job of
     that rule it is. A report gives its name, since its files in results/ have no digest in theirs."""
 
+    outputs["base"] = ["config.json"]  # of the pretrained model behind any LoRA run among them
+
     @plainly
     def inputs(wildcards):
         job = pipeline.report(report) if report else pipeline.job(wildcards.digest)

@@ -8,7 +8,7 @@ use rule data_job as pretrained with:
     output:
         "data/pretrained-{digest}/config.json",
         "data/pretrained-{digest}/model.safetensors",
-        "data/pretrained-{digest}/tokenizer.json",
+        "data/pretrained-{digest}/tokenizer_config.json",
         "data/pretrained-{digest}/symbols.json",
     log:
         "logs/data/pretrained-{digest}.log",

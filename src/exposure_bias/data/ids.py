@@ -21,14 +21,26 @@ def sides_of(folder: Path) -> tuple[str, ...]:
     return ("", ".input") if (folder / "train.input.txt").exists() else ("",)
 
 
-def corpus_of(folder: Path, vocabulary: Vocabulary, input_vocabulary: Vocabulary | None = None) -> Corpus:
-    names = in_order(file.stem for file in folder.glob(f"{EXTRA}*.txt") if file.name.count(".") == 2)
+def names_in(folder: Path) -> list[str]:
+    return in_order(file.stem for file in folder.glob(f"{EXTRA}*.txt") if file.name.count(".") == 2)
 
-    def encoded(name: str, known: Vocabulary, inputs: Sentences | None = None) -> Sentences:
-        return Sentences.of((known.encode(known.split(line)) for line in subset.read(folder, name)), inputs)
 
-    splits = {
-        name: encoded(name, vocabulary, encoded(f"{name}.input", input_vocabulary) if input_vocabulary else None)
+def encoded(folder: Path, name: str, vocabulary: Vocabulary, inputs: Sentences | None = None) -> Sentences:
+    return Sentences.of((vocabulary.encode(vocabulary.split(line)) for line in subset.read(folder, name)), inputs)
+
+
+def corpus_of(
+    folder: Path,
+    vocabulary: Vocabulary,
+    input_vocabulary: Vocabulary | None = None,
+    splits: dict[str, Sentences] | None = None,
+) -> Corpus:
+    """`splits` are the ids, if they have been made already."""
+    names = names_in(folder)
+    splits = splits or {
+        name: encoded(
+            folder, name, vocabulary, encoded(folder, f"{name}.input", input_vocabulary) if input_vocabulary else None
+        )
         for name in names
     }
     references = {name: References.load(folder, name) for name in names[1:] if input_vocabulary}

@@ -10,6 +10,7 @@ from exposure_bias.data import records, tables, test_sets
 from exposure_bias.data.archives import Member, members
 from exposure_bias.data.encoding import NotText, Text
 from exposure_bias.data.locations import is_stray, kind_by_name
+from exposure_bias.data.prompts import Turns
 from exposure_bias.data.reader import opened, peek
 from exposure_bias.data.settings import Pairing, Reading
 from exposure_bias.errors import UserError
@@ -56,6 +57,7 @@ class Written(NamedTuple):
     number: int  # of its line or record
     input: str
     outputs: list[str]  # the first is trained on, and all are references
+    turns: Turns | None = None  # of a chat whose input is more than one turn of the user's
 
 
 @dataclass
@@ -222,7 +224,9 @@ def _last_exchange(number: int, turns: list[tuple[str, str]]) -> Written:
     last = max((index for index, (role, _) in enumerate(turns) if role == "assistant"), default=0)
     if not any(role == "user" and text.strip() for role, text in turns[:last]):
         return Written(number, "", [turns[last][1] if turns else ""])
-    return Written(number, _together(text for _, text in turns[:last]), [turns[last][1]])
+    return Written(
+        number, _together(text for _, text in turns[:last]), [turns[last][1]], turns[:last] if last > 1 else None
+    )
 
 
 def _together(texts: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """Written pairs to tokenised ones, each file as it needs, with a record of what was read and dropped."""
 
+import json
 import unicodedata
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -16,16 +17,17 @@ from exposure_bias.errors import UserError
 class Pair(NamedTuple):
     input: str  # these two are tokenised
     output: str
+    turns: str  # as JSON, if the input is a chat of several
     written: list[str]  # the input, the output and any further references, each as one line
 
     def packed(self) -> bytes:
         """So that a million of them fit in memory."""
-        return "\n".join([self.input, self.output, *self.written]).encode()
+        return "\n".join([self.input, self.output, self.turns, *self.written]).encode()
 
     @classmethod
     def unpacked(cls, packed: bytes) -> "Pair":
-        given, wanted, *written = packed.decode().split("\n")
-        return cls(given, wanted, written)
+        given, wanted, turns, *written = packed.decode().split("\n")
+        return cls(given, wanted, turns, written)
 
 
 class PairReader:
@@ -56,7 +58,8 @@ class PairReader:
                 count += 1
                 if is_held_out or self._fits(words):
                     lines = (as_line(unicodedata.normalize("NFC", text)) for text in (written.input, *written.outputs))
-                    yield Pair(" ".join(words[0]), " ".join(words[1]), list(filter(None, lines)))
+                    turns = json.dumps(written.turns) if written.turns and self.settings.as_written else ""
+                    yield Pair(" ".join(words[0]), " ".join(words[1]), turns, list(filter(None, lines)))
             elif any(words) or not source.is_aligned:
                 empty.append((written.number, bool(words[0])))
         self._check_empty(source, empty, count, is_held_out)

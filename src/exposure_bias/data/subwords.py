@@ -1,11 +1,17 @@
 """A vocabulary of subwords: a pretrained model's, or one learnt from the corpus."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 from exposure_bias.data.vocabulary import END, UNKNOWN, Vocabulary
 from exposure_bias.files import copy, read_json, write_json, write_text
+
+# Those that a pretrained model's tokeniser may have, beside tokenizer.json.
+_TOKENIZER_FILES = ("tokenizer_config.json", "chat_template.jinja")
+_OF_MARIAN = ("source.spm", "target.spm", "vocab.json", "target_vocab.json")
 
 
 @dataclass(frozen=True)
@@ -16,9 +22,11 @@ class Symbols:
     start: int
     end: int
     unknown: int  # or, if it has none, a token that text does not use
+    lead: list[int] = field(default_factory=list)  # that every output starts with, as BART's do
 
     def save(self, folder: Path) -> None:
-        write_json(folder / "symbols.json", {"format": 1, **asdict(self)})
+        fields = {name: value for name, value in asdict(self).items() if value != []}
+        write_json(folder / "symbols.json", {"format": 1, **fields})
 
     @classmethod
     def load(cls, folder: Path) -> "Symbols":
@@ -37,37 +45,66 @@ class Subwords(Vocabulary):
     """A word here is one of the tokeniser's tokens. Special tokens that stand in a text are read as plain text."""
 
     def __init__(self, definition: str, symbols: Symbols, pretrained: Path | None = None):
-        """`definition` is the tokeniser as JSON, and `pretrained` the folder of the model that it belongs to."""
-        from tokenizers import Tokenizer
-
+        """`definition` is the tokeniser as JSON, if it has that form. `pretrained` is the folder of its model."""
         self.definition, self.symbols, self.pretrained = definition, symbols, pretrained
-        self._tokenizer = Tokenizer.from_str(definition)
-        self._tokenizer.encode_special_tokens = True
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
+        self._tokenizer = _from_json(definition) if definition else _MarianTokenizer(pretrained)
         self._order = self.symbols.order()
         self._names = [self._tokenizer.id_to_token(index) or f"<unused {index}>" for index in self._order]
         self._ids = {name: index for index, name in enumerate(self._names) if index != END}
         self.words = self._names[UNKNOWN + 1 :]
+        self._lead = [self._order.index(index) for index in symbols.lead]
 
     @classmethod
     def load(cls, folder: Path) -> "Subwords":
         pretrained = folder if (folder / "tokenizer_config.json").exists() else None
-        return cls((folder / "tokenizer.json").read_text("utf-8"), Symbols.load(folder), pretrained)
+        definition = "" if (folder / _OF_MARIAN[0]).exists() else (folder / "tokenizer.json").read_text("utf-8")
+        return cls(definition, Symbols.load(folder), pretrained)
 
     @staticmethod
     def is_in(folder: Path) -> bool:
         return (folder / "symbols.json").exists()
 
     def split(self, text: str) -> list[str]:
-        ids = self._tokenizer.encode(text, add_special_tokens=False).ids
+        ids = self.symbols.lead + self._tokenizer.encode(text, add_special_tokens=False).ids
         return [str(self._tokenizer.id_to_token(index)) for index in ids]
 
     def text(self, ids: Iterable[int]) -> str:
-        return self._tokenizer.decode([self._order[index] for index in ids], skip_special_tokens=False)
+        """In a prompt, an end symbol is stored as the number of symbols."""
+        ids = list(ids)
+        ids = ids[len(self._lead) :] if ids[: len(self._lead)] == self._lead else ids
+        return self._tokenizer.decode([self._order[index % len(self)] for index in ids], skip_special_tokens=False)
 
     def save(self, folder: Path) -> None:
-        write_text(folder / "tokenizer.json", self.definition)
+        if self.definition:
+            write_text(folder / "tokenizer.json", self.definition)
         self.symbols.save(folder)
-        if self.pretrained:
-            copy(self.pretrained / "tokenizer_config.json", folder / "tokenizer_config.json")
+        for name in (*_TOKENIZER_FILES, *(() if self.definition else _OF_MARIAN)):
+            if self.pretrained and (self.pretrained / name).exists():
+                copy(self.pretrained / name, folder / name)
+
+
+def _from_json(definition: str) -> Any:
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_str(definition)
+    tokenizer.encode_special_tokens = True
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    return tokenizer
+
+
+class _MarianTokenizer:
+    """That of the outputs. Marian has SentencePiece models and no tokenizer.json, so only transformers can read it."""
+
+    def __init__(self, folder: Path | None):
+        import transformers
+
+        self._library: Any = transformers.AutoTokenizer.from_pretrained(folder)
+        self.id_to_token = self._library.convert_ids_to_tokens
+
+    def encode(self, text: str, add_special_tokens: bool) -> SimpleNamespace:
+        encoded = self._library(text_target=text, add_special_tokens=add_special_tokens, split_special_tokens=True)
+        return SimpleNamespace(ids=encoded.input_ids)
+
+    def decode(self, ids: list[int], skip_special_tokens: bool) -> str:
+        return self._library.decode(ids, skip_special_tokens=skip_special_tokens)

@@ -6,7 +6,7 @@ from exposure_bias.data import pair_subset
 from exposure_bias.data.pairs import Pair
 from exposure_bias.data.settings import PairSubsetSettings
 from exposure_bias.data.splits import SPLITS
-from exposure_bias.files import write_json, writing
+from exposure_bias.files import write_json, write_text, writing
 from exposure_bias.store.work import Work
 
 log = logging.getLogger(__name__)
@@ -21,6 +21,10 @@ def run(work: Work, settings: PairSubsetSettings) -> None:
                     (inputs, outputs), pair.written if settings.as_written else pair[:2], strict=False
                 ):
                     file.write(f"{text}\n".encode())
+        if any(Pair.unpacked(packed).turns for packed in pairs if settings.as_written):
+            write_text(
+                work.folder / f"{name}.turns.txt", "".join(f"{Pair.unpacked(packed).turns}\n" for packed in pairs)
+            )
     for name, references in subset.references.items():
         references.save(work.folder, name)
     for warning in subset.facts["warnings"]:

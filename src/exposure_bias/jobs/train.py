@@ -15,7 +15,7 @@ from exposure_bias.errors import UserError
 from exposure_bias.files import read_json, write_json
 from exposure_bias.methods.registry import UNTRAINED, adapter_for, method_class
 from exposure_bias.methods.step import Surroundings
-from exposure_bias.models import checkpoints
+from exposure_bias.models import bases, checkpoints
 from exposure_bias.models.build import build_model
 from exposure_bias.models.decoder import Decoder
 from exposure_bias.models.sentence import SentenceModel
@@ -24,6 +24,7 @@ from exposure_bias.search.reward import Reward
 from exposure_bias.store.work import Work
 from exposure_bias.training import devices, live, loop, optimizers, own_parameters, randomness
 from exposure_bias.training.criteria import criterion_of
+from exposure_bias.training.precision import keep_float32_if_needed
 from exposure_bias.training.sentence_task import SentenceTask
 from exposure_bias.training.settings import RunSettings
 
@@ -57,7 +58,7 @@ def run(work: Work, settings: RunSettings) -> None:
     write_json(work.folder / "training.json", {"format": 1, **summary})
     precision = str(task.model.decoder.output.precision).removeprefix("torch.")
     work.facts.update(precision=precision, training_seconds=history.seconds)
-    trained_of(task, materials.corpus, settings.seed).save(work.folder)
+    trained_of(task, materials, settings.seed).save(work.folder)
     if training.optimizer == "adagrad":
         checkpoints.save(work.folder / SUMS, {"state": optimizers.sums(task.optimizer, _weights(task))})
     # If validation stopped it, a higher limit would change nothing, unless the schedule is spread over that limit.
@@ -111,9 +112,11 @@ def build_task(
     task = SentenceTask(
         model.to(device), method, reward, corpus.splits["train"], watched, training, settings.seed, surroundings
     )
-    task.criterion = criterion_of(training, trained_of(task, corpus, settings.seed), corpus)
+    task.criterion = criterion_of(training, trained_of(task, materials, settings.seed), corpus)
     if start:
         _start_from(start, task)
+    if materials.pretrained and training.precision == "auto":
+        keep_float32_if_needed(model, task.train)
     return task
 
 
@@ -136,9 +139,7 @@ def _new_model(settings: RunSettings, materials: Materials) -> SentenceModel:
 
 def _start_from(run: Path, task: SentenceTask) -> None:
     """The method's own parameters start afresh, and so does AdamW."""
-    weights = Trained.load(run, torch.device("cpu")).model.state_dict()
-    own = {name: value for name, value in task.model.state_dict().items() if name.startswith(OWN)}
-    task.model.load_state_dict(weights | own)
+    task.model.load_state_dict(task.model.state_dict() | Trained.load(run, torch.device("cpu")).model.to_store())
     if task.settings.optimizer == "adagrad" and (run / SUMS).exists():
         optimizers.carry_on(task.optimizer, _weights(task), checkpoints.load(run / SUMS)["state"])
     task.seed = int(randomness.stream(task.seed, "after pretraining").integers(2**32))  # new batch orders and masks
@@ -148,6 +149,8 @@ def _weights(task: SentenceTask) -> list[torch.Tensor]:
     return [weight for name, weight in task.model.named_parameters() if not name.startswith(OWN)]
 
 
-def trained_of(task: SentenceTask, corpus: Corpus, seed: int) -> Trained:
+def trained_of(task: SentenceTask, materials: Materials, seed: int) -> Trained:
+    corpus, settings = materials.corpus, task.model.settings
+    base = bases.described(materials.pretrained, settings) if materials.pretrained and settings.lora else None
     text, raw = corpus.facts["text"], task.method.raw_scores
-    return Trained(task.model, corpus.vocabulary, text, seed, corpus.input_vocabulary, raw)
+    return Trained(task.model, corpus.vocabulary, text, seed, corpus.input_vocabulary, raw, base)

@@ -120,7 +120,8 @@ class _CrossEntropy(torch.autograd.Function):
         exact, size, symbols = states.dtype, _block_rows(weight, len(states)), len(weight)
         states, weight, bias = _reduced(precision, states, weight, bias)
         weight, bias = aligned(weight, bias)
-        d_weight, d_bias = torch.empty_like(weight), torch.zeros_like(bias, dtype=exact)
+        is_trained = ctx.needs_input_grad[1]  # under LoRA the weights are frozen
+        d_weight, d_bias = torch.empty_like(weight if is_trained else weight[:0]), torch.zeros_like(bias, dtype=exact)
         d_states: list[Tensor] = []
         losses: list[Tensor] = []
         # The rows that fill the last tile predict nothing: their count is 0.
@@ -135,7 +136,8 @@ class _CrossEntropy(torch.autograd.Function):
                 factors = weights[first : first + len(wanted)] if isinstance(weights, Tensor) else weights(likelihoods)
                 error[: len(wanted)] *= factors[:, None]
                 losses[-1] *= factors
-            d_weight.addmm_(error.T, block, beta=1 if d_states else 0)
+            if is_trained:
+                d_weight.addmm_(error.T, block, beta=1 if d_states else 0)
             d_states.append(linear(error, weight.T))
             d_bias += error.unflatten(0, (-1, TILE)).sum(1).sum(0)  # one sum over so many wide rows thrashes the cache
             del error
@@ -147,7 +149,7 @@ class _CrossEntropy(torch.autograd.Function):
         gradients = [gradient.to(outer.dtype) for gradient in ctx.saved_tensors]
         if not outer.is_cpu or outer != 1:
             gradients = [gradient * outer for gradient in gradients]
-        return *gradients, None, None, None, None
+        return gradients[0], gradients[1] if ctx.needs_input_grad[1] else None, gradients[2], None, None, None, None
 
 
 def _to_gradient(logits: Tensor, targets: Tensor, counts: Tensor, exact: torch.dtype) -> Tensor:

@@ -18,7 +18,7 @@ LEFT_OUT: dict[str, dict[str, Any]] = {
         **{"kind": "gru", "dropout": 0.0, "tied": False, "embedding_scale": 1.0, "schedule": "constant"},
         **{"warmup_steps": 0, "average": 0.0, "weight_decay": 0.0, "kl_warmup": 0.0, "free_bits": 0.0},
         **{"initialization": "uniform", "optimizer": "adamw", "label_smoothing": 0.0, "criterion": "nll"},
-        **{"valid_beam": 1, "valid_length_penalty": 1.0},
+        **{"valid_beam": 1, "valid_length_penalty": 1.0, "accumulate": 1},
     },
     "train_system": {"initialization": "pytorch", "fresh_adagrad": False},
 }
@@ -56,6 +56,8 @@ def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
         for by_role in (new["inputs"], new["checksums"]):  # without vectors of their own, they took the reward's
             if "vectors" in by_role:
                 by_role.setdefault("embeddings", by_role["vectors"])
+    if step == "train" and "pretrained" in old["inputs"]:
+        new["variant"] = variant.replace(_TRANSFORMER, "models.pretrained")
     if step == "train" and settings["kind"] != "gru" and not method.endswith((".py", ".raml", ".erpo")):
         for by_role in (new["inputs"], new["checksums"]):  # it was given vectors, and never used them
             by_role.pop("vectors", None)

@@ -28,7 +28,15 @@ _PAIRS = {
     **{"deduplicate": False, "subwords": False, "references": "tokenized"},
 }
 # What else a run's record holds, all of it at its default.
-_UNUSED = {"code": 32, "embedding_scale": 0.3, "label_smoothing": 0, "kl_warmup": 0, "free_bits": 0, "latent": False}
+_UNUSED = {
+    "code": 32,
+    "embedding_scale": 0.3,
+    "label_smoothing": 0,
+    "kl_warmup": 0,
+    "free_bits": 0,
+    "latent": False,
+    "accumulate": 1,
+}
 _KEPT = ("hidden", "layers", "dropout", "initialization", "batch_size", "clip", "valid_beam", "valid_sentences", "seed")
 
 

@@ -2,7 +2,9 @@
 
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
+from exposure_bias.data.subwords import Symbols
 from exposure_bias.models.gru import GRUDecoder
 from exposure_bias.models.sentence import SentenceModel
 from exposure_bias.models.settings import ModelSettings
@@ -20,11 +22,13 @@ def build_model(
 
     A model for pairs has `input_symbols`.
     """
-    if (name := settings.module(on_pairs=input_symbols is not None)) is None:
+    if (name := "models.pretrained" if pretrained else settings.module(on_pairs=input_symbols is not None)) is None:
         return SentenceModel(GRUDecoder(symbols, embedding, settings), embedding, settings, latent)
     module = import_module(f"exposure_bias.{name}")
     if pretrained is not None:
-        decoder = module.PretrainedDecoder(pretrained, settings.dropout)
+        decoder = module.decoder_of(
+            module.opened(pretrained, settings.dropout), Symbols.load(pretrained), settings.dropout, settings.lora
+        )
     elif settings.kind == "lstm":
         decoder = module.LSTMEncoderDecoder(input_symbols, symbols, settings)
     elif input_symbols is not None:
@@ -32,3 +36,13 @@ def build_model(
     else:
         decoder = module.from_scratch(symbols, settings)
     return SentenceModel(decoder, embedding, settings, latent)
+
+
+def with_adapter(run: Path, base: str | Path, options: dict[str, Any], settings: ModelSettings) -> SentenceModel:
+    """A LoRA run's model, on the pretrained model `base`."""
+    module = import_module("exposure_bias.models.pretrained")
+    decoder = module.decoder_of(
+        module.opened(base, settings.dropout, **options), Symbols.load(run), settings.dropout, settings.lora
+    )
+    decoder.load_adapter(run)
+    return SentenceModel(decoder, 0, settings, latent=False)

@@ -1,5 +1,6 @@
 """What methods, search and measures may ask of a decoder, and the losses that follow from it."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
@@ -70,6 +71,13 @@ class Decoder(Protocol):
         A beam gives rows [n, K]. A line then holds the hypotheses for one input, and the lines keep the order of the
         inputs, so that those need not be copied.
         """
+
+
+def room(decoder: Decoder, given: Given) -> int:
+    """The most tokens that it can write. A prompt takes some of its length."""
+    is_prompted = given.inputs is not None and getattr(decoder, "reads_prompts", False)
+    taken = len(given.inputs.sizes) - 1 if given.inputs and is_prompted else 1
+    return sys.maxsize if decoder.max_length is None else max(1, decoder.max_length - taken)
 
 
 def inputs_behind(rows: Tensor | slice, inputs: int, sentences: int) -> Tensor | slice:

@@ -59,9 +59,11 @@ class OwnRandomNumbers:
 
 @contextmanager
 def without_dropout(module: Any) -> Iterator[None]:
-    was_training = module.training
+    if not module.training:
+        yield
+        return
     module.eval()
     try:
         yield
     finally:
-        module.train(was_training)
+        module.train()

@@ -56,6 +56,12 @@ class SentenceModel(nn.Module):
     def device(self) -> torch.device:
         return self.decoder.output.weight.device
 
+    def to_store(self) -> dict[str, Tensor]:
+        """Its state, without the weights that LoRA has frozen."""
+        parameters = self.named_parameters(remove_duplicate=False)
+        frozen = {name for name, value in parameters if self.settings.lora and not value.requires_grad}
+        return {name: value for name, value in self.state_dict().items() if name not in frozen}
+
     @torch.no_grad()
     def initialize(self, vectors: Tensor, counts: Tensor) -> None:
         """Start the embeddings from unit vectors, or from their own noise, and the output from word frequencies."""

@@ -8,6 +8,11 @@ from exposure_bias.data.settings import Origin
 from exposure_bias.settings import MAX_UNITS, Count, PathText, Positive, Section, Share, Text, Units, Unnamed
 
 
+class LoRA(Section):
+    rank: Annotated[Count, Field(le=1024)] = 8
+    alpha: Positive | None = None  # by default twice the rank
+
+
 class ModelSettings(Section):
     """The section `model`."""
 
@@ -15,6 +20,8 @@ class ModelSettings(Section):
     # These two name a run through the job that fetches the model.
     pretrained: Annotated[PathText | None, Unnamed()] = None
     revision: Annotated[Text | None, Unnamed()] = None
+    prompt: Annotated[Text | None, Unnamed()] = None  # likewise, through the job that tokenises
+    lora: LoRA | None = None
     hidden: Units = 128
     layers: Annotated[Count, Field(le=100)] | None = None  # of an LSTM or a Transformer, and on each side of pairs
     heads: Count | None = None
@@ -38,8 +45,10 @@ class ModelSettings(Section):
 
     def module(self, on_pairs: bool) -> str | None:
         """The one that holds its decoder, unless that is the GRU."""
+        if self.pretrained:
+            return "models.pretrained"
         if self.kind == "transformer":
-            return "models.encoder_decoder" if on_pairs and not self.pretrained else "models.transformer"
+            return "models.encoder_decoder" if on_pairs else "models.transformer"
         return "models.lstm" if self.kind == "lstm" else None
 
     @model_validator(mode="before")
@@ -51,6 +60,8 @@ class ModelSettings(Section):
     def _fits_its_kind(self) -> Self:
         if self.kind != "transformer" and (self.pretrained or self.heads or self.feed_forward):
             raise ValueError("pretrained, heads and feed_forward need `kind: transformer`")
+        if self.prompt is not None and self.prompt.count("{input}") != 1:
+            raise ValueError("prompt must hold {input} once, where each pair's input goes")
         if self.kind == "gru" and self.depth > 1:
             raise ValueError("layers needs `kind: transformer` or `kind: lstm`. The GRU has one layer")
         if self.kind == "transformer" and not self.pretrained and self.hidden % (8 * self.head_count):
@@ -61,4 +72,9 @@ class ModelSettings(Section):
 class Pretrained(Section):
     source: Origin
     revision: str | None
+    for_pairs: Literal[True] | None = None
     fetch_from: Annotated[str, Unnamed()]
+
+
+class Prompting(Section):
+    prompt: str | None = None

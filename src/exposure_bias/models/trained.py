@@ -8,8 +8,8 @@ import torch
 
 from exposure_bias.data.subwords import Subwords, Symbols
 from exposure_bias.data.vocabulary import Vocabulary
-from exposure_bias.models import checkpoints
-from exposure_bias.models.build import build_model
+from exposure_bias.models import bases, checkpoints
+from exposure_bias.models.build import build_model, with_adapter
 from exposure_bias.models.sentence import SentenceModel
 from exposure_bias.models.settings import ModelSettings
 
@@ -24,6 +24,7 @@ class Trained:
     seed: int
     input_vocabulary: Vocabulary | None = None  # on pairs
     raw: bool = False  # whether its scores are logits that rank hypotheses, and no probabilities
+    base: dict[str, Any] | None = None  # with LoRA, the pretrained model that the adapter is for
     own: dict[str, torch.Tensor] = field(default_factory=dict)  # as loaded: the parameters of the method's own
 
     @property
@@ -34,7 +35,10 @@ class Trained:
         """A pretrained decoder's weights and tokeniser go beside `model.pt`, as the transformers library reads them."""
         model, vocabulary, weights = self.model, self.vocabulary, self.model.state_dict()
         shape = {"symbols": len(vocabulary), "embedding": model.embedding_size, "latent": model.latent}
-        content: dict[str, Any] = {"shape": shape | model.settings.identity(), "seed": self.seed, "text": self.text}
+        shape |= model.settings.model_dump(
+            exclude={"pretrained", "revision", "prompt", "embeddings"}, exclude_none=True
+        )
+        content: dict[str, Any] = {"shape": shape, "seed": self.seed, "text": self.text, "base": self.base}
         if not isinstance(vocabulary, Subwords):
             content["words"] = vocabulary.words
             if self.input_vocabulary is not None:
@@ -42,7 +46,7 @@ class Trained:
         elif not vocabulary.pretrained:
             content["subwords"] = {"definition": vocabulary.definition, "symbols": asdict(vocabulary.symbols)}
         else:
-            model.decoder.export(folder)  # type: ignore[attr-defined]
+            model.decoder.export(folder, self.base)  # type: ignore[attr-defined]
             vocabulary.save(folder)
             weights = {name: value for name, value in weights.items() if name.startswith(OWN)}
         weights = {name: value.cpu() for name, value in weights.items()}
@@ -64,10 +68,15 @@ class Trained:
         symbols, embedding, latent = shape.pop("symbols"), shape.pop("embedding"), shape.pop("latent")
         settings = ModelSettings(**shape)
         with torch.random.fork_rng(devices=[]):  # loading must not disturb the caller's random numbers
-            model = build_model(symbols, embedding, settings, latent, pretrained, len(inputs) if inputs else None)
+            if base := content.get("base"):
+                model = with_adapter(folder, *bases.found(base, folder), settings)
+            else:
+                model = build_model(symbols, embedding, settings, latent, pretrained, len(inputs) if inputs else None)
         if not pretrained:
             model.load_state_dict(
                 {name: value for name, value in content["weights"].items() if not name.startswith(OWN)}
             )
         own = {name.removeprefix(OWN): value for name, value in content["weights"].items() if name.startswith(OWN)}
-        return cls(model.to(device).eval(), vocabulary, content["text"], content["seed"], inputs, content["raw"], own)
+        return cls(
+            model.to(device).eval(), vocabulary, content["text"], content["seed"], inputs, content["raw"], base, own
+        )

@@ -1,14 +1,15 @@
-"""A causal Transformer of the transformers library as a decoder: from scratch, or pretrained."""
+"""A causal Transformer of the transformers library as a decoder. On pairs it reads each input as a prompt."""
 
 import inspect
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import torch
 import transformers
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
-from exposure_bias.data.subwords import Symbols
 from exposure_bias.data.vocabulary import END
 from exposure_bias.errors import UserError
 from exposure_bias.kernels.batches import Batch
@@ -18,6 +19,7 @@ from exposure_bias.models.dropout import OwnRandomNumbers, without_dropout
 from exposure_bias.models.settings import ModelSettings
 
 TOKENS_AT_ONCE = 2048  # with padding, when no gradient is needed
+UNITS_AT_ONCE = {"cpu": 2**23, "other": 2**27}  # tokens times layers times units, of which a gradient keeps 100 bytes
 
 transformers.logging.disable_progress_bar()
 
@@ -25,22 +27,29 @@ transformers.logging.disable_progress_bar()
 class Memory(NamedTuple):
     cache: Any  # the keys and values so far, which `step` and `select` change in place; None before the first step
     sentences: int
+    given: Tensor | None = None  # [B, S, ...] the prompts, or what an encoder made of the inputs
+    mask: Tensor | None = None  # [B, S] where attention may look
 
 
 class TransformerDecoder(nn.Module):
     """z is ignored, since a Transformer row is never latent."""
 
     z_size = 0
+    reads_prompts = True
 
-    def __init__(self, body: nn.Module, output: Output, dropout: float, start: int = END):
+    def __init__(self, body: nn.Module, output: Output, dropout: float, start: int = END, scale: float = 1):
+        """`scale` multiplies the states, as some models do before their output layer."""
         super().__init__()
-        self.body, self.output, self.dropout, self.start = body, output, dropout, start
+        self.body, self.output, self.dropout, self.start, self.scale = body, output, dropout, start, scale
         self.max_length: int | None = None
-        self._random = OwnRandomNumbers()
+        self._random, self._arguments = OwnRandomNumbers(), inspect.signature(body.forward).parameters
         # The library has renamed this argument, in some version after 5.17.
-        self._cache_name = "cache" if "cache" in inspect.signature(body.forward).parameters else "past_key_values"
+        self._cache_name = next(
+            (name for name in ("cache", "cache_params") if name in self._arguments), "past_key_values"
+        )
         config: Any = body.config
-        self.sentences_at_once = max(8, min(512, 2**18 // (config.num_hidden_layers * config.hidden_size)))
+        self._units = config.get_text_config().num_hidden_layers * output.in_features
+        self.sentences_at_once = max(8, min(512, 2**18 // self._units))
 
     @property
     def drops_out(self) -> bool:
@@ -51,40 +60,85 @@ class TransformerDecoder(nn.Module):
 
     def states(self, batch: Batch, context: Tensor, given: Given) -> Tensor:
         """Padding stands after a sentence's end, where causal attention never looks, so it needs no mask."""
-        self._check_length(len(batch.sizes))
-        inputs = batch.padded(batch.shifted(context, self.start))
-        size = len(batch) if torch.is_grad_enabled() else max(1, TOKENS_AT_ONCE // len(batch.sizes))
-        reduced = self.training and self.output.precision != torch.float32
-        with (
-            self._random.in_use(inputs.device, self.drops_out),
-            torch.autocast(inputs.device.type, torch.bfloat16, enabled=reduced),
-        ):
-            parts = [self.body(input_ids=part, use_cache=False).last_hidden_state for part in inputs.split(size)]
-        return self._scaled(torch.cat(parts)[batch.sentence, batch.position].to(self.output.weight.dtype))
+        inputs, columns = batch.padded(batch.shifted(context, self.start)), batch.position
+        if given.inputs is not None:
+            prompts, lengths = self._prompts(given)
+            columns, later = columns + lengths[batch.sentence] - 1, slice(len(batch), None)
+            inputs = nn.functional.pad(prompts, (0, len(batch.sizes)))[:, : int(columns.max()) + 1]
+            inputs = inputs.index_put((batch.sentence[later], columns[later]), context[batch.previous])
+        self._check_length(inputs.shape[1])
+        with self._as_in_training():
+            states = self._in_parts(lambda words: self.body(input_ids=words, use_cache=False), inputs)
+        return self._scaled(states[batch.sentence, columns])
 
     def begin(self, given: Given) -> Memory:
-        return Memory(None, len(given))
+        """The first step reads the prompts, which are padded on the left so that all end together."""
+        if given.inputs is None:
+            return Memory(None, len(given))
+        prompts, lengths = self._prompts(given)
+        width = int(lengths.max())
+        places = torch.arange(width, device=prompts.device) - (width - lengths)[:, None]
+        return Memory(None, len(given), prompts.gather(1, places.clamp_min(0)), places >= 0)
 
     def step(self, words: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
+        words, mask = words[:, None], memory.mask
         if memory.cache is None:
-            words = torch.full_like(words, self.start)
-        else:
-            self._check_length(memory.cache.get_seq_length() + 1)
-        with without_dropout(self.body):
-            read = self.body(input_ids=words[:, None], use_cache=True, **{self._cache_name: memory.cache})
-        return self._scaled(read.last_hidden_state[:, 0]), Memory(getattr(read, self._cache_name), len(words))
+            words = torch.full_like(words, self.start) if memory.given is None else memory.given
+        elif mask is not None:
+            mask = nn.functional.pad(mask, (0, 1), value=True)
+        padding = {} if mask is None else {"attention_mask": mask.long()}
+        if mask is not None and "position_ids" in self._arguments:
+            padding["position_ids"] = (mask.cumsum(1) - 1).clamp_min(0)[:, -words.shape[1] :]
+        return self._step(memory._replace(given=None, mask=mask), input_ids=words, **padding)
 
     def select(self, memory: Memory, rows: Tensor | slice) -> Memory:
         if isinstance(rows, slice):
             if len(range(memory.sentences)[rows]) == memory.sentences:
                 return memory
             rows = torch.arange(memory.sentences, device=self.output.weight.device)[rows]
+        rows = rows.flatten()
         if memory.cache is not None:
-            memory.cache.reorder_cache(rows.flatten())
-        return Memory(memory.cache, rows.numel())
+            memory.cache.reorder_cache(rows)
+        given, mask = (None if part is None else part[rows] for part in (memory.given, memory.mask))
+        return Memory(memory.cache, len(rows), given, mask)
+
+    def _prompts(self, given: Given) -> tuple[Tensor, Tensor]:
+        """[B, S] their ids, and [B] their lengths. An end symbol within a prompt is stored as the number of symbols."""
+        words, padding = given.padded_inputs()
+        return words % self.output.out_features, (~padding).sum(1) - 1
+
+    def _step(self, memory: Memory, **inputs: Tensor) -> tuple[Tensor, Memory]:
+        if memory.cache is not None and self.max_length is not None:
+            self._check_length(memory.cache.get_seq_length() + 1)
+        with without_dropout(self.body):
+            read = self.body(**inputs, use_cache=True, **{self._cache_name: memory.cache})
+        return self._scaled(read.last_hidden_state[:, -1]), memory._replace(cache=getattr(read, self._cache_name))
+
+    @contextmanager
+    def _as_in_training(self) -> Iterator[None]:
+        device, reduced = self.output.weight.device, self.training and self.output.precision != torch.float32
+        with self._random.in_use(device, self.drops_out), torch.autocast(device.type, torch.bfloat16, enabled=reduced):
+            yield
+
+    def _in_parts(self, network: Callable[..., Any], *tensors: Tensor) -> Tensor:
+        """A network's last states, for a few sentences at a time.
+
+        With a gradient, all parts but the last are computed again for it, so that only one part's memory is in use.
+        """
+
+        def states(*part: Tensor) -> Tensor:
+            return network(*part).last_hidden_state
+
+        tokens = UNITS_AT_ONCE["cpu" if tensors[0].is_cpu else "other"] // self._units
+        size = max(1, (tokens if torch.is_grad_enabled() else TOKENS_AT_ONCE) // tensors[0].shape[1])
+        *parts, last = zip(*(tensor.split(size) for tensor in tensors), strict=True)
+        if torch.is_grad_enabled():
+            return torch.cat([*(checkpoint(states, *part, use_reentrant=False) for part in parts), states(*last)])
+        return torch.cat([states(*part) for part in (*parts, last)])
 
     def _scaled(self, states: Tensor) -> Tensor:
-        return states
+        states = states.to(self.output.weight.dtype)
+        return states if self.scale == 1 else states * self.scale
 
     def _check_length(self, tokens: int) -> None:
         if self.max_length is not None and tokens > self.max_length:
@@ -110,59 +164,3 @@ def from_scratch(symbols: int, settings: ModelSettings) -> TransformerDecoder:
     if settings.tied:
         output.weight = body.get_input_embeddings().weight
     return TransformerDecoder(body, output, settings.dropout)
-
-
-class PretrainedDecoder(TransformerDecoder):
-    """The rows of its embeddings and output layer are in the order of our ids while it is in memory."""
-
-    def __init__(self, folder: Path, dropout: float):
-        config = transformers.AutoConfig.from_pretrained(folder)
-        for name, value in config.to_dict().items():
-            if isinstance(value, float) and name.endswith(("dropout", "pdrop", "dropout_prob", "dropout_rate")):
-                setattr(config, name, dropout)
-        whole = transformers.AutoModelForCausalLM.from_pretrained(folder, config=config, dtype=torch.float32)
-        symbols, head = Symbols.load(folder), whole.get_output_embeddings()
-        order = symbols.order()
-        super().__init__(whole.base_model, Output.sharing(head), dropout, order.index(symbols.start))
-        self.max_length = getattr(config, "max_position_embeddings", None)
-        self._scale = logit_scale(whole)
-        self._whole: list[Any] = [whole]  # in a list, so that its weights are not registered a second time
-        self._swapped = [(ours, theirs) for ours, theirs in enumerate(order) if ours != theirs]
-        self._reorder(to_ours=True)
-        self.train()
-
-    def _scaled(self, states: Tensor) -> Tensor:
-        return states if self._scale == 1 else states * self._scale
-
-    def embeddings(self) -> Tensor:
-        return self._whole[0].get_input_embeddings().weight
-
-    def export(self, folder: Path) -> None:
-        """Write what `from_pretrained` opens."""
-        self._reorder(to_ours=False)
-        self._whole[0].save_pretrained(folder, max_shard_size="1000GB")
-        self._reorder(to_ours=True)
-
-    @torch.no_grad()
-    def _reorder(self, to_ours: bool) -> None:
-        ours, theirs = ([pair[side] for pair in self._swapped] for side in (0, 1))
-        target, source = (ours, theirs) if to_ours else (theirs, ours)
-        for table in {self.embeddings(), self.output.weight, self.output.bias}:
-            table[target] = table[source]
-
-
-@torch.no_grad()
-def logit_scale(whole: Any) -> float:
-    """Some models multiply their logits by a constant. Any other step after the output layer is refused."""
-    words = torch.arange(2, 6)[None]
-    logits = whole.eval()(input_ids=words).logits
-    states, head = whole.base_model(input_ids=words).last_hidden_state, whole.get_output_embeddings()
-    if states.shape[-1] == head.in_features:
-        plain = head(states)
-        scale = 1.0 if plain.equal(logits) else float((logits * plain).sum() / plain.square().sum())
-        if torch.allclose(head(states * scale), logits, rtol=1e-4, atol=1e-4):
-            return scale
-    raise UserError(
-        f"`model.pretrained`: the logits of {type(whole).__name__} are not a linear function of its last hidden "
-        "state, as the exact samplers and the fast loss need. Choose another model."
-    )

@@ -44,8 +44,10 @@ def open_model(name: str | Path, seed: int | None, project: Path, device: torch.
     task = _of_row(study, row, job, project, device, None)
     task.model.eval()
     with chdir(project):
-        corpus = train.load_materials({"corpus": Path(job.inputs["corpus"])}, device).corpus
-    return Opened(train.trained_of(task, corpus, job.settings["seed"]), penalty, lambda: task)
+        folders = {role: Path(job.inputs[role]).resolve() for role in job.inputs.keys() & {"corpus", "pretrained"}}
+    return Opened(
+        train.trained_of(task, train.load_materials(folders, device), job.settings["seed"]), penalty, lambda: task
+    )
 
 
 def _of_row(

@@ -98,7 +98,7 @@ def run(work: Work, settings: Settings) -> None:
         if block["kind"] == "warning":
             log.warning("warning: %s", block["text"])
 
-    write_csv(folder / "sentences.csv", _sentences(runs, Corpus.load(work.inputs["corpus"])))
+    write_csv(folder / "sentences.csv", _sentences(runs, Corpus.load(work.inputs["corpus/shown"])))
     write_json(folder / "corpus.json", corpus | {"vocabulary_file": str(work.inputs["corpus"] / "vocabulary.txt")})
     made = (records.read(place) for _, place in runs.each("train"))
     write_json(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -90,16 +90,19 @@ def _heading(runs: Runs, names: dict[str, str]) -> Iterator[str]:
     labels = {row.key: row.label for row in runs.rows}
     made: dict[str, list[str]] = {}
     for row in runs.rows:
-        settings = records.read(runs.folders[f"train/{row.key}/{runs.seeds[0]}"]).settings
-        start = f"from {labels[row.starts[0]]}" if row.starts else f"{_model(settings)} from scratch"
+        settings = (record := records.read(runs.folders[f"train/{row.key}/{runs.seeds[0]}"])).settings
+        start = f"from {labels[row.starts[0]]}" if row.starts else _model(record)
         limit = f"{settings['max_steps']:,} steps" if "max_steps" in settings else f"{settings['max_epochs']} epochs"
-        made.setdefault(f"{start}, for up to {limit}", []).append(row.label)
+        made.setdefault(f"{start}, for up to {limit}" if row.is_trained else "not trained", []).append(row.label)
     devices = dict.fromkeys(records.read(folder).facts["device"] for _, folder in runs.each("train"))
     yield f"Training, on {'; '.join(devices)}. " + " ".join(f"{listed(rows)}: {how}." for how, rows in made.items())
 
 
-def _model(settings: dict[str, Any]) -> str:
-    return f"{'an LSTM' if settings['kind'] == 'lstm' else 'a Transformer'} of {settings['hidden']} units"
+def _model(record: records.Record) -> str:
+    if "pretrained" in record.inputs:
+        return "a pretrained model"
+    settings = record.settings
+    return f"{'an LSTM' if settings['kind'] == 'lstm' else 'a Transformer'} of {settings['hidden']} units from scratch"
 
 
 def _add_grid(

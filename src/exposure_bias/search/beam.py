@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from exposure_bias.data.vocabulary import END
-from exposure_bias.models.decoder import Decoder, Given, Memory
+from exposure_bias.models.decoder import Decoder, Given, Memory, room
 from exposure_bias.search.constraints import Constraint
 
 
@@ -121,6 +121,7 @@ def search(
     Without a constraint, a sentence is made to end after `limits` [B] words. If it cannot end, it is cut off there.
     """
     memory, words = decoder.begin(given), torch.full_like(limits, END)
+    limits = limits.clamp_max(room(decoder, given)) if can_end else limits
     for following in () if prefix is None else prefix.unbind(1):
         memory, words = decoder.step(words, memory)[1], following
     beam = Beam(decoder, memory, words, raw, constraint)

@@ -10,7 +10,7 @@ from torch import Tensor
 from exposure_bias.data.vocabulary import END
 from exposure_bias.errors import UserError
 from exposure_bias.kernels import categorical
-from exposure_bias.models.decoder import Decoder, Given
+from exposure_bias.models.decoder import Decoder, Given, room
 from exposure_bias.models.sentence import SentenceModel
 
 COLDEST = 1e-20  # dividing by less can overflow, and a draw at this temperature is greedy already
@@ -94,7 +94,7 @@ class Turn:
 def roll_out(models: list[tuple[Decoder, Given]], limit: int, choose: Callable[[Turn], Tensor]) -> list[list[int]]:
     """B sentences, each up to its end symbol or its `limit` of tokens. All the models read what `choose` picks."""
     decoders, count, device = [decoder for decoder, _ in models], len(models[0][1]), models[0][1].z.device
-    limit = min([limit, *(decoder.max_length - 1 for decoder in decoders if decoder.max_length)])
+    limit = min(limit, *(room(*model) for model in models))
     sentences: list[list[int]] = [[] for _ in range(count)]
     for rows in torch.arange(count, device=device).split(min(d.sentences_at_once for d in decoders)) if count else ():
         memories = [decoder.begin(given.select(rows)) for decoder, given in models]

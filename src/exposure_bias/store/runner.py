@@ -29,6 +29,7 @@ from exposure_bias.store.work import RESUME, Work
 LIBRARIES = (
     "torch",
     "transformers",
+    "peft",
     "tokenizers",
     "numpy",
     "gensim",

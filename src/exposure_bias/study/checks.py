@@ -19,6 +19,10 @@ def check_rows(settings: RowSettings) -> None:
         _check_sections(settings, key, row)
     for key, row in settings.rows.items():
         check_row(settings, key, row)
+    if (settings.model.lora or settings.model.prompt) and not any(
+        settings.model_of(row).pretrained for row in settings.rows.values()
+    ):
+        raise ValueError("model: lora and prompt need `pretrained`")
     for key in (key for key, row in settings.rows.items() if row.baseline_key is not None):
         _check_baseline(settings, key)
 
@@ -64,8 +68,12 @@ def _task_fault(settings: RowSettings, row: Row) -> str | None:
         return ": the LSTM is an encoder-decoder, and plain text has no input. Use `kind: gru` or `kind: transformer`"
     if task != "text" and model.kind == "gru":
         return f": the GRU cannot read an input. For `task: {task}`, set `model.kind` to transformer or lstm"
-    if task != "text" and model.pretrained:
-        return f": a pretrained model reads no input, so it cannot be used for `task: {task}`"
+    if task == "ordering" and model.pretrained:
+        return ": word ordering needs a vocabulary of whole words, which a pretrained model does not have"
+    if not model.pretrained and (
+        given := {"lora", "prompt"} & {name for name, value in settings.overrides(row, "model").items() if value}
+    ):
+        return f": `model.{min(given)}` needs `model.pretrained`"
     if row.latent and model.kind != "gru":
         which = "a Transformer" if task == "text" else "a model of pairs"
         return f": {which} cannot be latent. Set `latent: false`" + ", or `model: {kind: gru}`" * (task == "text")
@@ -118,7 +126,9 @@ def _start_fault(settings: RowSettings, row: Row) -> str | None:
     if row.latent != start.latent:
         return f".start_from: it needs the `latent` of {row.start_key}, whose weights it takes"
     ours, theirs = settings.model_of(row), settings.model_of(start).model_dump()
-    if others := [f"model.{name}" for name, value in ours if name != "dropout" and value != theirs[name]]:
+    if others := [
+        f"model.{name}" for name, value in ours.model_dump().items() if name != "dropout" and value != theirs[name]
+    ]:
         return f".start_from: the weights of {row.start_key} do not fit another {' and '.join(others)}"
     return _vocabulary_fault(settings, row, row.start_key, "start_from")
 

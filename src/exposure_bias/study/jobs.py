@@ -12,6 +12,7 @@ from exposure_bias.errors import UserError
 from exposure_bias.measures import decode, evaluate, own
 from exposure_bias.methods.measure import measure_class
 from exposure_bias.methods.registry import BUILT_IN
+from exposure_bias.models.settings import ModelSettings
 from exposure_bias.reports.parts.listing import Listing, ShownRow
 from exposure_bias.settings import Section
 from exposure_bias.store.plan import Hardware, Job
@@ -70,6 +71,7 @@ class Jobs:
             inputs["teacher"] = self.train(self.settings.rows[row.teacher_key], seed, corpus)
         if row.start_key is not None:
             inputs["start"] = self.train(self.settings.rows[row.start_key], seed, corpus)
+        inputs |= self.bases_of(inputs)
         numbers = [f"{k}{value}" for k, value in sorted(settings.method.items()) if isinstance(value, int | float)]
         name = "-".join([Path(row.method).stem, *numbers])[:120]
         method = f"methods.{row.method}" if row.method in BUILT_IN else row.method
@@ -91,7 +93,7 @@ class Jobs:
         corpus, model = self.settings.corpus_of(row), self.settings.model_of(row)
         needs_vectors |= model.kind == "gru" or row.method in _WITH_A_REWARD or row.method not in BUILT_IN
         if model.pretrained:
-            jobs = self._pretrained(model.pretrained, model.revision, corpus)
+            jobs = self._pretrained(model, corpus)
             return {"corpus": jobs.corpus, "pretrained": jobs.model} | (
                 {"vectors": jobs.vectors} if needs_vectors else {}
             )
@@ -100,10 +102,12 @@ class Jobs:
             inputs["embeddings"] = self.vectors(corpus, model.embeddings)
         return inputs
 
-    def _pretrained(self, name: str, revision: str | None, corpus: CorpusSettings) -> PretrainedJobs:
-        if (key := (name, str(revision), corpus.model_dump_json())) not in self._others:
+    def _pretrained(self, model: ModelSettings, corpus: CorpusSettings) -> PretrainedJobs:
+        if (
+            key := (model.model_dump_json(include={"pretrained", "revision", "prompt"}), corpus.model_dump_json())
+        ) not in self._others:
             normalizing = self.settings.vectors.part(Normalizing)
-            self._others[key] = pretrained_jobs(self.namer, name, revision, corpus, normalizing)
+            self._others[key] = pretrained_jobs(self.namer, model, corpus, normalizing)
         return self._others[key]
 
     def input_of(self, job: Job, role: str) -> Job:
@@ -113,12 +117,18 @@ class Jobs:
         """The modules that a job which loads these runs imports by name."""
         return sorted({root for run in runs for root in run.roots if root.startswith("models.")})
 
+    def bases_of(self, inputs: Mapping[str, Job]) -> dict[str, Job]:
+        """A LoRA run holds only its adapter, so a job that loads one needs the pretrained model too."""
+        with_lora = {role: job for role, job in inputs.items() if job.is_run and job.arguments["model"]["lora"]}
+        return {f"base/{role}": self.input_of(job, "pretrained") for role, job in with_lora.items()}
+
     def measure(self, module: ModuleType, run: Job, settings: Section, **inputs: Job) -> Job:
         """`module` is one of `exposure_bias.measures`. Unless other inputs are given, it gets the run's corpus."""
         name = module.__name__.rpartition(".")[2]
         stem = f"measures/{name}-{Path(run.folder).name.rpartition('-')[0]}"
         inputs = {"run": run, **(inputs or {"corpus": self.input_of(run, "corpus")})}
         decoders = self.decoder_code(*inputs.values())
+        inputs |= self.bases_of(inputs)
         return self.namer.add(f"measures.{name}", stem, f"{name} {run.title}", settings, inputs, more_code=decoders)
 
     def evaluate(self, run: Job) -> Job:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from exposure_bias.data.settings import CorpusSettings, Normalizing, Origin
 from exposure_bias.errors import UserError
 from exposure_bias.files import sha256
-from exposure_bias.models.settings import Pretrained
+from exposure_bias.models.settings import ModelSettings, Pretrained, Prompting
 from exposure_bias.settings import Section
 from exposure_bias.store.plan import Job
 from exposure_bias.study import data
@@ -20,13 +20,18 @@ class PretrainedJobs(NamedTuple):
 
 
 def pretrained_jobs(
-    namer: Namer, name: str, revision: str | None, corpus: CorpusSettings, normalizing: Normalizing
+    namer: Namer, settings: ModelSettings, corpus: CorpusSettings, normalizing: Normalizing
 ) -> PretrainedJobs:
-    origin, folder = _origin(name), str(Path(name).expanduser())
-    settings = Pretrained(source=origin, revision=revision if origin.name else None, fetch_from=origin.name or folder)
-    model = namer.add("jobs.pretrained", "data/pretrained", "pretrained", settings, {}, sources=origin.checksums())
+    origin = _origin(name := str(settings.pretrained))
+    fetching = Pretrained(
+        source=origin,
+        revision=settings.revision if origin.name else None,
+        for_pairs=True if corpus.task == "pairs" else None,
+        fetch_from=origin.name or str(Path(name).expanduser()),
+    )
+    model = namer.add("jobs.pretrained", "data/pretrained", "pretrained", fetching, {}, sources=origin.checksums())
     inputs = {"subset": data.subset_job(namer, corpus, as_written=True), "pretrained": model}
-    tokens = namer.add("jobs.tokenize", "data/tokens", "tokenize", Section(), inputs)
+    tokens = namer.add("jobs.tokenize", "data/tokens", "tokenize", settings.part(Prompting), inputs)
     raw = namer.add("jobs.embeddings", "data/embeddings", "embeddings", Section(), {"pretrained": model})
     vectors = namer.add("jobs.normalize", "data/vectors", "vectors", normalizing, {"corpus": tokens, "raw": raw})
     return PretrainedJobs(model, tokens, vectors)

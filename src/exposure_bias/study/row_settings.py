@@ -15,13 +15,14 @@ from exposure_bias.training.settings import TrainingSection, TrainingSettings
 
 # Defaults that replace the usual ones, which would wreck a pretrained model and do not suit Adagrad.
 FINE_TUNING = {"learning_rate": 5e-5, "batch_size": 8, "average": 0.0, "weight_decay": 0.0}
+LORA = {"learning_rate": 0.0003}
 ADAGRAD = {"learning_rate": 0.05, "weight_decay": 0.0}
 
 _USED = {
     "gru": {"hidden", "layers", "code", "tied", "embeddings", "embedding_scale"},
     "lstm": {"hidden", "layers", "tied", "initialization"},
     "transformer": {"hidden", "layers", "heads", "feed_forward", "tied"},
-    "pretrained": {"pretrained", "revision"},
+    "pretrained": {"pretrained", "revision", "lora", "prompt"},
 }
 _FOR_DECODING = ("valid_beam", "valid_length_penalty")
 
@@ -64,10 +65,14 @@ class RowSettings(Section):
         if changes.get("pretrained"):
             changes = {"kind": "transformer", "revision": None} | changes
         if changes.get("kind") in ("gru", "lstm"):
-            unused = ("pretrained", "heads", "feed_forward", *["layers"] * (changes["kind"] == "gru"))
+            unused = ("pretrained", "lora", "prompt", "heads", "feed_forward", *["layers"] * (changes["kind"] == "gru"))
             changes = dict.fromkeys(unused) | changes
         model = self.model.overridden(changes)
         used = model.model_dump(include={"kind", "dropout", *_USED["pretrained" if model.pretrained else model.kind]})
+        if not (row.is_trained and model.pretrained):
+            used.pop("lora", None)
+        if not self.decodes(row):
+            used.pop("prompt", None)
         return ModelSettings.model_validate(used | ({"layers": model.depth} if model.kind == "lstm" else {}))
 
     def training_of(self, row: Row) -> TrainingSettings:
@@ -78,6 +83,7 @@ class RowSettings(Section):
         defaults = (ADAGRAD if given.get("optimizer") == "adagrad" else {}) | (
             FINE_TUNING if self.model_of(row).pretrained else {}
         )
+        defaults |= LORA if self.model_of(row).lora else {}
         training = TrainingSettings.model_validate(
             defaults | ({"criterion": "bleu"} if row.has_raw_scores else {}) | given
         )
@@ -111,7 +117,9 @@ class RowSettings(Section):
             if given := self.overrides(row, section):
                 usual = of(plain).model_dump()
                 found |= {
-                    f"{section}.{name}": value for name, value in of(row) if name in given and value != usual[name]
+                    f"{section}.{name}": value
+                    for name, value in of(row).model_dump().items()
+                    if name in given and value != usual[name]
                 }
         hidden = ("corpus.address", "corpus.extra_tests")  # paths are no part of a report
         shown = {name: value for name, value in found.items() if name not in hidden}

@@ -122,7 +122,9 @@ class Row(Section):
         for key, value in changes.items():
             section, _, name = key.partition(".")
             if name and section in SECTIONS:
-                content[section] = (content.get(section) or {}) | {name: value}
+                name, _, inner = name.partition(".")  # as in model.lora.rank
+                given = content.get(section) or {}
+                content[section] = given | {name: (given.get(name) or {}) | {inner: value} if inner else value}
             else:
                 content[key] = value
         return Row.model_validate(content)

@@ -73,6 +73,12 @@ class Study(Jobs):
         inputs = self._numbers(rows) | {"corpus": self.materials(described)["corpus"]}
         if vectors := [jobs["vectors"] for jobs in map(self.materials, alike) if "vectors" in jobs]:
             inputs["vectors"] = vectors[0]
+        corpora = [
+            self.materials(row)["corpus"] for row in rows.values() if given.corpus_of(row) == given.corpus_of(described)
+        ]
+        inputs["corpus/shown"] = max(
+            [inputs["corpus"], *corpora], key=lambda job: job.kind == "tokenize"
+        )  # has no <unk>
         latent = any(row.latent for row in rows.values())
         settings = table1.Settings(
             listing=self.listing(rows),
@@ -131,7 +137,12 @@ class Study(Jobs):
         rows, truth = self._judged_by(judge, "oracle.teacher", section.rows)
         made_from, code = {"run": truth, "corpus": self.input_of(truth, "corpus")}, self.decoder_code(truth)
         corpus = self.namer.add(
-            "jobs.oracle_corpus", "data/oracle", "oracle corpus", Section(), made_from, more_code=code
+            "jobs.oracle_corpus",
+            "data/oracle",
+            "oracle corpus",
+            Section(),
+            made_from | self.bases_of(made_from),
+            more_code=code,
         )
         inputs = self.runs(rows, corpus, exposure=lambda run: self.measure(exposure, run, measuring, oracle=truth))
         return oracle.Settings(listing=self.listing(rows), measuring=measuring, teacher=judge.label), inputs

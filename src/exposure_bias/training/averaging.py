@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+
+from exposure_bias.models.sentence import SentenceModel
 
 
 class WeightAverage:
@@ -13,9 +15,11 @@ class WeightAverage:
     With a decay of 0 that is the latest weights, and nothing is stored.
     """
 
-    def __init__(self, model: nn.Module, decay: float):
-        self.decay = decay
-        self.weights: list[Tensor] = list(model.parameters()) if decay else []
+    def __init__(self, model: SentenceModel, decay: float):
+        self.decay, stored = decay, model.to_store()
+        self.weights: list[Tensor] = (
+            [value for name, value in model.named_parameters() if name in stored] if decay else []
+        )
         self.values = [weight.detach().clone() for weight in self.weights]
 
     @torch.no_grad()

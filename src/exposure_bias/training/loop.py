@@ -52,14 +52,22 @@ class History:
 
 
 def update(task: SentenceTask, indices: Ids, step: int, epoch: float, seed: int, clip: float) -> Loss:
-    """One whole training step. It leaves every result on the device."""
+    """One whole training step. Its batch is cut into `accumulate` parts. It leaves every result on the device."""
     randomness.seed_torch(seed, "method", step, next(task.model.parameters()).device)
     task.model.zero_grad()
-    loss = task.loss(indices, step, epoch)
-    loss.total.backward()
+    total: Tensor | float = 0
+    counters: dict[str, tuple[Tensor | float, Tensor | float]] = {}
+    size = math.ceil(len(indices) / task.settings.accumulate)
+    for first in range(0, len(indices), size):
+        loss = task.loss(indices[first : first + size], step, epoch, first)
+        loss.total.backward()
+        total = total + loss.total.detach() if first else loss.total.detach()
+        for name, (above, below) in loss.counters.items():
+            before = counters.get(name)
+            pair = _detached(above), _detached(below)
+            counters[name] = (before[0] + pair[0], before[1] + pair[1]) if before else pair
     norm = optimizers.clipped_step(task.optimizer, 1 if task.method.clips_summed_gradient else len(indices), clip)
-    counters = {name: (_detached(above), _detached(below)) for name, (above, below) in loss.counters.items()}
-    return Loss(loss.total.detach() + 0 * norm, counters)  # a NaN in the gradient shows in the loss
+    return Loss(total + 0 * norm, counters)  # a NaN in the gradient shows in the loss
 
 
 def _detached(value: Tensor | float) -> Tensor | float:
@@ -73,7 +81,7 @@ def train(task: SentenceTask, settings: LoopSettings, seed: int, saving: Saving,
     """
     average, rates = WeightAverage(task.model, settings.average), [group["lr"] for group in task.optimizer.param_groups]
     history, best = _restore(task, average, saving.path)
-    size, steps = settings.batch_size, math.ceil(len(task.lengths) / settings.batch_size)
+    size, steps = settings.step_size, math.ceil(len(task.lengths) / settings.step_size)
     evaluations, total = min(settings.evaluations_per_epoch, steps), settings.total_steps(steps)
     progress = Progress(steps, steps / evaluations, settings.patience, total)
     saved = time.monotonic()
@@ -102,7 +110,7 @@ def train(task: SentenceTask, settings: LoopSettings, seed: int, saving: Saving,
                     point = _evaluate(task, history, steps, title)
                     if not best or task.criterion.error(point) < task.criterion.error(history.curve[history.best]):
                         history.best = len(history.curve) - 1
-                        best = {name: value.to("cpu", copy=True) for name, value in task.model.state_dict().items()}
+                        best = {name: value.to("cpu", copy=True) for name, value in task.model.to_store().items()}
                 progress.show(history.step, history.stale, point)
                 live.add(history.step, point)
                 devices.release_memory()
@@ -130,7 +138,7 @@ def untrained(task: SentenceTask, title: str) -> History:
 def _save(
     task: SentenceTask, average: WeightAverage, history: History, best: dict[str, Tensor], saving: Saving
 ) -> None:
-    state = {"model": task.model.state_dict(), "optimizer": task.optimizer.state_dict()["state"]}
+    state = {"model": task.model.to_store(), "optimizer": task.optimizer.state_dict()["state"]}
     checkpoints.save(saving.path, {**state, "average": average.values, "best": best, "history": asdict(history)})
     saving.done()
 

@@ -36,11 +36,12 @@ class SentenceTask:
         self.settings, self.surroundings = settings, surroundings
         self.optimizer = optimizers.for_model(model, model.decoder.output, settings)
 
-    def loss(self, indices: Ids, step: int, epoch: float) -> Loss:
+    def loss(self, indices: Ids, step: int, epoch: float, first: int = 0) -> Loss:
+        """`first` sentences of the same step come before these."""
         phase = self.method.optimizer_phase
         if epoch == int(epoch) and phase(int(epoch)) != (phase(int(epoch) - 1) if epoch else 0):
             optimizers.forget(self.optimizer)
-        made = self.step_of(Batch.of(self.train, indices, self.model.device), step, epoch)
+        made = self.step_of(Batch.of(self.train, indices, self.model.device), step, epoch, first)
         loss = self.method.loss(made)
         if taken := sorted({*_COLUMNS, self.criterion.column} & loss.counters.keys()):
             raise UserError(f"A counter cannot be named {taken[0]}, as the training curve has that column already.")
@@ -48,13 +49,13 @@ class SentenceTask:
             own_parameters.warn_of_untrained(loss.total, self.model)
         return Loss(loss.total + made.kl.sum(), loss.counters)
 
-    def step_of(self, batch: Batch, step: int, epoch: float) -> Step:
-        shape = len(batch), self.model.z_size
-        noise = randomness.normal(randomness.stream(self.seed, "z", step), shape, self.model.device)
+    def step_of(self, batch: Batch, step: int, epoch: float, first: int = 0) -> Step:
+        shape = first + len(batch), self.model.z_size
+        noise = randomness.normal(randomness.stream(self.seed, "z", step), shape, self.model.device)[first:]
         z, kl = self.model.infer(batch, noise, self.settings.free_bits)
         if epoch < self.settings.kl_warmup:
             kl = kl * (epoch / self.settings.kl_warmup)
-        self.model.decoder.seed_dropout(randomness.number(self.seed, "dropout", step))
+        self.model.decoder.seed_dropout(randomness.number(self.seed, "dropout", step) ^ first << 20)
         return Step(batch, self.model.decoder, Given(z, batch.inputs), self.reward, kl, self.surroundings, step, epoch)
 
     def evaluate(self) -> dict[str, float]:

@@ -23,6 +23,7 @@ from exposure_bias.store.plan import Hardware
 
 class LoopSettings(Section):
     batch_size: Count = 64
+    accumulate: Annotated[Count, Field(le=10_000)] = 1  # batches that make one step
     clip: Positive = 5.0
     evaluations_per_epoch: Count = 3
     patience: Count | None = 3  # null trains for all of `max_epochs`
@@ -31,6 +32,10 @@ class LoopSettings(Section):
     schedule: Literal["constant", "plateau", "cosine"] = "constant"
     warmup_steps: Annotated[int, Field(ge=0)] = 0
     average: Annotated[Share, BeforeValidator(lambda decay: 0 if decay is None else decay)] = 0.997
+
+    @property
+    def step_size(self) -> int:
+        return self.batch_size * self.accumulate
 
     def total_steps(self, steps_per_epoch: int) -> int:
         return min(self.max_epochs * steps_per_epoch, self.max_steps or sys.maxsize)

@@ -30,6 +30,7 @@ _REASONS = {
     "duplicate": "duplicates",
     "empty": "one side is empty",
     "held_out": "taken out of training, since they are also in a validation or test set",
+    "cut_off": "longer than the model can read",
     "not_drawn": "not drawn for the subset",
 }
 
