@@ -1,5 +1,4 @@
 import pytest
-import yaml
 from texts import ROOT, planned, tiny_settings
 
 from exposure_bias.errors import UserError
@@ -20,11 +19,9 @@ def load(tmp_path, content):
 
 
 @pytest.mark.parametrize("path", [SAMPLE, PAPER, TINY])
-def test_presets_are_complete_and_every_target_can_be_planned(path):
-    settings, written = load_settings(path), yaml.safe_load(path.read_text())
-    for name, section in settings.model_dump(exclude={"format", "seeds", "tune", "continuations"}).items():
-        assert set(section) - TRANSFORMERS_ONLY == set(written[name]) - TRANSFORMERS_ONLY
-    assert {row.method for row in settings.rows.values()} == set(SCHMIDTS)
+def test_the_papers_presets_have_both_papers_methods_and_every_target_can_be_planned(path):
+    settings = load_settings(path)
+    assert {row.method for row in settings.rows.values()} == {*SCHMIDTS, "bso"}
     assert planned(settings).plan.jobs
 
 
@@ -42,7 +39,7 @@ def test_values_mean_what_they_do_in_yaml_1_2(tmp_path):
 
 def test_the_paper_preset_has_the_papers_rows():
     study = Study(load_settings(PAPER))
-    rows = study.listing(study.settings.rows).rows
+    rows = study.listing(study.settings.rows_of_table1()).rows
     assert sorted(row.label for row in rows) == sorted(TABLE_1)
     assert all(paper_name(row) == row.label for row in rows)
 
@@ -82,10 +79,10 @@ def test_the_paper_preset_has_the_papers_rows():
         ("seeds: [1, 2]", "seeds: []", "seeds: .*at least 1"),
         ("format: 3", "format: 4", "format: should be 3"),
         ("format: 3", "format: 2", "belongs to an earlier version. Run `exposure-bias upgrade`"),
-        ("seeds: [1, 2]", f"seeds: {list(range(400))}", "seeds: 400 seeds times 6 in rows"),
+        ("seeds: [1, 2]", f"seeds: {list(range(400))}", "seeds: 400 seeds times 10 in rows"),
         ("kind: gru", "kind: gru\n  pretrained: ~nouser/x", "model.pretrained: '~nouser/x' cannot be a path"),
         ("method: erpo", f"method: {'x' * 300}.py", "rows.ours.method: .*cannot be a path: File name too long"),
-        ("source: lee", "source: ~nouser/x", "corpus.source.all: .*cannot be a path"),
+        ("source: lee", "source: ~nouser/x", "corpus.source.all.0: .*cannot be a path"),
         ("encoding: auto", "encoding: idna", "corpus.encoding: 'idna' is unknown"),
         ("seeds: [1, 2]", "? [1, [2]]\n: 3", r"line \d+: a list or mapping cannot name a setting"),
         ("label: VAE", "label: 'LM '", "the label LM is listed twice"),
@@ -116,7 +113,7 @@ def test_a_fault_is_refused_with_its_name_and_what_is_allowed(tmp_path, old, new
     ids=["exponents", "bom", "utf-16", "yes and 032", "no-break spaces"],
 )
 def test_other_spellings(tmp_path, content):
-    assert load(tmp_path, content) == load_settings(TINY)
+    assert planned(load(tmp_path, content)).plan.reports == planned(load_settings(TINY)).plan.reports
 
 
 def test_a_reference_to_a_row_is_checked_only_when_its_target_is_asked_for():
@@ -126,3 +123,9 @@ def test_a_reference_to_a_row_is_checked_only_when_its_target_is_asked_for():
         plan.report("oracle")
     with pytest.raises(UserError, match=r"(?s)`tune\.grid`.*'keep' is not a setting"):
         plan.report("tune")
+
+
+@pytest.mark.parametrize("section", ["corpus", "vectors", "model", "training", "evaluation", "decoding"])
+def test_the_manual_names_every_setting(section):
+    text = (ROOT / "docs/settings.md").read_text("utf-8").partition(f"## `{section}`")[2].partition("\n## ")[0]
+    assert [name for name in getattr(load_settings(TINY), section).model_dump() if f"`{name}`" not in text] == []

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from exposure_bias.api import Score, TextModel, load
+    from exposure_bias.comparing.scores import compare
     from exposure_bias.errors import UserError
     from exposure_bias.methods.base import Method, Teacher
     from exposure_bias.methods.loss import Loss
@@ -23,6 +24,7 @@ __all__ = [
     "TextModel",
     "Turn",
     "UserError",
+    "compare",
     "load",
 ]
 
@@ -35,6 +37,7 @@ _HOMES = {
     "Step": "methods.step",
     "Turn": "search.sampling",
     "UserError": "errors",
+    "compare": "comparing.scores",
 }
 
 

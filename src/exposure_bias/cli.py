@@ -59,6 +59,7 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
 
     _add_project_commands(command)
     _add_model_commands(command)
+    _add_compare_command(command)
     _add_speed_commands(command)
 
     add = command("job", "run a single job of the last workflow; the workflow's rules call this", _job)
@@ -111,6 +112,8 @@ def _add_project_commands(command: AddCommand) -> None:
         nargs="*",
         help="the keys or labels of the rows to keep (default: all rows), and a run's folder to choose among several",
     )
+
+    command("use-best", "write each row's best point of `tune` into params.yaml", lambda _: project.use_best())
 
     command("upgrade", "update a project that an earlier version made, and keep its runs", lambda _: project.upgrade())
 
@@ -172,6 +175,25 @@ def _add_model_commands(command: AddCommand) -> None:
     add("model", help="a row's key or label, or the folder of a run")
     add("folder", type=Path, help="where to write it, which must be new or empty")
     add("--run-seed", type=int, help="use the run that was trained with this seed (default: the first seed)")
+
+
+def _add_compare_command(command: AddCommand) -> None:
+    add = command("compare", "give verdicts on outputs or scores from any toolkit; it needs no project", _compare)
+    add(
+        "files",
+        nargs="+",
+        help="a table with the columns row, seed, item and value; or the systems, each as a file of outputs or as "
+        "NAME=FILES with a file for each seed, such as base=base.*.txt or base=a.txt,b.txt",
+    )
+    add("-r", "--references", action="append", metavar="FILE", help="the outputs' references; repeat it for several")
+    add("--baseline", help="the row or system that the others are compared with (default: the first)")
+    add("--effect", type=float, help="the least difference that matters (default: 0.5 for BLEU and chrF)")
+    add("--output", type=Path, metavar="FOLDER", help="also write compare.md, .csv, .pdf and LaTeX tables there")
+    add("--higher-is-better", action="store_true", help="for a table of scores (default: lower is better)")
+    add("--language", default="en", help="that of the references, which picks BLEU's tokeniser (default: en)")
+    add("--lowercase", action="store_true", help="ignore case")
+    add("--tokenized", action="store_true", help="the files are tokenised, and BLEU leaves them so")
+    add("--no-alignment-check", dest="check_alignment", action="store_false", help="accept files that look shifted")
 
 
 def _add_speed_commands(command: AddCommand) -> None:
@@ -278,6 +300,12 @@ def _convert(options: Options) -> None:
 
     convert(open_model(options.model, options.run_seed, Path(), devices.choose("cpu"), True).trained, options.folder)
     print(f"Wrote {options.folder}.")
+
+
+def _compare(options: Options) -> None:
+    from exposure_bias.comparing import command
+
+    print(command.run(command.Options(**{name: value for name, value in vars(options).items() if name != "act"})))
 
 
 def _bench(options: Options) -> None:

@@ -83,7 +83,8 @@ def test_a_ready_made_split_is_kept(tmp_path):
         "valid": ["the item1 rose", "the item2 rose"],
         "test": ["the <unk> of N item0 rose 0", "the item3 rose", "the item3 rose", "the item4"],
     }
-    corpus = prepare(tmp_path, source={name: write(tmp_path / name, lines) for name, lines in parts.items()})
+    source = {name: write(tmp_path / name, lines) for name, lines in parts.items()}
+    corpus = prepare(tmp_path, source=source, overlap="keep")
     assert {k: sorted(v) for k, v in text_of(corpus).items()} == {
         name: sorted(line.strip().lower() for line in lines) for name, lines in parts.items()
     }

@@ -1,22 +1,20 @@
-import math
 from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from reference import CPU, fit, next_word, random_model
+from scipy import stats
 
 from exposure_bias.data.vocabulary import END
-from exposure_bias.estimators.continuations import continued, judged
+from exposure_bias.estimators.continuations import continued, judged, scored
 from exposure_bias.estimators.oracle import Errors
 from exposure_bias.estimators.repetition import distinct_shares, repetition
 from exposure_bias.kernels.output import Output
 from exposure_bias.reports.parts import differences, fairness
 from exposure_bias.reports.parts.listing import ShownRow
 from exposure_bias.reports.parts.scores import Score, excess_by_prompt, perplexity_by_prompt
-from exposure_bias.reports.parts.statistics import t_interval
 from exposure_bias.search.settings import Strategy
 
 
@@ -53,10 +51,10 @@ def test_the_two_symbol_control(decoder, expected):
     torch.manual_seed(0)
     oracle, model = model_of([[0.5, 0.5], [0.5, 0.5]]), model_of([[0.49, 0.51], [0.3, 0.7]])
     prompts, errors = [[1], [2]] * 3000, Errors.between(oracle, model, 1, 0)
-    real = judged(errors, prompts, continued(oracle, prompts, 20, Strategy()))
-    own = judged(errors, prompts, continued(model, prompts, 20, Strategy.model_validate(decoder)))
-    excess = t_interval(excess_by_prompt(own["by_prompt"]["error"], real["by_prompt"]["error"]), level=0.999)
-    assert excess.low < expected < excess.high < excess.low + 4
+    real = scored(errors, prompts, continued(oracle, prompts, 20, Strategy()), 20)
+    own = judged(scored(errors, prompts, continued(model, prompts, 20, Strategy.model_validate(decoder)), 20), real)
+    excess = excess_by_prompt(own["by_prompt"]["own"], own["by_prompt"]["real"])
+    assert abs(np.mean(excess) - expected) < 3.3 * stats.sem(excess) < 2
     assert np.mean(perplexity_by_prompt(own["by_prompt"]["oracle_nll"])) == pytest.approx(2)
     assert np.mean(own["by_position"]) == pytest.approx(np.mean(own["by_prompt"]["error"]))
 
@@ -66,12 +64,25 @@ def test_a_planted_loop():
     loop = model_of([[0, 1.0, 0], [0, 0, 1.0], [1.0, 0, 0]])
     texts = continued(loop, [[3], [1]], 12, Strategy(beam=2))
     assert texts[0] == [1, 2, 3] * 4
-    result = judged(Errors.between(loop, loop, 1, 0), [[3], [1]], texts)["by_prompt"]
+    own = scored(Errors.between(loop, loop, 1, 0), [[3], [1]], texts, 12)
+    result = judged(own, own)["by_prompt"]
     assert result["repetition"] == pytest.approx([1 - 3 / 9] * 2)
     assert np.mean(result["distinct_2"]) == pytest.approx(3 / 22)
     assert excess_by_prompt(result["error"], result["error"]) is None
     assert repetition(range(50)) == 0
     assert distinct_shares([[1, 2], [2, 3]], 1) == [0.75, 0.75]
+
+
+def test_which_positions_count():
+    """The model errs only after the word 2, by `error`. The real text has that word at every other position."""
+    oracle, model = model_of([[0.5, 0.5], [0.5, 0.5]]), model_of([[0.5, 0.5], [0.2, 0.8]])
+    errors, prompts, error = Errors.between(oracle, model, 1, 0), [[2, 1]] * 2, stats.entropy([1, 1], [1, 4])
+    real = scored(errors, prompts, [[2, 1] * 5] * 2, 10)
+    own = scored(errors, prompts, [[1, 1, 2, 2, 2, 2, 2, 2, 2, 2], [2, 2]], 10)  # one loops, and one ends
+    for with_prompt in (False, True):
+        found = {name: np.array(values) for name, values in judged(own, real, with_prompt)["by_prompt"].items()}
+        counts = [found[name] / error - with_prompt for name in ("own", "real", "own_before_loop", "real_before_loop")]
+        assert np.array(counts) == pytest.approx(np.array([[7, 2], [5, 1], [0, 2], [1, 1]]), abs=1e-3)
 
 
 @torch.no_grad()
@@ -93,32 +104,34 @@ def test_the_interval_of_an_excess_over_prompts_covers_95_times_in_100():
     for _ in range(1500):
         difficulty = generator.gamma(4, size=100)
         real, own = difficulty * generator.gamma(8, size=100), 1.5 * difficulty * generator.gamma(8, size=100)
-        _, low, high = t_interval(excess_by_prompt(own.tolist(), real.tolist()))
+        low, high = stats.ttest_1samp(excess_by_prompt(own.tolist(), real.tolist()), 0).confidence_interval()
         covered.append(low < 50 < high)
     assert np.mean(covered) == pytest.approx(0.95, abs=0.02)
 
 
-@pytest.mark.parametrize(
-    ("seeds", "method", "over"),
-    [([1, 2, 3], "erpo", "seeds"), ([1], "erpo", "prompts"), ([1, 2, 3], "none", "prompts")],
-)
-@pytest.mark.parametrize(("better", "reading"), [("lower", "better"), ("higher", "worse"), (None, "lower")])
-def test_a_text_measure_is_paired_with_its_baseline(monkeypatch, seeds, method, over, better, reading):
-    rows = [ShownRow(key="lm", label="LM"), ShownRow(key="new", label="NEW", method=method, baseline="lm")]
+@pytest.mark.parametrize("method", ["erpo", "none"])
+def test_a_text_measure_is_paired_with_its_baseline_and_untrained_rows_have_no_seeds(monkeypatch, method):
+    rows = [
+        ShownRow(key="lm", label="LM", method=method),
+        ShownRow(key="new", label="NEW", method=method, baseline="lm"),
+    ]
+    seeds = [1, 2, 3]
     runs = SimpleNamespace(rows=rows, seeds=[1, 2, 3], tokenizers={"lm": "a", "new": "a"})
     monkeypatch.setattr(fairness, "standing", lambda *_: fairness.Standing(False, ""))
     values = np.random.default_rng(0).normal(size=(2, len(seeds), 30)) - np.array([0, 3])[:, None, None]
     values[1] += np.linspace(0, 0.5, len(seeds))[:, None]  # the luck of training
     scores = [
-        Score(row.key, seed, "greedy", "own", better, each.mean(), each.tolist())
+        Score(row.key, seed, "greedy", "own", "higher", each.mean(), each.tolist())
         for row, of_row in zip(rows, values, strict=True)
         for seed, each in zip(seeds, of_row, strict=True)
     ]
     [line] = differences.paired(runs, scores, "continuations").to_dict("records")
-    gaps = pd.Series((values[1] - values[0]).mean(1 if over == "seeds" else 0))
-    half = {3: 4.3027, 30: 2.0452}[len(gaps)] * gaps.std() / math.sqrt(len(gaps))
-    assert (line["low"], line["high"]) == pytest.approx((gaps.mean() - half, gaps.mean() + half), rel=1e-4)
-    assert (line["interval_over"], line["reading"]) == (over, reading)
+    gaps = values[1] - values[0]
+    if method == "none":
+        assert (line["low"], line["high"]) == pytest.approx(tuple(stats.ttest_1samp(gaps[0], 0).confidence_interval()))
+    else:
+        assert line["low"] <= stats.ttest_1samp(gaps.mean(1), 0).confidence_interval().low < line["mean"]
+    assert line["reading"] == "worse"
 
     runs.tokenizers["new"] = "b"
     assert differences.paired(runs, scores, "continuations").empty
@@ -134,4 +147,4 @@ def test_seeds_that_agree_on_one_copied_sample_give_no_verdict(monkeypatch):
     ]
     runs = SimpleNamespace(rows=rows, seeds=[1, 2, 3], tokenizers={"lm": "a", "new": "a"})
     [line] = differences.paired(runs, scores, "generation").to_dict("records")
-    assert (line["reading"], line["interval_over"]) == ("cannot tell", "samples")
+    assert line["reading"] == "cannot tell"

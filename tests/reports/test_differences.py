@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from exposure_bias.reports.parts import differences
+from exposure_bias.reports.parts import differences, forest
 from exposure_bias.reports.parts.listing import ShownRow
 
 
@@ -37,7 +37,8 @@ def test_importance_weighting_decides_only_where_one_of_the_two_rows_is_latent()
 def test_a_few_far_rows_are_written_out_and_do_not_flatten_the_forest_plot(means, off_the_scale, width):
     lines = pd.DataFrame({"label": list("ABCDEFGH"[: len(means)]), "baseline": "LM", "reading": "worse", "mean": means})
     lines = lines.assign(low=lines["mean"] - width, high=lines["mean"] + width)
-    (axes,) = differences.forest(lines).axes
+    lines = lines.assign(measure="test_nll", decoder="", effect=0.1, p=0.01)
+    (axes,) = forest.figure(lines).axes
     assert [text.get_text().split()[3] for text in axes.texts] == off_the_scale
     left, right = axes.get_xlim()
     assert [f"{mean:.2f}" for mean in means if not left <= mean <= right] == off_the_scale

@@ -178,4 +178,4 @@ def test_bso_as_its_authors_trained_it(fresh):
     # Every step is clipped, and so adds 1. The beam grows at epoch 2, and not again.
     expected = [1, 2, 1, 2, 3] if fresh else [1, 2, 3, 4, 5]
     assert [summed_squares(epoch) for epoch in (0, 1, 2, 2.5, 4)] == pytest.approx(expected, rel=1e-3)
-    assert task.averages_gradient != fresh
+    assert task.method.clips_summed_gradient == fresh

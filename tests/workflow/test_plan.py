@@ -123,7 +123,7 @@ for roots in json.loads(sys.argv[1]):
     for roots, names in zip(lists, imported(program, json.dumps(lists)), strict=True):
         ours = {name.removeprefix("exposure_bias.") for name in names if name.startswith("exposure_bias.")}
         listed = {name for name in digests.our_modules(list(roots)) if "." in name}
-        assert listed <= ours
+        assert listed - ours <= {"data.layout", "data.segments"}  # which only tokenising imports
         # What is left out is plumbing, or serves these modules only as an annotation.
         files = {name: digests.PACKAGE / f"{name.replace('.', '/')}.py" for name in ours - listed}
         assert {name for name, file in files.items() if not digests._is_plumbing(file)} <= ONLY_ANNOTATIONS

@@ -5,7 +5,6 @@ import re
 
 import pytest
 from projects import DROP, LM, ORDERING
-from scipy import stats
 from texts import ROOT
 
 from exposure_bias.store import dvc
@@ -33,10 +32,6 @@ def test_every_report_is_written_and_dvc_would_see_every_file(scratch, monkeypat
     assert (scratch.csv("oracle.csv")[["oracle_error", "own_error"]] > 0).all(axis=None)
     assert not [column for column in scratch.csv("tune.csv") if "test" in column]
     by_sentence = scratch.csv("sentences.csv").drop(columns="text")
-    gaps = by_sentence.filter(like="ours_seed").mean(axis=1) - by_sentence.filter(like="vae_seed").mean(axis=1)
-    line = scratch.csv("comparisons.csv").query("row == 'ours' and measure == 'test_nll'")
-    expected = stats.ttest_1samp(gaps, 0).confidence_interval()
-    assert [line["sentences_low"].item(), line["sentences_high"].item()] == pytest.approx(list(expected), abs=1e-5)
     assert len(scratch.csv("samples.csv")) == 3 * 2 * 5  # rows, seeds, samples
     assert by_sentence.mean().tolist() == pytest.approx(scratch.csv("runs.csv")["test_nll"].tolist())
 
@@ -54,5 +49,5 @@ def test_tuning_with_one_seed(scratch, caplog):
     tuning = scratch.csv("tune.csv")
     best = tuning.loc[tuning["valid_nll"].idxmin(), "keep"]
     assert f"drop: {{label: DROP, method: word_dropout, latent: false, keep: {best}}}" in caplog.text
-    assert "no interval exists" in scratch.read("comparisons.md")
+    assert "two models, and not two methods" in scratch.read("comparisons.md")
     assert "alpha" not in caplog.text  # no row has one

@@ -109,7 +109,7 @@ def test_a_path_field_is_an_input_by_its_content(scratch):
         ("measures/evaluate.py", "value.nll.mean()", "(value.nll + 0).mean()", {"evaluate", "average"}),
         ("methods/word_dropout.py", "coins(self.keep)", "coins(self.keep + 0)", {"DROP,", "evaluate", "average"}),
         ("models/sentence.py", "** 0.5", "** 0.1", {"LM,", "DROP,", "evaluate", "average"}),
-        ("models/settings.py", "self.layers or 2", "self.layers or 6", {"LM,", "DROP,", "evaluate", "average"}),
+        ("models/settings.py", "self.heads or 4", "self.heads or 6", {"LM,", "DROP,", "evaluate", "average"}),
     ],
 )
 def test_an_edit_of_our_code_renames_what_it_affects(scratch, file, old, new, renamed):
@@ -125,7 +125,7 @@ def test_an_edit_of_our_code_renames_what_it_affects(scratch, file, old, new, re
 def test_an_edit_of_the_reader_that_gives_the_same_corpus_trains_nothing(made):
     made.edit_code("data/subset.py", "random.Random(seed)", "random.Random(seed + 0)")
     made.make()
-    assert [job.title for job in made.computed] == ["subset", "average"]
+    assert [job.title for job in made.computed] == ["subset", "vocabulary", "average"]
 
 
 def test_a_release_retrains_only_what_a_raised_revision_covers(made, monkeypatch):

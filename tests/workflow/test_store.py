@@ -79,7 +79,7 @@ def test_keep_accepts_runs_of_other_code_but_not_of_other_data(made, monkeypatch
 
     made.edit_code("data/vocabulary.py", "[:size]", "[:20]")
     most_frequent = Vocabulary.most_frequent
-    monkeypatch.setattr(Vocabulary, "most_frequent", lambda text, size: most_frequent(text, 20))
+    monkeypatch.setattr(Vocabulary, "most_frequent", lambda text, *_: most_frequent(text, 20))
     assert "No run differs only in its code" in made.command("keep")
 
 

@@ -8,6 +8,7 @@ from projects import DROP, LM
 from scipy import stats
 from texts import prepare
 
+import exposure_bias
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.estimators.generation import Judge
 
@@ -17,14 +18,42 @@ def compared(scratch):
     return scratch.csv("comparisons.csv").set_index(["row", "measure"])
 
 
+def test_the_workflow_and_compare_agree(scratch):
+    scratch.set(seeds=[1, 2], rows={"lm": LM, "drop": DROP, "more": DROP | {"label": "MORE", "keep": 0.2}})
+    scratch.make("table1")
+    lines = compared(scratch).xs("test_nll", level="measure")
+    scores = scratch.csv("sentences.csv").drop(columns="text").melt(ignore_index=False).reset_index(names="item")
+    scores[["row", "seed"]] = scores["variable"].str.split("_seed", expand=True)
+    expected = exposure_bias.compare(scores, "lm", effect=0.1)
+    assert lines[["low", "high", "p"]].to_numpy() == pytest.approx(expected[["low", "high", "p"]].to_numpy(), abs=1e-3)
+    assert lines["reading"].tolist() == expected["reading"].tolist()
+
+
+def test_a_loop_withholds_the_excess_and_aroras_protocol_lets_a_text_end(scratch):
+    section = {"oracle": "lm", "prompts": 6, "prompt_tokens": 1, "tokens": 7, "decoders": ["greedy", "ancestral"]}
+    scratch.set(continuations=section)
+    lines = compared(scratch).reset_index().query("source == 'continuations'").set_index(["decoder", "measure"])
+    assert lines.loc["greedy", "error"]["reason"] == "the text of DROP loops"
+    assert "withheld" not in (lines.loc[name]["reading"] for name in [("ancestral", "error"), ("greedy", "repetition")])
+    assert "withheld: it loops" in scratch.read("continuations.md")
+    scratch.set(continuations=section | {"protocol": "arora"})
+    scratch.make("continuations")
+    assert scratch.csv("continuations.csv").query("decoder == 'ancestral'")["length"].max() < 7
+    assert scratch.csv("continuations_positions.csv")["position"].max() == 1 + 7
+    scratch.set(continuations=section | {"protocol": "arora", "oracle": "some/model"})
+    with pytest.raises(exposure_bias.UserError, match="fine-tuned on the corpus"):
+        scratch.make("continuations")
+
+
 def test_a_latent_row_is_read_by_the_tighter_estimate(scratch):
     loose = {"label": "VAE", "method": "likelihood", "latent": True, "training": {"free_bits": 2}}
     scratch.set(seeds=[1, 2], rows={"lm": LM, "vae": loose, "drop": DROP})
     lines = compared(scratch)
     assert lines.loc["vae", "test_nll"]["reading"] == "withheld" != lines.loc["drop", "test_nll"]["reading"]
     nll = scratch.csv("marginal.csv").pivot(index="seed", columns="row", values="importance_nll")
-    low, high = stats.ttest_rel(nll["vae"], nll["lm"]).confidence_interval()
-    assert f"{(low + high) / 2:z.2f} ({low:z.2f} to {high:z.2f})" in scratch.read("comparisons.md")
+    line = lines.loc["vae", "importance_nll"]
+    assert line["mean"] == pytest.approx((nll["vae"] - nll["lm"]).mean())
+    assert f"{line['mean']:z.2f} ({line['low']:z.2f} to {line['high']:z.2f})" in scratch.read("comparisons.md")
     assert lines.loc["vae", "importance_nll"]["reading"] != "withheld"
 
 
@@ -48,7 +77,9 @@ def test_a_run_that_was_cut_off_gets_no_verdict_unless_the_budget_is_the_design(
 def test_another_precision_or_pytorch_is_not_the_method(scratch):
     half = LM | {"label": "HALF", "training": {"precision": "bfloat16"}}
     scratch.rows(lm=LM, drop=DROP, half=half)
-    assert "withheld" not in set(compared(scratch)["reading"])  # a row that sets its precision is about that
+    assert "withheld" not in set(
+        compared(scratch).xs("test_nll", level=1)["reading"]
+    )  # a row that sets its precision is about that
 
     path = scratch.model_of("word_dropout").with_name("job.json")
     record = json.loads(path.read_text())

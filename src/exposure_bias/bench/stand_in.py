@@ -44,7 +44,7 @@ def stand_in() -> Iterator[Counts]:
     """Within this, `DEVICE` holds values, under the settings of a job on a GPU."""
     counts, mode = Counts(), torch.get_deterministic_debug_mode()
     with (
-        patch("exposure_bias.models.gru.Generator", lambda device: torch.Generator()),
+        patch("exposure_bias.models.dropout.Generator", lambda device: torch.Generator()),
         patch("torch.autocast", lambda *arguments, **options: nullcontext()),
         patch("torch.is_autocast_enabled", lambda device_type=None: False),
         patch("torch.optim.adam._device_dtype_check_for_fused"),

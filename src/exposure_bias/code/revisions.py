@@ -6,6 +6,7 @@ Raise one when its results change, as after a correction. That job or method is 
 REVISIONS = {
     "jobs.subset": 2,
     "jobs.vector_file": 2,
+    "measures.continued": 2,
     "measures.generate": 2,
     "measures.marginal": 2,
 }

@@ -7,9 +7,12 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from exposure_bias.data import languages, tokens
 from exposure_bias.data.subwords import Subwords
 from exposure_bias.data.vocabulary import Vocabulary
+from exposure_bias.errors import UserError
 from exposure_bias.files import read_json, write_json
 
 OVERLAPS = ("bleu", "chrf")
@@ -58,23 +61,47 @@ class References:
 
     def scores(self, outputs: list[str], names: Iterable[str] = OVERLAPS) -> dict[str, Any]:
         """Of the outputs for the first lines. Each of `names` comes with its signature, and BLEU with the length."""
-        from sacrebleu.metrics.bleu import BLEU
-        from sacrebleu.metrics.chrf import CHRF
-
-        lines = self.texts[: len(outputs)]
-        if not self.unknown_matches:
-            lines = [[text.replace("<unk>", _UNMATCHED) for text in line] for line in lines]
-        streams: Any = list(zip_longest(*lines))
         found: dict[str, Any] = {}
         for name in names:
-            metric: Any = CHRF(lowercase=self.lowercase)
-            if name == "bleu":
-                metric = BLEU(lowercase=self.lowercase, tokenize=self._tokenizer(), force=True)
-            result = metric.corpus_score(outputs, streams)
+            metric = self.metric(name)
+            result = metric.corpus_score(outputs, self.streams(len(outputs)))
             found |= {name: result.score, f"{name}_signature": str(metric.get_signature())}
             if name == "bleu":
                 found["length_ratio"] = result.ratio
         return found
+
+    def by_sentence(self, outputs: list[str]) -> dict[str, list[float]]:
+        """The jackknife's pseudo-values of each score: their mean is the score, and their spread gives its error.
+
+        sacrebleu has no public way to a sentence's statistics.
+        """
+        found = {}
+        for name in OVERLAPS:
+            metric = self.metric(name)
+            if not (hasattr(metric, "_extract_corpus_statistics") and hasattr(metric, "_compute_score_from_stats")):
+                raise UserError("This version of sacrebleu cannot be used. Install the one in constraints.txt.")
+            each = np.array(metric._extract_corpus_statistics(outputs, self.streams(len(outputs))))
+            totals = np.vstack([each.sum(0), each.sum(0) - each])  # of all sentences, and of all but one
+            results = list(map(metric._compute_score_from_stats, totals.tolist()))
+            for measure, field in ({name: "score"} | ({"length_ratio": "ratio"} if name == "bleu" else {})).items():
+                whole, *without = (getattr(result, field) for result in results)
+                found[measure] = (whole + (len(each) - 1) * (np.mean(without) - np.array(without))).tolist()
+        return found
+
+    def metric(self, name: str) -> Any:
+        from sacrebleu.metrics.bleu import BLEU
+        from sacrebleu.metrics.chrf import CHRF
+
+        if name == "chrf":
+            return CHRF(lowercase=self.lowercase)
+        return BLEU(lowercase=self.lowercase, tokenize=self._tokenizer(), force=True)
+
+    def streams(self, count: int) -> Any:
+        """The references of the first lines, as sacrebleu takes them."""
+        lines = self.texts[:count]
+        if not self.unknown_matches:
+            lines = [[text.replace("<unk>", _UNMATCHED) for text in line] for line in lines]
+        return list(zip_longest(*lines))
 
     def _tokenizer(self) -> str:
         """sacrebleu's own for Japanese and Korean need MeCab, so those languages are scored by character."""

@@ -29,7 +29,7 @@ def run(work: Work, settings: Settings) -> None:
             if (is_first := penalty == settings.length_penalties[0]) or not (beam == 1 or trained.raw):
                 outputs = references.samples(best_outputs(trained, inputs, beam, penalty), corpus.vocabulary)
                 texts = [output["text"] for output in outputs]
-                scores = references.scores(texts)
+                scores = references.scores(texts) | {"by_sentence": references.by_sentence(texts)}
             file = f"beam{beam}{f'-penalty{penalty:g}' * (not is_first)}{f'-{test}' * (test != 'test')}.txt"
             write_text(work.folder / file, "".join(f"{text}\n" for text in texts))
             line = {"test": test, "beam": beam, "length_penalty": penalty, "file": file, "examples": texts[:EXAMPLES]}

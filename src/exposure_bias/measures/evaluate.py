@@ -20,17 +20,19 @@ def run(work: Work, settings: Settings) -> None:
     trained, corpus = subject_of(work)
     splits = corpus.splits | {"train": corpus.splits["train"].first(settings.train_sentences)}
     if trained.raw:  # its scores are no probabilities
-        return _save(work, dict.fromkeys([*map(_column, splits), "kl"]), np.full(len(splits["test"]), np.nan))
+        return _save(work, dict.fromkeys([*map(_column, splits), "kl"]), {"test": np.full(len(splits["test"]), np.nan)})
     bounds = {name: bound(trained.model, sentences, trained.seed) for name, sentences in splits.items()}
     result: dict[str, float | None] = {_column(name): value.nll.mean().item() for name, value in bounds.items()}
-    return _save(work, result | {"kl": bounds["test"].kl.mean().item()}, bounds["test"].nll.numpy())
+    by_sentence = {name: value.nll.numpy() for name, value in bounds.items() if name not in ("train", "valid")}
+    return _save(work, result | {"kl": bounds["test"].kl.mean().item()}, by_sentence)
 
 
 def _column(split: str) -> str:
     return f"{split.replace(EXTRA, 'test_')}_nll"
 
 
-def _save(work: Work, result: dict[str, float | None], by_sentence: NDArray[np.floating]) -> None:
+def _save(work: Work, result: dict[str, float | None], by_sentence: dict[str, NDArray[np.floating]]) -> None:
     write_json(work.folder / "result.json", {"format": 1, **result})
-    with writing(work.folder / "test_nll.npy") as file:
-        np.save(file, by_sentence)
+    for split, values in by_sentence.items():
+        with writing(work.folder / f"{_column(split)}.npy") as file:
+            np.save(file, values)

@@ -1,7 +1,7 @@
 """Choose the prompts from the test text, with their real continuations and the oracle's own."""
 
 import logging
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -18,6 +18,7 @@ class Settings(Section):
     prompts: Annotated[Samples, Field(ge=2)] = 100
     prompt_tokens: Count = 32
     tokens: Annotated[Count, Field(ge=4)] = 128
+    protocol: Literal["arora"] | None = None
 
 
 def run(work: Work, settings: Settings) -> None:
@@ -38,6 +39,6 @@ def run(work: Work, settings: Settings) -> None:
         log.warning("warning: only %d test texts have %d tokens, so there are that many prompts", len(texts), end)
     prompts = [ids[:split] for ids in texts]
     randomness.seed_torch(oracle.seed, "the oracle's continuations", device=oracle.model.device)
-    own = continued(oracle.model, prompts, settings.tokens, Strategy())
+    own = continued(oracle.model, prompts, settings.tokens, Strategy(), can_end=bool(settings.protocol))
     references = {"real": [ids[split:end] for ids in texts], "oracle": own}
     write_json(work.folder / "result.json", {"format": 1, "prompts": prompts, "references": references})

@@ -51,23 +51,24 @@ def remove(content: CommentedMap, key: str) -> Any:
 
 
 def append(content: CommentedMap, key: str, value: Any) -> None:
-    """Add a key at the end, before the comments that follow. What holds no mapping stands on one line."""
-
-    def laid_out(value: Any) -> Any:
-        if isinstance(value, list):
-            value = CommentedSeq(value)
-        elif isinstance(value, dict):
-            value = CommentedMap({name: laid_out(item) for name, item in value.items()})
-            if len(value) > 4 or any(isinstance(item, dict) for item in value.values()):
-                return value
-        else:
-            return value
-        value.fa.set_flow_style()
-        return value
-
+    """Add a key at the end, before the comments that follow."""
     following = _take_comments_after(content, list(content)[-1]) if content else ""
     content[key] = laid_out(value)
     _put_comments_after(content, key, following)
+
+
+def laid_out(value: Any) -> Any:
+    """What holds no mapping stands on one line."""
+    if isinstance(value, list):
+        value = CommentedSeq(value)
+    elif isinstance(value, dict):
+        value = CommentedMap({name: laid_out(item) for name, item in value.items()})
+        if len(value) > 4 or any(isinstance(item, dict) for item in value.values()):
+            return value
+    else:
+        return value
+    value.fa.set_flow_style()
+    return value
 
 
 def _last(holder: Any, key: Any) -> tuple[Any, Any, int]:

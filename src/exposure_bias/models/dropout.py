@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 
 
 class Dropout(nn.Module):
@@ -14,7 +14,7 @@ class Dropout(nn.Module):
     def __init__(self, rate: float):
         super().__init__()
         self.rate = rate
-        self.generator: torch.Generator | None = None  # set for each training step
+        self.generator: Generator | None = None  # set for each training step
 
     @property
     def active(self) -> bool:
@@ -22,7 +22,7 @@ class Dropout(nn.Module):
 
     def seed(self, seed: int, device: torch.device) -> None:
         if self.active:
-            self.generator = torch.Generator(device).manual_seed(seed)
+            self.generator = Generator(device).manual_seed(seed)
 
     def forward(self, values: Tensor) -> Tensor:
         if not self.active:

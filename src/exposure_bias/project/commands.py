@@ -97,6 +97,13 @@ def keep(names: list[str]) -> None:
     print(f"Kept {count} runs. Reports will say so." if count else "No run differs only in its code.")
 
 
+def use_best() -> None:
+    from exposure_bias.project.best import use_best
+
+    for line in use_best():
+        print(line)
+
+
 def upgrade() -> None:
     from exposure_bias.project.upgrade import upgrade
 

@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 
 from exposure_bias.files import read_json
-from exposure_bias.reports.parts import scores, style
-from exposure_bias.reports.parts.document import Document, listed, number, over_seeds, spread, write_csv
-from exposure_bias.reports.parts.listing import TITLES, Listing, ShownRow
+from exposure_bias.reports.parts import rule, scores, style
+from exposure_bias.reports.parts.document import Document, listed, over_seeds, spread, write_csv
+from exposure_bias.reports.parts.listing import TITLES, Listing
 from exposure_bias.reports.parts.runs import Runs
 from exposure_bias.reports.parts.scores import Score
-from exposure_bias.reports.parts.statistics import LEVEL, Interval, t_interval
 from exposure_bias.settings import Section
 from exposure_bias.store.work import Work
 
@@ -23,17 +22,19 @@ if TYPE_CHECKING:
 
 REFERENCES = {"real": "real text", "oracle": "the oracle's own text"}
 EXAMPLES = 2  # prompts whose continuations are shown
+LOOPS = 0.1  # a text loops if its repetition exceeds that of real text by this much
 
 
 class Settings(Section):
     listing: Listing
     oracle: str
+    protocol: str | None
     own_measures: list[str]
 
 
 def run(work: Work, settings: Settings) -> None:
     runs, given = Runs(settings.listing, work.inputs), read_json(work.inputs["prompts"] / "result.json")
-    found = [*_scores(runs), *scores.own_scores(runs, settings.own_measures)]
+    found = [*_scores(runs, bool(settings.protocol)), *scores.own_scores(runs, settings.own_measures)]
     scores.save(work.folder, [score for score in found if score.group not in REFERENCES])
     table, positions = _table(runs, found), _positions(runs)
     samples = runs.series("continued", "samples", "samples.json").drop(columns="tokens")
@@ -43,13 +44,15 @@ def run(work: Work, settings: Settings) -> None:
 
     document = Document("Exposure bias in continuations")
     document.warning(runs.kept_notice())
+    aroras = " As in Arora et al. (2022), a text may end, and the error counts from the prompt's first token."
     about = (
         f"{len(given['prompts']):,} prompts of {len(given['prompts'][0])} tokens from the test text were continued for "
-        f"{len(given['references']['real'][0])} tokens. The error is KL(oracle || model) of the next token, with "
-        f"{settings.oracle} as the oracle. The excess is how much larger it is on a text than on the real "
-        f"continuation, with a {LEVEL:.0%} t interval. The oracle's own text is a control. Repetition is 1 - distinct "
-        "/ all 4-grams within a continuation. A loop is easy to predict, so it can lower both the error and the "
-        f"oracle's perplexity: read them beside the repetition, and against real text. {over_seeds(runs.seeds)}"
+        f"{len(given['references']['real'][0])} tokens.{aroras * bool(settings.protocol)} The error is KL(oracle || "
+        f"model) of the next token, with {settings.oracle} as the oracle. The excess is how much larger it is on a "
+        f"text than on the real continuation. {rule.statement(len(runs.seeds), len(runs.rows), 'prompts')} The "
+        "oracle's own text is a control. Repetition is 1 - distinct / all 4-grams within a continuation. A loop is "
+        "easy to predict, so the excess of text that loops is withheld. Read the excess before the first repeated "
+        f"4-gram there. {over_seeds(runs.seeds)}"
     )
     document.text(about)
     _add_table(document, about, runs, table, found, settings.own_measures)
@@ -58,20 +61,27 @@ def run(work: Work, settings: Settings) -> None:
     document.save(work.folder, "continuations")
 
 
-def _scores(runs: Runs) -> Iterator[Score]:
+def _scores(runs: Runs, can_end: bool) -> Iterator[Score]:
     for names, folder in runs.each("continued"):
         results = {result["decoder"]: result["by_prompt"] for result in read_json(folder / "result.json")["decoders"]}
         for decoder, each in results.items():
             measures = {
-                "excess": ("lower", scores.excess_by_prompt(each["error"], results["real"]["error"])),
+                "excess": ("lower", scores.excess_by_prompt(each["own"], each["real"])),
+                "excess_before_loop": (
+                    "lower",
+                    scores.excess_by_prompt(each["own_before_loop"], each["real_before_loop"]),
+                ),
                 "error": ("lower", each["error"]),
                 "repetition": ("lower", each["repetition"]),
                 "oracle_perplexity": (None, scores.perplexity_by_prompt(each["oracle_nll"])),
                 **{f"distinct_{size}": ("higher", each[f"distinct_{size}"]) for size in (1, 2, 3)},
+                **({"length": (None, each["length"])} if can_end else {}),
             }
+            loops = np.mean(each["repetition"]) > np.mean(results["real"]["repetition"]) + LOOPS
             for name, (better, values) in measures.items():
                 mean = float(np.mean(values)) if values else None
-                yield Score(names["row"], names["seed"], decoder, name, better, mean, values)
+                obstacle = f"the text of {names['label']} loops" if loops and name in ("excess", "error") else None
+                yield Score(names["row"], names["seed"], decoder, name, better, mean, values, obstacle=obstacle)
 
 
 def _table(runs: Runs, found: list[Score]) -> pd.DataFrame:
@@ -91,34 +101,46 @@ def _positions(runs: Runs) -> pd.DataFrame:
     return results.assign(error=results["by_position"].astype(float)).drop(columns="by_position").reset_index(drop=True)
 
 
-def _excess(row: ShownRow, decoder: str, found: list[Score]) -> tuple[Interval, str]:
-    own = [score for score in found if (score.row, score.group, score.measure) == (row.key, decoder, "excess")]
-    if len(own) > 1 and row.is_trained:
-        return t_interval(np.array([score.value for score in own], float)), "seeds"
-    return t_interval(own[0].by_item or [np.nan]), "prompts"
+def _excesses(runs: Runs, found: list[Score], decoder: str, measure: str) -> dict[str, rule.Interval | None]:
+    """By row. None where it is withheld."""
+    wanted = [score for score in found if (score.group, score.measure) == (decoder, measure)]
+    by_row = {row.key: [score for score in wanted if score.row == row.key] for row in runs.rows}
+    intervals = rule.intervals([scores.evidence(by_row[row.key], varies=row.is_trained) for row in runs.rows])
+    return {
+        key: None if any(score.obstacle for score in own) else interval
+        for (key, own), interval in zip(by_row.items(), intervals, strict=True)
+    }
 
 
 def _add_table(
     document: Document, about: str, runs: Runs, table: pd.DataFrame, found: list[Score], own: list[str]
 ) -> None:
-    columns = {"repetition": 2, "distinct_2": 2, "oracle_perplexity": 1} | dict.fromkeys(own, 3)
-    lines, shown = [], []
+    columns = {"repetition": 2, "distinct_2": 2, "oracle_perplexity": 1, "length": 0} | dict.fromkeys(own, 3)
+    columns = {name: decimals for name, decimals in columns.items() if name in table}
+    measures, lines, shown = ("excess", "excess_before_loop"), [], []
+    excesses = {name: [_excesses(runs, found, name, each) for each in measures] for name in table["decoder"].unique()}
     for row, results in runs.by_row(table):
         for decoder, seeds in results.groupby("decoder", sort=False):
-            excess, over = _excess(row, decoder, found)
+            whole, before = (by_row[row.key] for by_row in excesses[decoder])
             seeds = seeds if row.is_trained else seeds[:1]
-            judgement = ["", ""] if decoder == "real" else [excess.show(0), over]
+            cells = [
+                "" if decoder == "real" else one.show(0) if one else "withheld: it loops" for one in (whole, before)
+            ]
             rest = (spread(seeds[name], decimals) for name, decimals in columns.items())
-            lines.append([row.label, REFERENCES.get(decoder, decoder), spread(seeds["error"]), *judgement, *rest])
-            if row is runs.rows[0] and decoder not in REFERENCES and not np.isnan(excess.mean):
-                shown.append(
-                    f"{number(excess.mean, 0)}% with {decoder}{'' if excess.sign else ' (not told apart from 0)'}"
-                )
-    header = ["Row", "Text", "Error", "Excess, %", "Interval over", *(TITLES.get(name, name) for name in columns)]
+            lines.append([row.label, REFERENCES.get(decoder, decoder), spread(seeds["error"]), *cells, *rest])
+            if (
+                row is runs.rows[0]
+                and decoder not in REFERENCES
+                and (one := whole or before)
+                and not np.isnan(one.mean)
+            ):
+                shown.append(f"{one.show(0)} with {decoder}{'' if whole else ', before it loops'}")
+    header = ["Row", "Text", "Error", *(TITLES.get(name, name) for name in (*measures, *columns))]
     document.table("continuations", about, header, lines, words=2)
     if shown:
         document.findings.append(
-            f"On its own continuations, the error of {runs.rows[0].label} exceeds that on real text by {listed(shown)}."
+            f"On its own continuations, the error of {runs.rows[0].label} exceeds that on real text by these "
+            f"percentages: {listed(shown)}."
         )
 
 

@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from exposure_bias.measures import exposure
-from exposure_bias.reports.parts import differences, style, text_differences
+from exposure_bias.reports.parts import differences, rule, style, verdicts
 from exposure_bias.reports.parts.document import Document, over_seeds, spread, write_csv
 from exposure_bias.reports.parts.listing import Listing
 from exposure_bias.reports.parts.runs import Runs
 from exposure_bias.reports.parts.scores import Score
-from exposure_bias.reports.parts.statistics import LEVEL, t_interval
 from exposure_bias.settings import Section
 from exposure_bias.store.work import Work
 
@@ -47,12 +46,14 @@ def run(work: Work, settings: Settings) -> None:
         f"The oracle is {settings.teacher} with seed {runs.seeds[0]}, and each row was trained on text sampled from "
         f"it. The error is KL(oracle || model) of the next word in nats, averaged over {settings.measuring.prefixes:,} "
         "prefixes at each position and then over positions. The excess is how much larger it is on the model's own "
-        f"prefixes, with a {LEVEL:.0%} t interval. The half-life is the number of further words until the error from "
+        f"prefixes. {rule.statement(len(runs.seeds), len(runs.rows), None)} "
+        "The half-life is the number of further words until the error from "
         f"one random word at position {settings.measuring.corrupt_at} has halved. {over_seeds(runs.seeds)}"
     )
     lines = []
-    for row, seeds in runs.by_row(totals):
-        excess, errors = t_interval(seeds["excess"]), (spread(seeds[f"{on}_error"], 3) for on in ("oracle", "own"))
+    intervals = rule.intervals([rule.Evidence.of(seeds["excess"]) for _, seeds in runs.by_row(totals)])
+    for (row, seeds), excess in zip(runs.by_row(totals), intervals, strict=True):
+        errors = (spread(seeds[f"{on}_error"], 3) for on in ("oracle", "own"))
         half_life = spread(seeds["half_life"], 1) or "undefined"
         lines.append([row.label, *errors, excess.show(1), READINGS[excess.sign], half_life])
     document.table(
@@ -63,7 +64,7 @@ def run(work: Work, settings: Settings) -> None:
     )
     excesses = [Score(line.row, line.seed, "ancestral", "excess", "lower", line.excess) for line in totals.itertuples()]
     if not (gaps := differences.paired(runs, excesses, "oracle")).empty:
-        text_differences.add_tables(document, "oracle", gaps)
+        verdicts.add_table(document, "oracle_excess", gaps, len(runs.seeds), None)
     document.figure("oracle", "The error by position, its ratio, and the recovery from a corrupted word.")
     document.save(work.folder, "oracle")
 

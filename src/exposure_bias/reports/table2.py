@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from exposure_bias.files import read_json
-from exposure_bias.reports.parts import data_facts, differences, fairness, scores, style
+from exposure_bias.reports.parts import data_facts, differences, fairness, rule, scores, style, verdicts
 from exposure_bias.reports.parts.document import Document, listed, over_seeds, span, spread, write_csv
 from exposure_bias.reports.parts.listing import TITLES, Listing
 from exposure_bias.reports.parts.runs import OF_OUTPUTS, Runs, own_values
@@ -75,9 +75,8 @@ def _scores(runs: Runs, first: pd.DataFrame, own_measures: list[str]) -> Iterato
     for line in first.to_dict("records"):
         run, group = (line["row"], line["seed"]), f"{line['test']}, beam {line['beam']}"
         for name in OF_OUTPUTS:
-            yield Score(
-                *run, group, name, None if name == "length_ratio" else "higher", line[name], basis=line["basis"]
-            )
+            better = None if name == "length_ratio" else "higher"
+            yield Score(*run, group, name, better, line[name], line["by_sentence"][name], line["basis"])
         for name in own_measures:
             better, values = own_values(runs.folders[f"own/{name}/{run[0]}/{run[1]}"])
             yield Score(*run, group, name, better, line[name], values[line["test"]], line["basis"])
@@ -143,21 +142,19 @@ def _add_gains(document: Document, runs: Runs, results: pd.DataFrame) -> None:
     keys = [*CONDITIONS, "beam"]
     parts = []
     for values, lines in results.groupby(keys, sort=False):
-        bleus = [
-            Score(x["row"], x["seed"], "", "bleu", "higher", x["bleu"], basis=x["basis"])
-            for x in lines.to_dict("records")
-        ]
+        bleus = [score for score in _scores(runs, lines, []) if score.measure == "bleu"]
         parts.append(differences.paired(runs, bleus, "table2").assign(**dict(zip(keys, values, strict=True))))
     if (gains := pd.concat(parts)).empty:
         return
-    about = "The gain in BLEU over the baseline, paired by seed, with its 95% t interval."
+    about = "The gain in BLEU over the baseline. "
+    about += rule.statement(len(runs.seeds), gains["row"].nunique(), "test sentences")
     document.text(f"{about} The verdicts are in comparisons.md.")
     _add_grid(
         document,
         "table2_gains",
         about,
         gains,
-        lambda own: differences.interval_of(own.iloc[0]).show(),
+        lambda own: verdicts.interval_of(own.iloc[0]).show(),
         {"baseline": "Baseline"},
     )
     for line in gains[gains["reading"] == fairness.WITHHELD].drop_duplicates("row").to_dict("records"):

@@ -2,17 +2,21 @@
 
 import json
 import logging
+import math
 import re
 from typing import Any
 
 import pandas as pd
 
+from exposure_bias.files import write_json
+from exposure_bias.reports.parts import rule
 from exposure_bias.reports.parts.document import Document, listed, over_seeds, spread, write_csv
 from exposure_bias.reports.parts.listing import TITLES, Listing
 from exposure_bias.reports.parts.runs import Runs
-from exposure_bias.reports.parts.statistics import t_interval
 from exposure_bias.settings import Section
 from exposure_bias.store.work import Work
+
+BEST = "_best.json"
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +26,7 @@ class Trials(Section):
 
     row: str
     label: str
+    grid: dict[str, list[Any]]
     points: dict[str, dict[str, Any]]  # the values of each point, by its key in the listing
     lines: dict[str, dict[str, Any]]  # the whole row that each point makes
     criterion: str
@@ -50,6 +55,8 @@ def run(work: Work, settings: Settings) -> None:
     }
     best = {row: errors.idxmin() for row, errors in means.items()}
     write_csv(work.folder / "tune.csv", _table(settings.trials, results, best))
+    chosen = {trials.row: trials.points[best[trials.row]] for trials in settings.trials}
+    write_json(work.folder / BEST, {"format": 1, "points": chosen})
 
     document = Document(f"Tuning {listed(trials.label for trials in settings.trials)}")
     title = " or ".join(dict.fromkeys(trials.title for trials in settings.trials))
@@ -66,8 +73,12 @@ def run(work: Work, settings: Settings) -> None:
         for trials in settings.trials
     )
     document.table("tune", about, ["Row", "Best point", "Trials", title], summary, words=2)
-    if len({len(trials.points) for trials in settings.trials}) > 1:
-        document.warning("The rows had different numbers of trials, which favours those that had more.")
+    document.text("`exposure-bias use-best` writes these points into the rows of params.yaml.")
+    if (
+        len({math.prod(len(values) for name, values in each.grid.items() if "." in name) for each in settings.trials})
+        > 1
+    ):
+        document.warning("The rows had different numbers of trials of the shared settings, which favours some.")
     document.warning(runs.kept_notice())
     for trials in settings.trials:
         _add_row(document, trials, results, best[trials.row])
@@ -91,11 +102,11 @@ def _table(all_trials: list[Trials], results: pd.DataFrame, best: dict[str, str]
 
 def _add_row(document: Document, trials: Trials, results: pd.DataFrame, best: str) -> None:
     line = f"{trials.row}: {_yaml(trials.lines[best])}"
-    log.info("best on validation; paste it under `rows:` in params.yaml:\n  %s", line)
+    log.info("best on validation, which `exposure-bias use-best` writes into params.yaml:\n  %s", line)
     document.heading(f"{trials.label}: {len(trials.points)} trials")
-    document.text("The best point, to paste under rows in params.yaml:")
+    document.text("The row at its best point:")
     document.code(line)
-    if edges := on_edge(list(trials.points.values()), trials.points[best]):
+    if edges := on_edge(trials.grid, trials.points[best]):
         warning = (
             f"The best point of {trials.label} lies on the edge of its grid in {listed(edges)}. A better one may "
             "lie beyond."
@@ -104,12 +115,14 @@ def _add_row(document: Document, trials: Trials, results: pd.DataFrame, best: st
         log.warning("warning: %s", warning)
     values, shares = trials.values(results), results.pivot(index="seed", columns="row", values="gold_share")
     behind = values.sub(values[best], axis=0) * (-1 if trials.better == "higher" else 1)
+    others = [key for key in trials.points if key != best]
+    intervals = dict(zip(others, rule.intervals([rule.Evidence.of(behind[key]) for key in others]), strict=True))
     names = list(trials.points[best])
     lines = (
         [
             *map(_yaml, point.values()),
             spread(values[key]),
-            "best" if key == best else t_interval(behind[key]).show(),
+            "best" if key == best else intervals[key].show(),
             spread(shares[key], 3),
         ]
         for key, point in trials.points.items()
@@ -118,11 +131,11 @@ def _add_row(document: Document, trials: Trials, results: pd.DataFrame, best: st
     document.table(f"tune_{trials.row}", f"Every trial of {trials.label}.", header, lines, words=len(names))
 
 
-def on_edge(points: list[dict[str, Any]], best: dict[str, Any]) -> list[str]:
+def on_edge(grid: dict[str, list[Any]], best: dict[str, Any]) -> list[str]:
     """The numeric settings in which the best point is the grid's first or last. Nothing lies below 0."""
     edges = []
     for name, value in best.items():
-        values = {point[name] for point in points if type(point[name]) in (int, float)}
+        values = {each for each in grid[name] if type(each) in (int, float)}
         if type(value) in (int, float) and len(values) > 1 and value in (min(values), max(values)) and value != 0:
             edges.append(name)
     return edges

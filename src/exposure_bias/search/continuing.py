@@ -1,4 +1,4 @@
-"""Continuing prompts for a fixed number of tokens. The end symbol is barred."""
+"""Continuing prompts for a number of tokens."""
 
 import torch
 from torch import Tensor
@@ -11,11 +11,13 @@ from exposure_bias.search.settings import Strategy
 
 
 @torch.no_grad()
-def continuations(decoder: Decoder, prompts: Tensor, given: Given, length: int, strategy: Strategy) -> list[list[int]]:
-    """`length` tokens after each of the prompts [B, P]."""
+def continuations(
+    decoder: Decoder, prompts: Tensor, given: Given, length: int, strategy: Strategy, can_end: bool = False
+) -> list[list[int]]:
+    """`length` tokens after each of the prompts [B, P], or fewer if a text can end. None holds the end symbol."""
     if strategy.beam:
         limits = prompts.new_full((len(prompts),), length)
-        found = search(decoder, given, strategy.beam, limits, prefix=prompts, can_end=False)
+        found = search(decoder, given, strategy.beam, limits, prefix=prompts, can_end=can_end, length_penalty=can_end)
         return [hypotheses[0].words for hypotheses in found]
     sampler, memory = Sampler(strategy.temperature, strategy.top_k, strategy.top_p), decoder.begin(given)
     words = [prompts.new_full((len(prompts),), END), *prompts.unbind(1)]
@@ -23,6 +25,7 @@ def continuations(decoder: Decoder, prompts: Tensor, given: Given, length: int, 
         states, memory = decoder.step(words[position], memory)
         if position == len(words) - 1:
             logits = decoder.output(states)
-            logits[:, END] = -torch.inf
+            if not can_end:
+                logits[:, END] = -torch.inf
             words.append(sampler.choose(logits))
-    return torch.stack(words[-length:], 1).tolist()
+    return [text[: [*text, END].index(END)] for text in torch.stack(words[-length:], 1).tolist()]

@@ -16,7 +16,7 @@ from exposure_bias.models.settings import ModelSettings
 from exposure_bias.reports.parts.listing import Listing, ShownRow
 from exposure_bias.settings import Section
 from exposure_bias.store.plan import Hardware, Job
-from exposure_bias.study import data, path_fields
+from exposure_bias.study import data, grids, path_fields
 from exposure_bias.study.naming import Namer
 from exposure_bias.study.pretrained import PretrainedJobs, pretrained_jobs
 from exposure_bias.study.rows import Row
@@ -197,6 +197,7 @@ class Jobs:
                 settings=row.method_settings,
                 differs=self.settings.differences(row),
                 baseline=self.settings.baseline_of(key) if self.settings.rows.get(key) is row else None,
+                **grids.place_of(row, self.settings.grids.get(key, {}), self.settings),
             )
             for key, row in rows.items()
         ]

@@ -24,13 +24,13 @@ MAX_BYTES, MAX_DEPTH, MAX_VALUES = 1_000_000, 50, 100_000
 
 
 def load_settings(path: Path = PARAMS) -> Settings:
-    text = _text(path)
+    text = read_text(path)
     if migrations.is_old(_parsed(path, text), path.parent):
         raise UserError(
             f"{path} belongs to an earlier version. Run `exposure-bias upgrade`, which brings it up to date and keeps "
             "your runs."
         )
-    return _settings(path, text)
+    return settings_in(path, text)
 
 
 def load_migrated(path: Path = PARAMS) -> tuple[Settings, migrations.Migrated | None]:
@@ -39,25 +39,25 @@ def load_migrated(path: Path = PARAMS) -> tuple[Settings, migrations.Migrated | 
         return load_settings(path), None
 
     def source_in(text: str) -> dict[str, Any]:
-        corpus = _settings(path, text).corpus
+        corpus = settings_in(path, text).corpus
         return subset_job(Namer(Hardware()), corpus).settings["source"] if corpus.task == "text" else {}
 
-    migrated = migrations.migrate(_text(path, migrations.ENCODING), path.parent, source_in)
-    return _settings(path, migrated.text), migrated
+    migrated = migrations.migrate(read_text(path, migrations.ENCODING), path.parent, source_in)
+    return settings_in(path, migrated.text), migrated
 
 
 def is_old(path: Path = PARAMS) -> bool:
-    return migrations.is_old(_parsed(path, _text(path, migrations.ENCODING)), path.parent)
+    return migrations.is_old(_parsed(path, read_text(path, migrations.ENCODING)), path.parent)
 
 
-def _settings(path: Path, text: str) -> Settings:
+def settings_in(path: Path, text: str) -> Settings:
     try:
         return Settings.model_validate(_parsed(path, text))
     except ValidationError as error:
         raise UserError(f"{path} cannot be used:\n{explain(error)}") from None  # the cause may show a password
 
 
-def _text(path: Path, encoding: str | None = None) -> str:
+def read_text(path: Path, encoding: str | None = None) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UserError(f"{path} is larger than {MAX_BYTES:,} bytes, which is the limit.")

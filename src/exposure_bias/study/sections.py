@@ -1,9 +1,9 @@
 """The sections of `params.yaml` that say what to measure and report."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from exposure_bias.errors import UserError
 from exposure_bias.measures import continued, evaluate, exposure, marginal, prompts
@@ -25,8 +25,20 @@ def check_measure_name(file: str) -> str:
 
 
 class Evaluation(marginal.Settings, evaluate.Settings):
-    effect: Positive = 0.1  # nats a sentence: the gain that the advised number of seeds would detect
+    effect: dict[str, Positive] = {}  # by measure, the least difference that matters. A number is the NLL's
     measures: list[PathText] = []  # the user's files that measure generated text
+
+    @field_validator("effect", mode="before")
+    @classmethod
+    def _of_the_nll(cls, effect: Any) -> Any:
+        return effect if isinstance(effect, dict) else {"nll": effect}
+
+    @model_validator(mode="after")
+    def _effects_of_measures(self) -> Self:
+        known = ["nll", *TITLES, *(Path(file).stem for file in self.measures)]
+        if unknown := [name for name in self.effect if name not in known]:
+            raise ValueError(f"effect: '{unknown[0]}' is no measure. Allowed: {', '.join(known)}")
+        return self
 
     @field_validator("measures")
     @classmethod
@@ -58,5 +70,5 @@ class Oracle(exposure.Settings):
 class Tuning(Section):
     """The section `tune` is one of these, or a list of them."""
 
-    row: Text
+    row: Text | None = None  # without it, the grid is every trained row's
     grid: Annotated[dict[str, Several[Any]], Field(min_length=1)]

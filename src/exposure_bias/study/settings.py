@@ -1,6 +1,5 @@
 """The sections of `params.yaml`, and the reports that they ask for."""
 
-import math
 import unicodedata
 from typing import Annotated, Any, Literal, Self
 
@@ -9,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from exposure_bias.measures import generate
 from exposure_bias.search.settings import Decoding
 from exposure_bias.settings import Seed, Several, distinct, subsection
-from exposure_bias.study import checks, limits
+from exposure_bias.study import checks, grids, limits
 from exposure_bias.study.row_settings import RowSettings
 from exposure_bias.study.rows import Row
 from exposure_bias.study.sections import Continuations, Figure4, Oracle, Tuning
@@ -35,6 +34,10 @@ class Settings(RowSettings):
             return bool(self.rows_of_table2())
         return report not in type(self).model_fields or getattr(self, report) is not None
 
+    @property
+    def grids(self) -> dict[str, grids.Grid]:
+        return grids.by_row(self.tune or [], self.rows)
+
     @model_validator(mode="after")
     def _rows_fit(self) -> Self:
         limits.check_runs(len(self.seeds), self._runs_of_a_seed())
@@ -56,7 +59,7 @@ class Settings(RowSettings):
             "rows": len(self.rows),
             "figure4": len(self.figure4.alphas) if self.figure4 else 0,
             "oracle": len(self.oracle.rows or self.rows) if self.oracle else 0,
-            "tune": sum(math.prod(map(len, tuning.grid.values())) for tuning in self.tune or ()),
+            "tune": sum(map(grids.size, self.grids.values())),
         }
 
     @field_validator("tune", mode="before")

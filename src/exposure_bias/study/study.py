@@ -1,7 +1,6 @@
 """The reports of a study, and the jobs that each of them rests on."""
 
 from collections.abc import Mapping
-from itertools import product
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -11,9 +10,10 @@ from exposure_bias.errors import UserError
 from exposure_bias.measures import continued, exposure, generate, marginal, prompts
 from exposure_bias.methods.measure import measure_class
 from exposure_bias.reports import average, comparisons, continuations, generation, oracle, page, table1, table2, tune
+from exposure_bias.reports.parts.listing import EFFECTS
 from exposure_bias.settings import Section, explain
 from exposure_bias.store.plan import BUILT, Hardware, Job
-from exposure_bias.study import checks
+from exposure_bias.study import checks, grids
 from exposure_bias.study.jobs import Jobs
 from exposure_bias.study.rows import Row
 from exposure_bias.study.sections import Continuations, Figure4, Oracle
@@ -100,7 +100,8 @@ class Study(Jobs):
         )
         inputs |= {name: self.report(name) for name in ("figure4", *comparisons.SOURCES) if given.asks_for(name)}
         listing = self.listing(given.rows)
-        return comparisons.Settings(listing=listing, weighting=weighting, effect=given.evaluation.effect), inputs
+        effects = EFFECTS | given.evaluation.effect
+        return comparisons.Settings(listing=listing, weighting=weighting, effects=effects), inputs
 
     def _generation(self) -> Planned:
         sampling, rows = self.section("generation"), self.settings.rows_on_text()
@@ -118,13 +119,21 @@ class Study(Jobs):
         section: Continuations = self.section("continuations")
         stock = {"label": section.oracle, "method": "none", "model": {"pretrained": section.oracle}}
         judge = self.settings.rows.get(section.oracle) or Row.model_validate(stock)
+        if section.protocol and not judge.is_trained:
+            raise UserError(
+                "Under `continuations.protocol: arora` the oracle is fine-tuned on the corpus. Add a likelihood row "
+                "with the larger model, and give its key as `continuations.oracle`."
+            )
         rows, truth = self._judged_by(judge, "continuations.oracle", section.rows)
         given, decoding = self.measure(prompts, truth, section.part(prompts.Settings)), section.part(continued.Settings)
         inputs = self.runs(
             rows, continued=lambda run: self.measure(continued, run, decoding, oracle=truth, prompts=given)
         )
         settings = continuations.Settings(
-            listing=self.listing(rows), oracle=judge.label, own_measures=self.own_measure_names
+            listing=self.listing(rows),
+            oracle=judge.label,
+            protocol=section.protocol,
+            own_measures=self.own_measure_names,
         )
         return settings, {"prompts": given, **inputs, **self.own_measures(inputs, "continued")}
 
@@ -177,26 +186,22 @@ class Study(Jobs):
     def _tune(self) -> Planned:
         rows = {}
         trials: list[tune.Trials] = []
-        for tuning in self.section("tune"):
-            if tuning.row in [done.row for done in trials]:
-                raise UserError(f"`tune` has two grids for the row {tuning.row}. Join them.")
-            base, points, lines = self.row("tune.row", tuning.row), {}, {}
-            for number, values in enumerate(product(*tuning.grid.values())):
-                key, point = f"{tuning.row}_{number}", dict(zip(tuning.grid, values, strict=True))
-                label = " ".join([base.label, *(f"{name}={value}" for name, value in point.items())])
+        self.section("tune")
+        for name, grid in self.settings.grids.items():
+            base, points, lines = self.row("tune.row", name), {}, {}
+            for number, point in enumerate(grids.points(grid)):
+                key = f"{name}_{number}"
+                label = " ".join([base.label, *(f"{setting}={value}" for setting, value in point.items())])
                 try:
                     rows[key] = row = base.changed(point | {"label": label})
-                    checks.check_row(self.settings, tuning.row, row)
+                    checks.check_row(self.settings, name, row)
                 except ValueError as error:
                     why = explain(error) if isinstance(error, ValidationError) else f"  {error}"
-                    raise UserError(f"`tune.grid` does not fit the row {tuning.row}:\n{why}") from error
+                    raise UserError(f"`tune.grid` does not fit the row {name}:\n{why}") from error
                 points[key], lines[key] = point, row.written() | {"label": base.label}
             criterion, better = self._criterion_of_grid([rows[key] for key in points])
-            trials.append(
-                tune.Trials(
-                    row=tuning.row, label=base.label, points=points, lines=lines, criterion=criterion, better=better
-                )
-            )
+            ranking = {"criterion": criterion, "better": better}
+            trials.append(tune.Trials(row=name, label=base.label, grid=grid, points=points, lines=lines, **ranking))
         return tune.Settings(listing=self.listing(rows), trials=trials), self.runs(rows)
 
     def _criterion_of_grid(self, points: list[Row]) -> tuple[str, str]:

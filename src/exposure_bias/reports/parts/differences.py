@@ -1,44 +1,42 @@
-"""Each row against its baseline: the table behind the comparisons, and its forest plot."""
-
-from __future__ import annotations
+"""Each row against its baseline, by the one rule: the lines of `comparisons.csv`."""
 
 import json
 import math
 import re
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from exposure_bias.data.locations import short_name
-from exposure_bias.reports.parts import fairness, power, style
+from exposure_bias.reports.parts import fairness, power, rule
 from exposure_bias.reports.parts.listing import ShownRow
 from exposure_bias.reports.parts.runs import Runs
-from exposure_bias.reports.parts.scores import Score
-from exposure_bias.reports.parts.statistics import Interval, t_interval
+from exposure_bias.reports.parts.scores import Score, evidence
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-READINGS = {-1: "better", 0: "cannot tell", 1: "worse"}
+_FIRST_COLUMNS = ["row", "label", "baseline", "measure", *rule.Interval._fields, "sd"]
 _LATER_COLUMNS = [
-    "sentences_low",
-    "sentences_high",
-    "largest_gain",
-    "seeds_needed",
-    "seeds_advised",
-    "differs",
-    "source",
-    "decoder",
-    "interval_over",
-    "reading",
-    "reason",
+    *("seed_error", "item_error", "effect", "largest_gain", "seeds_advised", "items_lacking"),
+    *("differs", "source", "decoder", "reading", "reason"),
 ]
 
+Effects = Mapping[str, float]  # by measure, the least difference that matters
 
-# What a source's scores are means over.
-_ITEMS = {"generation": "samples", "continuations": "prompts"}
+
+class Contrast(NamedTuple):
+    row: ShownRow
+    baseline: ShownRow
+    ours: list[Score]  # a score for each seed
+    theirs: list[Score]
+
+    @property
+    def measure(self) -> str:
+        return self.ours[0].measure
+
+    def evidence(self) -> rule.Evidence:
+        return evidence(self.ours, self.theirs, self.row.is_trained or self.baseline.is_trained)
 
 
 def pairs(runs: Runs) -> list[tuple[ShownRow, ShownRow]]:
@@ -46,49 +44,51 @@ def pairs(runs: Runs) -> list[tuple[ShownRow, ShownRow]]:
     return [(row, by_key[row.baseline]) for row in runs.rows if row.baseline in by_key]
 
 
-def paired(runs: Runs, scores: list[Score], source: str | None = None) -> pd.DataFrame:
-    """The lines of `comparisons.csv`: each row against its baseline, in every measure that both have."""
+def paired(runs: Runs, scores: list[Score], source: str, effects: Effects | None = None) -> pd.DataFrame:
+    """The rows of one measure and one decoder or test set are corrected together."""
+    tables = defaultdict(list)
+    for contrast in _contrasts(runs, scores):
+        tables[contrast.measure, contrast.ours[0].group].append(contrast)
+    return _frame(runs, [line for table in tables.values() for line in _judged(runs, table, source, effects or {})])
+
+
+def _contrasts(runs: Runs, scores: list[Score]) -> list[Contrast]:
     found: dict[tuple[str, str], dict[str, list[Score]]] = defaultdict(lambda: defaultdict(list))
     for score in scores:
         found[score.measure, score.group][score.row].append(score)
-    lines = []
-    for row, baseline in pairs(runs):
-        standing = fairness.standing(runs, row, baseline)
-        for (measure, group), by_row in found.items():
-            ours, theirs = by_row.get(row.key), by_row.get(baseline.key)
-            if ours and theirs and len({score.basis or runs.tokenizers[score.row] for score in ours + theirs}) == 1:
-                line = names_of(row, baseline) | {"measure": measure, "source": source, "decoder": group}
-                line |= _difference(
-                    ours, theirs, row.is_trained + baseline.is_trained, _ITEMS.get(source or "", "sentences")
-                )
-                lines.append(line | standing.applied_to(str(line["reading"])))
-    first = ["row", "label", "baseline", "measure", *Interval._fields, "sd", *(f"seed_{seed}" for seed in runs.seeds)]
-    return pd.DataFrame(lines, columns=[*first, *_LATER_COLUMNS])
+    return [
+        Contrast(row, baseline, ours, theirs)
+        for row, baseline in pairs(runs)
+        for by_row in found.values()
+        if (ours := by_row.get(row.key)) and (theirs := by_row.get(baseline.key))
+        if len({score.basis or runs.tokenizers[score.row] for score in ours + theirs}) == 1
+    ]
 
 
-def _difference(ours: list[Score], theirs: list[Score], trained: int, items: str) -> dict[str, Any]:
-    """The interval over seeds decides, unless neither of the two rows is `trained`.
+def _judged(runs: Runs, table: list[Contrast], source: str | None, effects: Effects) -> list[dict[str, Any]]:
+    evidences, lines = [contrast.evidence() for contrast in table], []
+    for contrast, found, interval in zip(table, rule.floored(evidences), rule.intervals(evidences), strict=True):
+        row, baseline, ours, theirs = contrast
+        better, effect = ours[0].better, effects.get("nll" if source is None else contrast.measure)
+        gaps = pd.Series({f"seed_{one.seed}": one.value for one in ours}, dtype=float)
+        gaps -= pd.Series([one.value for one in theirs], gaps.index, float)
+        line = names_of(row, baseline) | {"measure": contrast.measure, "source": source, "decoder": ours[0].group}
+        line |= {**interval._asdict(), "sd": gaps.std(), **gaps.to_dict(), "effect": effect}
+        line |= {"seed_error": math.sqrt(found.seed_variance), "item_error": math.sqrt(found.item_variance)}
+        if effect and better:
+            line["largest_gain"] = max(0, interval.high if better == "higher" else -interval.low)
+            line["seeds_advised"] = power.seeds_advised(effect, found, len(table))
+            line["items_lacking"] = power.items_lacking(effect, found, len(table))
+        obstacle = next((score.obstacle for score in ours + theirs if score.obstacle), None)
+        standing = fairness.Standing(True, obstacle) if obstacle else fairness.standing(runs, row, baseline)
+        lines.append(line | standing.applied_to(interval.reading(better, effect)))
+    return lines
 
-    For generated text the wider of that and the one over `items` does, since seeds can agree by chance on a rare
-    event. Prompts alone decide where there is one seed or an untrained row.
-    """
-    values, others = (np.array([score.value for score in scores], float) for scores in (ours, theirs))
-    gaps = pd.Series(values - others, [score.seed for score in ours])
-    interval, over, line = t_interval(gaps), "seeds", {f"seed_{seed}": gap for seed, gap in gaps.items()}
-    if all(score.by_item for score in ours + theirs):
-        each, each_other = (np.array([score.by_item for score in scores]).mean(0) for scores in (ours, theirs))
-        other = t_interval(each - each_other)
-        if items == "sentences":
-            line |= {"sentences_low": other.low, "sentences_high": other.high}
-        is_wider = items != "sentences" and other.high > interval.high
-        if is_wider or not trained or (items == "prompts" and (len(gaps) == 1 or trained < 2)):
-            interval, over = other, items
-    better = ours[0].better
-    if interval.sign and better is None:
-        reading = "higher" if interval.sign > 0 else "lower"
-    else:
-        reading = READINGS[-interval.sign if better == "higher" else interval.sign]
-    return {**interval._asdict(), "sd": gaps.std(), **line, "interval_over": over, "reading": reading}
+
+def _frame(runs: Runs, lines: list[dict[str, Any]]) -> pd.DataFrame:
+    order = {row.key: place for place, row in enumerate(runs.rows)}
+    columns = [*_FIRST_COLUMNS, *(f"seed_{seed}" for seed in runs.seeds), *_LATER_COLUMNS]
+    return pd.DataFrame(sorted(lines, key=lambda line: order[line["row"]]), columns=columns)
 
 
 def deciding_measure(row: ShownRow, baseline: ShownRow) -> str:
@@ -96,32 +96,31 @@ def deciding_measure(row: ShownRow, baseline: ShownRow) -> str:
     return "importance_nll" if row.latent or baseline.latent else "test_nll"
 
 
-def nll_differences(runs: Runs, results: pd.DataFrame, effect: float) -> pd.DataFrame:
-    """With the advice on seeds. The NLL of a further test set is a measure of its own."""
-    by_sentence = {"test_nll": runs.sentence_nlls(), "importance_nll": runs.sentence_nlls("marginal")}
-    scores = [
-        Score(
-            line["row"],
-            line["seed"],
-            "",
-            name,
-            "lower",
-            line[name],
-            [*by_sentence.get(name, {}).get((line["row"], line["seed"]), ())],
-        )
+def nll_scores(runs: Runs, results: pd.DataFrame) -> list[Score]:
+    """The NLL of a further test set is a measure of its own."""
+    by_sentence = {name: runs.sentence_nlls(name=name) for name in ("test_nll", *further_nlls(results))}
+    by_sentence["importance_nll"] = runs.sentence_nlls("marginal")
+    return [
+        Score(line["row"], line["seed"], "", name, "lower", line[name], each[line["row"], line["seed"]].tolist())
         for line in results.to_dict("records")
-        for name in (*by_sentence, *further_nlls(results))
+        for name, each in by_sentence.items()
         if not math.isnan(line[name])
     ]
-    gaps = paired(runs, scores)
-    latent = [row.key for row, baseline in pairs(runs) if deciding_measure(row, baseline) != "test_nll"]
-    is_bound = gaps["row"].isin(latent) & (gaps["measure"] != "importance_nll")
-    gaps.loc[is_bound, ["reading", "reason"]] = fairness.WITHHELD, "only a bound: see importance_nll"
-    return gaps.assign(
-        largest_gain=(-gaps["low"]).clip(lower=0),
-        seeds_needed=[power.seeds_needed(effect, sd) for sd in gaps["sd"]],
-        seeds_advised=[power.seeds_advised(effect, sd, len(runs.seeds)) for sd in gaps["sd"]],
-    )
+
+
+def nll_differences(runs: Runs, scores: list[Score], effects: Effects) -> pd.DataFrame:
+    """Each row has one reading on the test set. Its line for the other of the two NLLs is withheld."""
+    tables: dict[tuple[str, bool], list[Contrast]] = defaultdict(list)
+    for contrast in _contrasts(runs, scores):
+        decisive, is_main = deciding_measure(*contrast[:2]), contrast.measure in ("test_nll", "importance_nll")
+        reason = None
+        if decisive == "importance_nll" != contrast.measure:
+            reason = "only a bound" + ": see importance_nll" * is_main
+        elif contrast.measure == "importance_nll" != decisive:
+            reason = "only a part of the test set: see test_nll"
+        ours = [replace(score, obstacle=reason) for score in contrast.ours]
+        tables["" if is_main else contrast.measure, reason is None].append(contrast._replace(ours=ours))
+    return _frame(runs, [line for table in tables.values() for line in _judged(runs, table, None, effects)])
 
 
 def further_nlls(results: pd.DataFrame) -> list[str]:
@@ -132,10 +131,6 @@ def deciding(runs: Runs, gaps: pd.DataFrame) -> pd.DataFrame:
     """For each row, the line that gives its reading."""
     measures = {row.key: deciding_measure(row, baseline) for row, baseline in pairs(runs)}
     return gaps[gaps["measure"] == gaps["row"].map(measures)]
-
-
-def has_verdict(line: dict[str, Any]) -> bool:
-    return line["reading"] not in (READINGS[0], fairness.WITHHELD)
 
 
 def names_of(row: ShownRow, baseline: ShownRow) -> dict[str, Any]:
@@ -153,42 +148,3 @@ def _plain(value: Any) -> str:
     if isinstance(value, str):
         return short_name(value)
     return f"{value:g}" if isinstance(value, float) else json.dumps(value)
-
-
-def interval_of(line: dict[str, Any]) -> Interval:
-    return Interval(line["mean"], line["low"], line["high"])
-
-
-def forest(differences: pd.DataFrame) -> Figure:
-    lines = differences.to_dict("records")
-    figure, (axes,) = style.panels(1, height=1.0 + 0.2 * len(lines), across=1)
-    axes.axvline(0, color="black", linewidth=0.6)
-    outliers = _outliers(lines)
-    for place, line in enumerate(lines):
-        if line in outliers:
-            x, side = (0.99, "right") if line["mean"] > 0 else (0.01, "left")
-            text = f"off the scale: {interval_of(line).show()}"
-            box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
-            axes.text(x, -place, text, transform=axes.get_yaxis_transform(), ha=side, va="center", size=6, bbox=box)
-            continue
-        colour = "#999999" if line["reading"] == fairness.WITHHELD else "#0072b2"
-        axes.plot([line["low"], line["high"]], [-place, -place], color=colour)
-        axes.plot(line["mean"], -place, "o", color=colour, markerfacecolor=colour if has_verdict(line) else "white")
-    axes.set_yticks(
-        [-place for place in range(len(lines))], [f"{line['label']} vs {line['baseline']}" for line in lines]
-    )
-    axes.set(xlabel="Test NLL minus the baseline's (nats per sentence)", ylim=(0.5 - max(1, len(lines)), 0.5))
-    return figure
-
-
-def _outliers(lines: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Lines so far from zero that the others could not be read beside them. They are a quarter of all at most."""
-
-    def reach(line: dict[str, Any]) -> float:
-        return float(np.nanmax(np.abs(interval_of(line))))
-
-    ranked = sorted(lines, key=reach)
-    for count in range(1, len(ranked) // 4 + 1):
-        if all(abs(line["mean"]) > 3 * reach(ranked[-count - 1]) for line in ranked[-count:]):
-            return ranked[-count:]
-    return []

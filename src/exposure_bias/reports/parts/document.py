@@ -15,7 +15,7 @@ Cell = str
 # One of our settings or commands in backticks, which prose shows as code. Any other backtick is a user's, and is text.
 OUR_NAME = re.compile(
     r"`((?:(?:corpus|vectors|model|training|evaluation|decoding)\.[a-z_]+|baseline|gold_share|on_policy)(?:: [\w.]+)?"
-    r"|exposure-bias [a-z]+)`"
+    r"|exposure-bias [a-z-]+)`"
 )
 
 
@@ -67,8 +67,10 @@ class Document:
                 text = latex_table(table["name"], caption, table["header"], table["rows"], table["words"])
                 write_text(folder / f"{table['name']}.tex", text)
         if markdown:
-            parts = [f"# {escape_markdown(self.title)}", *map(_markdown, self.blocks)]
-            write_text(folder / f"{name}.md", "\n\n".join(parts) + "\n")
+            write_text(folder / f"{name}.md", self.markdown() + "\n")
+
+    def markdown(self) -> str:
+        return "\n\n".join([f"# {escape_markdown(self.title)}", *map(_markdown, self.blocks)])
 
 
 def _markdown(block: dict[str, Any]) -> str:

@@ -9,11 +9,12 @@ from exposure_bias.reports.parts.runs import Runs
 from exposure_bias.store import records
 
 WITHHELD = "withheld"
+ONE_SEED = "of these two models only, as there is one seed"
 
 
 class Standing(NamedTuple):
     is_withheld: bool
-    reason: str  # why it is withheld, or else the budget to which the reading is limited, if any
+    reason: str  # why it is withheld, or else what limits the reading, if anything
 
     def applied_to(self, reading: str) -> dict[str, str]:
         return {"reading": WITHHELD if self.is_withheld else reading, "reason": self.reason}
@@ -44,7 +45,13 @@ def standing(runs: Runs, row: ShownRow, baseline: ShownRow) -> Standing:
         if one.torch != other.torch:
             return Standing(True, f"trained with PyTorch {one.torch}, and the baseline with {other.torch}")
     budgets = sorted({run.budget for run in ours + theirs if run.budget})
-    return Standing(False, f"at a budget of {listed(budgets)}" if budgets else "")
+    limits = [f"at a budget of {listed(budgets)}"] if budgets else []
+    if len(runs.seeds) == 1 and (row.is_trained or baseline.is_trained):
+        limits.append(ONE_SEED)
+    if baseline.is_trained and row.trials > baseline.trials:
+        limits.append(f"the baseline had fewer trials of the shared settings, {baseline.trials} against {row.trials}")
+    limits += [f"{one.label} is on the edge of its grid in {listed(one.edges)}" for one in (row, baseline) if one.edges]
+    return Standing(False, "; ".join(limits))
 
 
 def cut_off(runs: Runs) -> list[str]:

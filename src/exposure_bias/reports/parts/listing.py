@@ -1,5 +1,6 @@
 """The rows and measures that a report shows. Planning needs only this of the reports' parts, and so no pandas."""
 
+import re
 from typing import Any
 
 from pydantic import Field
@@ -12,6 +13,7 @@ TITLES = {
     "chrf": "chrF",
     "length_ratio": "Length ratio",
     "excess": "Excess error, %",
+    "excess_before_loop": "Excess error before a loop, %",
     "error": "Error, in nats a token",
     "repetition": "Repetition",
     "oracle_perplexity": "The oracle's perplexity",
@@ -23,6 +25,14 @@ TITLES = {
     "copied": "Copied from train",
     "length": "Length",
 }
+
+EFFECTS = {"nll": 0.1, "bleu": 0.5, "chrf": 0.5}  # by default, the least differences that matter
+
+
+def title_of(measure: str) -> str:
+    if measure in ("test_nll", "importance_nll"):
+        return "Test NLL"
+    return f"NLL on {measure[5:-4]}" if re.fullmatch("test_.+_nll", measure) else TITLES.get(measure, measure)
 
 
 class ShownRow(Section):
@@ -40,6 +50,8 @@ class ShownRow(Section):
     settings: dict[str, Any] = Field(default_factory=dict)  # the method's
     differs: dict[str, Any] = Field(default_factory=dict)  # from the sections, by keys such as model.dropout
     baseline: str | None = None  # a key
+    trials: int = 1  # of the settings that all rows share, in the grid that it is a point of
+    edges: list[str] = Field(default_factory=list)  # the settings in which it lies on an edge of that grid
 
     @property
     def is_trained(self) -> bool:

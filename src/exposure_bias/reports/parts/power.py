@@ -1,50 +1,45 @@
-"""How many seeds a paired t test needs to detect an effect."""
+"""How many seeds the rule needs to detect an effect, and whether the test set lets it."""
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from exposure_bias.reports.parts.statistics import LEVEL
+from exposure_bias.reports.parts.rule import Evidence, floor_of, half_widths
 
 POWER = 0.8
-MOST_SEEDS = 100_000
+MOST_SEEDS = 10_000
+_DRAWS = 4000
 
 
-def seeds_needed(effect: float, sd: float) -> float:
-    """For a power of 80%, if `sd` is the true standard deviation of the paired differences."""
-    return _fewest(lambda seeds: float(_power(effect, np.array([sd]), seeds)[0]), sd)
+def seeds_advised(effect: float, pilot: Evidence, rows: int) -> float:
+    """For a power of 80% in a table of like rows. NaN after one seed, and infinite if no number would do.
 
-
-def seeds_advised(effect: float, sd: float, pilot_seeds: int) -> float:
-    """For a power of 80% on average, when `sd` is itself an estimate from a few seeds.
-
-    Such an estimate is more often too low than too high, so `seeds_needed` then falls short. This averages the
-    power over the true deviations that the estimate leaves open: sd^2 * df / sigma^2 has a chi-squared distribution.
+    A variance from a few seeds is more often too low than too high, so the power is averaged over the true variances
+    that it leaves open.
     """
-    from scipy.special import chdtri
+    from scipy.special import ndtr
 
-    freedom = max(1, pilot_seeds - 1)
-    deviations = sd * np.sqrt(freedom / chdtri(freedom, (np.arange(200) + 0.5) / 200))
-    return _fewest(lambda seeds: float(_power(effect, deviations, seeds).mean()), sd)
-
-
-def _power(effect: float, deviations: NDArray[np.float64], seeds: int) -> NDArray[np.float64]:
-    """The chance that the two-sided interval excludes zero, on the effect's side."""
-    from scipy.special import nctdtr, stdtrit
-
-    shifts = effect * math.sqrt(seeds) / deviations
-    missed = nctdtr(seeds - 1, shifts, stdtrit(seeds - 1, (1 + LEVEL) / 2))
-    return 1 - np.nan_to_num(missed)  # it is NaN only far out in the tail
-
-
-def _fewest(power: Callable[[int], float], sd: float) -> float:
-    """NaN if there is no deviation to go by, and infinite beyond MOST_SEEDS."""
-    if math.isnan(sd):
+    if pilot.seeds < 2 or math.isnan(pilot.seed_variance):
         return math.nan
-    if sd == 0:
-        return 2
-    seeds = bisect_left(range(MOST_SEEDS + 1), True, lo=2, key=lambda seeds: power(seeds) >= POWER)
+    if items_lacking(effect, pilot, rows) > 1:
+        return math.inf
+    freedom = (pilot.seeds - 1) * rows ** (1 / 3)
+    true = pilot.seed_variance * pilot.seeds * freedom / np.random.default_rng(0).chisquare(freedom, _DRAWS)
+
+    def is_enough(seeds: int) -> bool:
+        seen = np.random.default_rng(1).chisquare(seeds - 1, (_DRAWS, min(rows, 10))) / (seeds - 1)
+        estimates = np.maximum(seen[:, 0], floor_of(seen, seeds)[:, 0]) * true / seeds
+        halves = half_widths(estimates, seeds, pilot.item_variance, pilot.items, rows)
+        return bool(ndtr((effect - halves) / np.sqrt(true / seeds + pilot.item_variance + 1e-300)).mean() >= POWER)
+
+    seeds = bisect_left(range(MOST_SEEDS + 1), True, lo=2, key=is_enough)
     return seeds if seeds <= MOST_SEEDS else math.inf
+
+
+def items_lacking(effect: float, pilot: Evidence, rows: int) -> float:
+    """How many times as large the test set would have to be, even with endless seeds. Below 1 it is large enough."""
+    from scipy.special import ndtri
+
+    half = float(half_widths(0, 2, pilot.item_variance, pilot.items, rows))
+    return ((half + float(ndtri(POWER)) * math.sqrt(pilot.item_variance)) / effect) ** 2

@@ -44,9 +44,12 @@ class Runs:
         lines = [names | read_json(folder / "result.json") for names, folder in self.each(kind)]
         return pd.DataFrame(lines, columns=None if lines else [*_NAMES, "format"]).drop(columns="format")
 
-    def sentence_nlls(self, kind: str = "evaluate") -> dict[tuple[str, int], NDArray[np.float64]]:
+    def sentence_nlls(
+        self, kind: str = "evaluate", name: str = "test_nll"
+    ) -> dict[tuple[str, int], NDArray[np.float64]]:
         """By row and seed, the NLL of each test sentence."""
-        return {(names["row"], names["seed"]): np.load(folder / "test_nll.npy") for names, folder in self.each(kind)}
+        files = {(names["row"], names["seed"]): folder / f"{name}.npy" for names, folder in self.each(kind)}
+        return {run: np.load(file) for run, file in files.items() if file.exists()}
 
     def series(self, kind: str, key: str, file: str = "result.json") -> pd.DataFrame:
         """One line for each point in each run's list `key`."""

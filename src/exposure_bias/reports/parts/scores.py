@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from exposure_bias.files import read_json, write_json
+from exposure_bias.reports.parts.rule import Evidence
 from exposure_bias.reports.parts.runs import Runs, own_values
 
 
@@ -25,10 +26,21 @@ class Score:
     by_item: list[float] | None = None
     # Two scores are compared only if this is the same. By default their rows must share a tokeniser and a test text.
     basis: str | None = None
+    obstacle: str | None = None  # why no verdict can rest on it
+
+
+def evidence(ours: list[Score], theirs: list[Score] | None = None, varies: bool = True) -> Evidence:
+    """About a row's scores minus another's, or minus zero. Unless a row is trained, nothing `varies` with the seed."""
+    sides = [side if varies else side[:1] for side in (ours, theirs) if side]
+    by_seed, *other = (np.array([score.value for score in side], float) for side in sides)
+    if not all(score.by_item for side in sides for score in side):
+        return Evidence.of(by_seed - sum(other))
+    by_item, *other_items = (np.array([score.by_item for score in side]) for side in sides)
+    return Evidence.of(by_seed - sum(other), by_item - sum(other_items))
 
 
 def save(folder: Path, scores: list[Score]) -> None:
-    write_json(folder / "_scores.json", {"format": 1, "scores": list(map(asdict, scores))})
+    write_json(folder / "_scores.json", {"format": 1, "scores": list(map(vars, scores))})
 
 
 def load(folder: Path) -> list[Score]:

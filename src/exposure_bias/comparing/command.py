@@ -1,0 +1,148 @@
+"""`exposure-bias compare`: verdicts from systems' output files, or from a table of scores."""
+
+import logging
+from collections.abc import Hashable
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+from exposure_bias.comparing import outputs, scores
+from exposure_bias.data import languages, tables
+from exposure_bias.data.lines import read_lines
+from exposure_bias.data.references import OVERLAPS, References
+from exposure_bias.errors import UserError
+from exposure_bias.files import copy
+from exposure_bias.reports.parts import fairness, forest, rule, style, verdicts
+from exposure_bias.reports.parts.document import Document, listed, over_seeds, spread, write_csv
+from exposure_bias.reports.parts.listing import EFFECTS, title_of
+
+
+@dataclass(frozen=True)
+class Options:
+    files: list[str]
+    references: list[str] | None
+    baseline: str | None  # by default the first
+    effect: float | None
+    output: Path | None
+    higher_is_better: bool  # of scores
+    language: str  # these four are of output files
+    lowercase: bool
+    tokenized: bool
+    check_alignment: bool
+
+
+def run(options: Options) -> str:
+    """Returns the report as Markdown."""
+    document = Document("Do the systems differ?")
+    rows, values, bootstrap = (_of_outputs if options.references else _of_table)(options, document)
+    baseline, seeds = options.baseline or rows[0], next(iter(values.values())).shape[1]
+    parts = {name: _lines(rows, each, baseline, name, options) for name, each in values.items()}
+
+    about = over_seeds([1]) if seeds == 1 else f"Mean ± standard deviation over {seeds} seeds."
+    means = (
+        [str(row), *(spread(pd.Series(each[at].mean(1))) for each in values.values())] for at, row in enumerate(rows)
+    )
+    document.table("compare_scores", about, ["Row", *map(title_of, values)], means)
+    if bootstrap:
+        document.text(
+            "With one seed, p is that of sacrebleu's paired bootstrap. It is not corrected for the number of rows, "
+            "and is about half of a two-sided p. The interval gives the reading."
+        )
+    for name, lines in parts.items():
+        lines["p"] = lines["row"].map(bootstrap[name]) if bootstrap else lines["p"]
+        items = ("test sentences" if options.references else "items") if values[name].shape[2] > 1 else None
+        verdicts.add_table(document, f"compare_{name}" if options.references else "compare", lines, seeds, items)
+    if options.output:
+        _save(document, pd.concat(parts.values()), options.output)
+    return document.markdown()
+
+
+Measured = tuple[list[Hashable], dict[str, rule.Floats], dict[str, dict[Hashable, float]]]
+
+
+def _lines(rows: list[Hashable], values: rule.Floats, baseline: Hashable, name: str, options: Options) -> pd.DataFrame:
+    better = "higher" if options.higher_is_better or name in OVERLAPS else "lower"
+    effect = EFFECTS.get(name) if options.effect is None else options.effect
+    lines = scores.judged(rows, values, baseline, better, effect).rename(columns={"difference": "mean"})
+    reason = fairness.ONE_SEED * (values.shape[1] == 1)
+    return lines.assign(
+        label=lines["row"], baseline=baseline, measure=name, effect=effect, reason=reason, differs="", decoder=""
+    )
+
+
+def _of_table(options: Options, document: Document) -> Measured:
+    if len(options.files) != 1:
+        raise UserError("Give one table of scores, or else the systems' outputs together with --references.")
+    lines = read_lines(Path(name := options.files[0]), advice="Save it as UTF-8.")
+    try:
+        table = tables.find_table(name, lines[:1000], "value", certain=True)
+    except UserError:
+        table = None
+    if table is None or not table.header:
+        raise UserError(
+            f"{name} must be a table with the columns row, seed, item and value. Outputs need --references."
+        )
+    header = [column.strip().lower() for column in table.header]
+    if repeated := [column for column in scores.COLUMNS if header.count(column) > 1]:
+        raise UserError(f"{name} has the column {repeated[0]} twice.")
+    cells = ([cell.strip() or None for cell in row] for _, row in table.rows(name, lines))
+    rows, values = scores.cube_of(pd.DataFrame(dict(zip(header, row, strict=False)) for row in cells if any(row)))
+    document.text(f"{'Higher' if options.higher_is_better else 'Lower'} values are better.")
+    return rows, {"value": values}, {}
+
+
+def _of_outputs(options: Options, document: Document) -> Measured:
+    assert options.references
+    systems, texts = outputs.systems_of(options.files), outputs.references_of(options.references)
+    firsts = [each[0] for each in texts]
+    try:
+        language = languages.code_of(options.language)
+    except ValueError as error:
+        raise UserError(f"--language: {error}") from None
+    if languages.needs_naming(" ".join(firsts[:300]), language):
+        raise UserError("The references are in a script without spaces. Name their --language, such as zh or ja.")
+    references = References([], texts, options.tokenized, False, options.lowercase, language)
+    written = {file: outputs.lines_like(file, len(texts), options.references[0]) for file in chain(*systems.values())}
+    for file, lines in written.items() if options.check_alignment else ():
+        outputs.refuse_if_misaligned(file, lines, firsts)
+
+    each = {file: references.by_sentence(lines) for file, lines in written.items()}
+    values = {name: np.array([[each[file][name] for file in files] for files in systems.values()]) for name in OVERLAPS}
+    signed = references.scores(firsts)
+    document.items(f"{title_of(name)}: {signed[f'{name}_signature']}" for name in OVERLAPS)
+    if any(len(files) > 1 for files in systems.values()):
+        document.items(f"{name}: {listed(files)}" for name, files in systems.items())
+        return list(systems), values, {}
+    first = sorted(systems, key=lambda name: name != options.baseline)
+    return list(systems), values, _bootstrap({name: written[systems[name][0]] for name in first}, references)
+
+
+def _bootstrap(systems: dict[str, list[str]], references: References) -> dict[str, dict[Hashable, float]]:
+    """The baseline comes first."""
+    from sacrebleu.significance import PairedTest
+
+    logging.getLogger("sacrebleu").setLevel(logging.ERROR)
+    metrics, streams = {name: references.metric(name) for name in OVERLAPS}, references.streams(len(references.texts))
+    numbered = [(str(at), lines) for at, lines in enumerate(systems.values())]
+    _, results = PairedTest(numbered, metrics, streams, test_type="bs", n_samples=1000)()
+    _, *by_metric = results.values()
+    return {
+        name: {row: getattr(result, "p_value") for row, result in zip(systems, found, strict=True)}  # noqa: B009
+        for name, found in zip(OVERLAPS, by_metric, strict=True)
+    }
+
+
+def _save(document: Document, lines: pd.DataFrame, folder: Path) -> None:
+    columns = ["row", "baseline", "measure", "mean", "low", "high", "p", "reading", "reason"]
+    with TemporaryDirectory() as scratch:
+        write_csv(Path(scratch, "compare.csv"), lines[columns].rename(columns={"mean": "difference"}))
+        style.save(forest.figure(lines), Path(scratch), "compare")
+        document.figure("compare", forest.caption(lines))
+        document.save(Path(scratch), "compare")
+        folder.mkdir(parents=True, exist_ok=True)
+        for file in Path(scratch).glob("compare*"):
+            copy(file, folder / file.name)

@@ -1,0 +1,116 @@
+"""The rule of verdicts, against closed forms and in simulated studies."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from exposure_bias.reports.parts import power, rule
+from exposure_bias.reports.parts.rule import Evidence, Interval
+
+SD, ITEMS = 0.04, 1000  # of a paired difference over seeds, where the rows are alike
+CASES = ["equal", "spread tenfold", "one wild row", "a wild baseline"]
+
+
+def studies(rows, seeds, case="equal", error=0.0, count=4000, sd=SD):
+    """Each row's mean difference from a shared baseline, and the variance of that mean over seeds."""
+    generator, sds = np.random.default_rng([rows, seeds]), np.ones(1 + rows)
+    if case == "spread tenfold":
+        sds = np.geomspace(10**-0.5, 10**0.5, 1 + rows)
+    sds[:2] *= {"one wild row": (1, 10), "a wild baseline": (5, 1)}.get(case, 1)
+    values = generator.normal(0, sds[:, None] * sd / 2**0.5, (count, 1 + rows, seeds))
+    gaps = values[:, 1:] - values[:, :1]
+    return gaps.mean(2) + generator.normal(0, error, (count, rows)), gaps.var(2, ddof=1) / seeds
+
+
+def half_widths(variances, seeds, error):
+    floored = np.maximum(variances, rule.floor_of(variances, seeds))
+    return rule.half_widths(floored, seeds, error**2, ITEMS, variances.shape[1])
+
+
+def test_the_simulations_use_the_rule_itself():
+    means, variances = studies(10, 3, "spread tenfold", count=1)
+    found = rule.intervals(
+        [Evidence(*pair[:1], 3, pair[1], ITEMS, 0.02**2) for pair in zip(*means, *variances, strict=True)]
+    )
+    assert [each.high - each.mean for each in found] == pytest.approx(half_widths(variances, 3, 0.02)[0])
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 5, 10])
+@pytest.mark.parametrize("rows", [1, 3, 10, 30])
+def test_at_most_7_in_100_null_studies_hold_a_verdict(rows, seeds):
+    for case in CASES:
+        for error in (0, 0.02, 0.04):
+            means, variances = studies(rows, seeds, case, error, count=2000)
+            assert (abs(means) > half_widths(variances, seeds, error)).any(1).mean() <= 0.07, (case, error)
+
+
+@pytest.mark.parametrize("error", [0, 0.02])
+@pytest.mark.parametrize("rows", [1, 3, 10])
+def test_a_gain_of_five_sds_is_found_in_85_of_100(rows, error):
+    means, variances = studies(rows, 3, error=error)
+    assert (means + 5 * SD > half_widths(variances, 3, error)).mean() >= 0.85
+
+
+def test_the_two_variances_add_up_to_that_of_the_mean():
+    """Seeds, items and their interaction have the deviations 1, 3 and 2."""
+    generator = np.random.default_rng(0)
+    tables = sum(generator.normal(0, sd, (3000, *shape)) for sd, shape in ((1, (4, 1)), (3, (1, 20)), (2, (4, 20))))
+    found = Evidence(*np.mean([Evidence.of(table.mean(1), table) for table in tables], 0))
+    assert (found.seed_variance, found.item_variance) == pytest.approx((1 / 4 + 4 / 80, 9 / 20), rel=0.05)
+
+
+@pytest.mark.parametrize("over_seeds", [True, False])
+@pytest.mark.parametrize("count", [2, 3, 50])
+def test_one_comparison_with_one_source_of_chance_is_the_t_test(count, over_seeds):
+    gaps = np.random.default_rng(count).normal(0.4, size=count)
+    [found] = rule.intervals([Evidence.of(gaps) if over_seeds else Evidence.of([gaps.mean()], [gaps])])
+    expected = stats.ttest_1samp(gaps, 0)
+    assert found[1:] == pytest.approx((*expected.confidence_interval(), expected.pvalue), rel=1e-4)
+
+
+def test_seeds_that_agree_on_a_rare_event_show_nothing():
+    [found] = rule.intervals([Evidence.of([1 / 70] * 2, np.eye(70)[:2])])
+    assert found.reading("lower") == "cannot tell"
+
+
+def test_one_seed_without_items_has_no_interval_and_an_undefined_row_spoils_no_other():
+    [alone] = rule.intervals([Evidence.of([-5.0])])
+    assert (alone.sign, alone.show()) == (0, "-5.00 (no interval)")
+    undefined, other = rule.intervals([Evidence.of([math.nan] * 3), Evidence.of([1, 1.01, 0.99])])
+    assert (undefined.show(), other.sign) == ("undefined", 1)
+
+
+@pytest.mark.parametrize(
+    ("ends", "better", "reading"),
+    [
+        ((-0.3, -0.05), "lower", "better"),
+        ((-0.3, -0.05), "higher", "worse"),
+        ((0.05, 0.3), None, "higher"),
+        ((-0.09, -0.01), "lower", "as good"),
+        ((-0.09, 0.09), "lower", "as good"),
+        ((-0.11, 0.01), "lower", "cannot tell"),
+    ],
+)
+def test_readings(ends, better, reading):
+    assert Interval(sum(ends) / 2, *ends).reading(better, 0.1) == reading
+
+
+@pytest.mark.parametrize(("rows", "error"), [(1, 0), (10, 0), (5, 0.015)])
+def test_the_seeds_advised_after_a_pilot_give_80_percent_power(rows, error):
+    pilots = studies(rows, 3, sd=0.1)[1]
+    pilots = np.maximum(pilots, rule.floor_of(pilots, 3))[:, 0]
+    found = []
+    for variance in np.quantile(pilots, (np.arange(8) + 0.5) / 8):
+        seeds = power.seeds_advised(0.1, Evidence(0, 3, variance, ITEMS, error**2), rows)
+        means, variances = studies(rows, seeds, error=error, count=500, sd=0.1)
+        found.append((means + 0.1 > half_widths(variances, seeds, error)).mean())
+    assert 0.77 < np.mean(found) < 0.92
+
+
+def test_no_number_of_seeds_makes_up_for_a_small_test_set():
+    pilot = Evidence(0, 3, 1e-4, ITEMS, 0.1**2)
+    assert power.seeds_advised(0.1, pilot, 1) == math.inf
+    assert power.items_lacking(0.1, pilot, 1) == pytest.approx((1.96 + 0.84) ** 2, rel=0.01)
+    assert math.isnan(power.seeds_advised(0.1, pilot._replace(seeds=1), 1))
