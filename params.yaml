@@ -71,7 +71,7 @@ evaluation:
   train_sentences: 5000 # how many sentences the train NLL of Table 1 is measured on; null takes all
   importance_samples: 50 # draws of z per sentence, for the importance-weighted NLL of a latent row
   importance_sentences: 600 # how many test sentences that NLL is measured on; null takes all
-  effect: 0.1 # the report says how many seeds would detect a gain of this many nats per sentence
+  effect: 0.1 # a difference of fewer nats per sentence is too small to matter
   measures: [] # files with your own measures of generated text, such as examples/stutter.py
 
 seeds: [1, 2, 3]
@@ -154,7 +154,7 @@ oracle: # measures exposure bias against a model that stands for the true distri
   corrupt_at: 3 # to measure recovery from an error, the word at this position is replaced
   particles: 32 # how many draws of z approximate a latent row's prior
 
-tune: # searches for the best settings on the validation split. Give each row a grid of the same size
+tune: # searches for the best settings on the validation split. A grid without a `row` is tried for every row
   - row: lm
     grid: {training.weight_decay: [0.03, 0.1, 0.3]}
   - row: ss_099_det

@@ -71,7 +71,7 @@ evaluation:
   train_sentences: 100000 # how many sentences the train NLL of Table 1 is measured on; null takes all
   importance_samples: 500 # draws of z per sentence, for the importance-weighted NLL of a latent row
   importance_sentences: 10000 # how many test sentences that NLL is measured on; null takes all
-  effect: 0.1 # the report says how many seeds would detect a gain of this many nats per sentence
+  effect: 0.1 # a difference of fewer nats per sentence is too small to matter
   measures: [] # files with your own measures of generated text, such as examples/stutter.py
 
 seeds: [1, 2, 3]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -127,7 +128,7 @@ def _bootstrap(systems: dict[str, list[str]], references: References) -> dict[st
 
     logging.getLogger("sacrebleu").setLevel(logging.ERROR)
     metrics, streams = {name: references.metric(name) for name in OVERLAPS}, references.streams(len(references.texts))
-    numbered = [(str(at), lines) for at, lines in enumerate(systems.values())]
+    numbered: Any = [(str(at), lines) for at, lines in enumerate(systems.values())]
     _, results = PairedTest(numbered, metrics, streams, test_type="bs", n_samples=1000)()
     _, *by_metric = results.values()
     return {

@@ -33,6 +33,7 @@ def corpus_of(
     folder: Path,
     vocabulary: Vocabulary,
     input_vocabulary: Vocabulary | None = None,
+    *,
     splits: dict[str, Sentences] | None = None,
 ) -> Corpus:
     """`splits` are the ids, if they have been made already."""

@@ -49,7 +49,7 @@ class Subwords(Vocabulary):
         self.definition, self.symbols, self.pretrained = definition, symbols, pretrained
         self._tokenizer = _from_json(definition) if definition else _MarianTokenizer(pretrained)
         self._order = self.symbols.order()
-        self._names = [self._tokenizer.id_to_token(index) or f"<unused {index}>" for index in self._order]
+        self._names = [str(self._tokenizer.id_to_token(index) or f"<unused {index}>") for index in self._order]
         self._ids = {name: index for index, name in enumerate(self._names) if index != END}
         self.words = self._names[UNKNOWN + 1 :]
         self._lead = [self._order.index(index) for index in symbols.lead]

@@ -62,7 +62,7 @@ def _of_pairs(folder: Path, subwords: Subwords, prompt: str | None, is_causal: b
             )
         dropped = int((~fits).sum())
         splits[name] = Sentences.of(compress(outputs, fits), Sentences.of(compress(inputs, fits)))
-    corpus = ids.corpus_of(folder, subwords, subwords, splits)
+    corpus = ids.corpus_of(folder, subwords, subwords, splits=splits)
     corpus.facts["dropped"]["cut_off"] = dropped
     corpus.facts["text"] |= {
         "input": {"prompt": prompt, "is_causal": is_causal},

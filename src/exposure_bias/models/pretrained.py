@@ -76,7 +76,7 @@ class PretrainedDecoder(TransformerDecoder):
     def _reorder(self, to_ours: bool) -> None:
         whole = self._whole[0]
         moves = self._swapped if to_ours else {theirs: ours for ours, theirs in self._swapped.items()}  # to, from
-        sides = [whole, self.body, *([whole.get_encoder()] if whole.config.is_encoder_decoder else [])]
+        sides: list[Any] = [whole, self.body, *([whole.get_encoder()] if whole.config.is_encoder_decoder else [])]
         embeddings = {side.get_input_embeddings() for side in sides}
         tables = [*(embedding.weight for embedding in embeddings), self.output.weight, self.output.bias]
         for table in {table.data_ptr(): table for table in tables}.values():
@@ -143,9 +143,8 @@ def _with_lora(whole: Any, lora: LoRA) -> Any:
     import peft
 
     task = "SEQ_2_SEQ_LM" if whole.config.is_encoder_decoder else "CAUSAL_LM"
-    config = peft.LoraConfig(
-        task_type=task, r=lora.rank, lora_alpha=lora.alpha or 2 * lora.rank, target_modules="all-linear"
-    )
+    alpha: Any = lora.alpha or 2 * lora.rank
+    config = peft.LoraConfig(task_type=task, r=lora.rank, lora_alpha=alpha, target_modules="all-linear")
     with warnings.catch_warnings(action="ignore"):  # that it has noticed GPT-2's transposed layers
         return peft.get_peft_model(whole, config)
 

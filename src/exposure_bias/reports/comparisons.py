@@ -43,7 +43,9 @@ def run(work: Work, settings: Settings) -> None:
     shown = {name: lines for name, lines in tables.items() if not lines.empty}
     pages = {name: f"comparisons_{name}" if place else "comparisons" for place, name in enumerate(shown)}
     figures = {pages[name]: forest.figure(lines) for name, lines in shown.items()}
-    style.save(figures.pop("comparisons", None) or forest.figure(tables["nll"]), work.folder, "comparisons", **figures)
+    style.save(
+        figures.pop("comparisons") if figures else forest.figure(tables["nll"]), work.folder, "comparisons", **figures
+    )
 
     document, seeds = Document("Do the rows differ?"), len(everything.seeds)
     document.warning(everything.kept_notice())

@@ -45,7 +45,7 @@ def figure(lines: pd.DataFrame) -> Figure:
             axes.axvspan(-effect, effect, color="#000000", alpha=0.08, linewidth=0)
         axes.axvline(0, color="black", linewidth=0.6)
         axes.set_yticks([-place for place in range(len(rows))], [row * (index % ACROSS == 0) for row in rows])
-        axes.set(xlabel=title, ylim=(0.5 - len(rows), 0.5))
+        axes.set(title=title, xlabel="Row minus baseline", ylim=(0.5 - len(rows), 0.5))
         axes.locator_params(axis="x", nbins=8 if len(titles) == 1 else 3)
     if any(groups):
         style.legend(drawn, [(name, {"color": style.colour(at + 1), "marker": "o"}) for at, name in enumerate(groups)])
