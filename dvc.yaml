@@ -1,7 +1,8 @@
 # The Snakefile is the only graph. DVC versions what it makes.
 stages:
   experiment:
-    cmd: snakemake --cores all all
+    # `CORES=4 dvc repro` uses four cores.
+    cmd: sh -c 'snakemake --cores "\${CORES:-all}" all'
     # Only Snakemake knows every input (a user's corpus, vectors and methods), so it is always asked.
     always_changed: true
     params:
@@ -15,14 +16,10 @@ stages:
       - results: {persist: true, push: *share_text}
 metrics:
   - results/metrics.json
+  - results/comparisons.json
 plots:
   - results/curves.csv:
       x: epoch
       y: valid_nll
       title: Validation NLL of every run
       template: workflow/plots/curves.json
-  - results/figure4.csv: # absent, with a warning, if params.yaml has no `figure4` section
-      x: alpha
-      y: test_nll
-      title: Test NLL against alpha
-      template: scatter

@@ -88,9 +88,8 @@ class Project:
             seeds=[1],
         )
         project.rows(lm=LM, drop=DROP)
-        project.replace("dvc.yaml", "--cores all all", "--cores all table1")
-        project.replace("dvc.yaml", "  - results/figure4.csv:", "  - results/runs.csv:")
-        project.replace("dvc.yaml", "x: alpha", "x: seed")
+        project.replace("dvc.yaml", "\" all'", "\" table1'")
+        project.replace("dvc.yaml", "  - results/comparisons.json\n", "")
         return project
 
     def __truediv__(self, name):
@@ -164,7 +163,7 @@ class Project:
         summary = pd.read_csv(self / "results/table1.csv", index_col="label")["test_nll"]
         assert summary.round(9).to_dict() == means
         markdown = self.read("table1.md").replace("\\|", "")
-        printed = re.findall(r"^\| [^|]+ \| [^|]+ \| (\d+\.\d\d)[^|]*(?: \|[^|]*){2,4}\|$", markdown, re.M)
+        printed = re.findall(r"^\| [^|]+ \| [^|]+ \| (\d+\.\d\d)[^|]*(?: \|[^|]*){1,4}\|$", markdown, re.M)
         assert printed == [f"{value:.2f}" for value in means.values()]
         return means
 

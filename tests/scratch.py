@@ -39,9 +39,9 @@ class Failed(Exception):
     pass
 
 
-def _save_blank(figure, folder, name, **more_pages):
+def _save_blank(figure, folder, name):
     """Figures are built but not drawn, which takes a second each. The slow tests draw them."""
-    for file in (f"{name}.pdf", *(f"_{page}.svg" for page in (name, *more_pages))):
+    for file in (f"{name}.pdf", f"_{name}.svg"):
         (folder / file).touch()
 
 

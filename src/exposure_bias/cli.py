@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from exposure_bias import __version__
 from exposure_bias.errors import UserError
 from exposure_bias.project import commands as project
 from exposure_bias.project.template import PRESETS
@@ -50,6 +51,7 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
         description="Compare ways to train text generators. The file params.yaml describes a study. Each of its rows "
         "is one training method, and a run is one row trained with one seed.",
     )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, about: str, act: Callable[[Options], None] | None) -> AddArgument:
@@ -114,6 +116,13 @@ def _add_project_commands(command: AddCommand) -> None:
     )
 
     command("use-best", "write each row's best point of `tune` into params.yaml", lambda _: project.use_best())
+
+    command("pull", "after `git pull`, fetch a co-author's runs and keep your own", lambda _: project.pull())
+
+    add = command("export", "write the tables, figures, appendix and scores for an anonymous submission", _export)
+    add("folder", type=Path, help="where to write them: a new or empty folder, or an earlier export")
+    add("--with-text", action="store_true", help="include the tables and files that quote the corpus or the models")
+    add("--with-names", action="store_true", help="leave your name where it stands, as for the final version")
 
     command("upgrade", "update a project that an earlier version made, and keep its runs", lambda _: project.upgrade())
 
@@ -189,6 +198,7 @@ def _add_compare_command(command: AddCommand) -> None:
     add("--baseline", help="the row or system that the others are compared with (default: the first)")
     add("--effect", type=float, help="the least difference that matters (default: 0.5 for BLEU and chrF)")
     add("--output", type=Path, metavar="FOLDER", help="also write compare.md, .csv, .pdf and LaTeX tables there")
+    add("--width", default="neurips", help="the figure's: acl, acl-wide, neurips (the default) or a number of points")
     add("--higher-is-better", action="store_true", help="for a table of scores (default: lower is better)")
     add("--language", default="en", help="that of the references, which picks BLEU's tokeniser (default: en)")
     add("--lowercase", action="store_true", help="ignore case")
@@ -306,6 +316,13 @@ def _compare(options: Options) -> None:
     from exposure_bias.comparing import command
 
     print(command.run(command.Options(**{name: value for name, value in vars(options).items() if name != "act"})))
+
+
+def _export(options: Options) -> None:
+    from exposure_bias.exporting.command import export
+
+    for line in export(options.folder, options.with_text, options.with_names):
+        print(line)
 
 
 def _bench(options: Options) -> None:

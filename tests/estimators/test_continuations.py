@@ -13,7 +13,8 @@ from exposure_bias.estimators.oracle import Errors
 from exposure_bias.estimators.repetition import distinct_shares, repetition
 from exposure_bias.kernels.output import Output
 from exposure_bias.reports.parts import differences, fairness
-from exposure_bias.reports.parts.listing import ShownRow
+from exposure_bias.reports.parts.listing import Listing, ShownRow
+from exposure_bias.reports.parts.runs import Runs
 from exposure_bias.reports.parts.scores import Score, excess_by_prompt, perplexity_by_prompt
 from exposure_bias.search.settings import Strategy
 
@@ -116,7 +117,7 @@ def test_a_text_measure_is_paired_with_its_baseline_and_untrained_rows_have_no_s
         ShownRow(key="new", label="NEW", method=method, baseline="lm"),
     ]
     seeds = [1, 2, 3]
-    runs = SimpleNamespace(rows=rows, seeds=[1, 2, 3], tokenizers={"lm": "a", "new": "a"})
+    runs = runs_of(rows)
     monkeypatch.setattr(fairness, "standing", lambda *_: fairness.Standing(False, ""))
     values = np.random.default_rng(0).normal(size=(2, len(seeds), 30)) - np.array([0, 3])[:, None, None]
     values[1] += np.linspace(0, 0.5, len(seeds))[:, None]  # the luck of training
@@ -137,6 +138,12 @@ def test_a_text_measure_is_paired_with_its_baseline_and_untrained_rows_have_no_s
     assert differences.paired(runs, scores, "continuations").empty
 
 
+def runs_of(rows):
+    runs = Runs(Listing(rows=rows, seeds=[1, 2, 3]), {})
+    runs.tokenizers = {"lm": "a", "new": "a"}
+    return runs
+
+
 def test_seeds_that_agree_on_one_copied_sample_give_no_verdict(monkeypatch):
     rows = [ShownRow(key="lm", label="LM"), ShownRow(key="new", label="NEW", baseline="lm")]
     monkeypatch.setattr(fairness, "standing", lambda *_: fairness.Standing(False, ""))
@@ -145,6 +152,6 @@ def test_seeds_that_agree_on_one_copied_sample_give_no_verdict(monkeypatch):
         for seed in (1, 2)
         for row, each in {"lm": np.zeros(70), "new": np.eye(70)[seed]}.items()
     ]
-    runs = SimpleNamespace(rows=rows, seeds=[1, 2, 3], tokenizers={"lm": "a", "new": "a"})
+    runs = runs_of(rows)
     [line] = differences.paired(runs, scores, "generation").to_dict("records")
     assert line["reading"] == "cannot tell"

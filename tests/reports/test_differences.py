@@ -38,7 +38,10 @@ def test_a_few_far_rows_are_written_out_and_do_not_flatten_the_forest_plot(means
     lines = pd.DataFrame({"label": list("ABCDEFGH"[: len(means)]), "baseline": "LM", "reading": "worse", "mean": means})
     lines = lines.assign(low=lines["mean"] - width, high=lines["mean"] + width)
     lines = lines.assign(measure="test_nll", decoder="", effect=0.1, p=0.01)
-    (axes,) = forest.figure(lines).axes
-    assert [text.get_text().split()[3] for text in axes.texts] == off_the_scale
+    [(figure, _)] = forest._figures(lines, 397)
+    (axes,) = figure.axes
+    assert [
+        text.get_text().split()[3].replace("\N{MINUS SIGN}", "-").strip("+") for text in axes.texts
+    ] == off_the_scale
     left, right = axes.get_xlim()
     assert [f"{mean:.2f}" for mean in means if not left <= mean <= right] == off_the_scale

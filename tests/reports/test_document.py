@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from exposure_bias.reports.parts import style
 from exposure_bias.reports.parts.document import Document, write_csv
-from exposure_bias.reports.parts.latex import escape_latex, latex_table
+from exposure_bias.reports.parts.latex import escape_latex
 from exposure_bias.reports.parts.listing import ShownRow
 
 AWKWARD = ["<b>x</b>", "a|b", "_a_ *b*", "$x^2$ & $\\frac$", "=1+1", "`` hi '' [a](b) &amp;", "# - x"]
@@ -28,14 +28,6 @@ def test_text_stays_text_in_latex():
     assert escape_latex("<a_b>|$5%\\") == r"\textless{}a\_b\textgreater{}\textbar{}\$5\%\textbackslash{}"
 
 
-def test_a_latex_table_has_a_label_and_no_empty_column():
-    text = latex_table("one", "About.", ["Row", "KL", "NLL"], [["LM", "", "1.0"], ["Other", "", "2.0"]], words=1)
-    assert r"\label{tab:one}" in text
-    assert r"\begin{tabular}{lr}" in text
-    assert "Row & NLL" in text
-    assert "Other & 2.0" in text
-
-
 def test_text_stays_text_in_a_spreadsheet(tmp_path):
     write_csv(tmp_path / "a.csv", pd.DataFrame({"label": ["=1+1", "@x", "a,b"], "value": [-1.5, 2, 3]}))
     lines = list(csv.reader((tmp_path / "a.csv").read_text().splitlines()))
@@ -43,7 +35,7 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
 
 
 def test_text_stays_text_in_a_legend(tmp_path):
-    figure, _ = style.panels(1)
+    figure, _ = style.panels(1, 397)
     style.row_legend(figure, [ShownRow(key=text, label=text, latent=True) for text in AWKWARD])
     style.save(figure, tmp_path, "a")  # the broken formula would raise here
     assert [text.get_text() for text in figure.legends[0].get_texts()] == AWKWARD
@@ -56,7 +48,7 @@ def test_an_average_never_leaves_a_seed_out():
 
 def test_a_long_legend_does_not_squeeze_the_panels():
     def height_of_panel(count):
-        figure, (axes,) = style.panels(1, height=4)
+        figure, (axes,) = style.panels(1, 397)
         style.row_legend(figure, [ShownRow(key=f"r{n}", label=f"A row with a long name {n}") for n in range(count)])
         figure.draw_without_rendering()
         return axes.get_position().height * figure.get_figheight()

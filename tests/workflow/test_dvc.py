@@ -101,7 +101,7 @@ def test_experiments(project):
 @pytest.mark.longest
 def test_a_checkpoint_outlives_a_killed_experiment(project):
     project.hold_at_step_4(checkpoint_seconds=1e-9)
-    project.replace("dvc.yaml", "all table1", "all table1 --until train")
+    project.replace("dvc.yaml", " table1", " table1 --until train")
     project.run("git add -A && git commit -qm start")
     process = project.start_and_wait("exec dvc exp run --temp")
     os.killpg(process.pid, signal.SIGKILL)

@@ -129,6 +129,7 @@ use rule report_job as comparisons with:
         "results/comparisons.md",
         "results/comparisons.csv",
         "results/comparisons.pdf",
+        "results/comparisons.json",
         "results/marginal.csv",
     log:
         "logs/comparisons.log",

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import ValidationError
 
 from exposure_bias.comparing import outputs, scores
 from exposure_bias.data import languages, tables
@@ -17,9 +18,11 @@ from exposure_bias.data.lines import read_lines
 from exposure_bias.data.references import OVERLAPS, References
 from exposure_bias.errors import UserError
 from exposure_bias.files import copy
-from exposure_bias.reports.parts import fairness, forest, rule, style, verdicts
+from exposure_bias.reports.parts import fairness, forest, rule, verdicts
 from exposure_bias.reports.parts.document import Document, listed, over_seeds, spread, write_csv
-from exposure_bias.reports.parts.listing import EFFECTS, title_of
+from exposure_bias.reports.parts.listing import EFFECTS, Report, title_of
+from exposure_bias.reports.parts.table import Cell, Ranked
+from exposure_bias.settings import explain
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Options:
     baseline: str | None  # by default the first
     effect: float | None
     output: Path | None
+    width: str  # of the figure
     higher_is_better: bool  # of scores
     language: str  # these four are of output files
     lowercase: bool
@@ -38,15 +42,22 @@ class Options:
 
 def run(options: Options) -> str:
     """Returns the report as Markdown."""
+    try:
+        width = Report.model_validate({"width": options.width}).width
+    except ValidationError as error:
+        raise UserError(f"--{explain(error).strip()}") from None
     document = Document("Do the systems differ?")
     rows, values, bootstrap = (_of_outputs if options.references else _of_table)(options, document)
     baseline, seeds = options.baseline or rows[0], next(iter(values.values())).shape[1]
     parts = {name: _lines(rows, each, baseline, name, options) for name, each in values.items()}
 
     about = over_seeds([1]) if seeds == 1 else f"Mean ± standard deviation over {seeds} seeds."
-    means = (
-        [str(row), *(spread(pd.Series(each[at].mean(1))) for each in values.values())] for at, row in enumerate(rows)
-    )
+
+    def cell(at: int, name: str) -> Ranked:
+        reading = parts[name].set_index("row")["reading"].to_dict().get(rows[at], "")
+        return Ranked(spread(pd.Series(values[name][at].mean(1))), _better(name, options), reading=reading)
+
+    means: list[list[Cell]] = [[str(row), *(cell(at, name) for name in values)] for at, row in enumerate(rows)]
     document.table("compare_scores", about, ["Row", *map(title_of, values)], means)
     if bootstrap:
         document.text(
@@ -58,17 +69,20 @@ def run(options: Options) -> str:
         items = ("test sentences" if options.references else "items") if values[name].shape[2] > 1 else None
         verdicts.add_table(document, f"compare_{name}" if options.references else "compare", lines, seeds, items)
     if options.output:
-        _save(document, pd.concat(parts.values()), options.output)
+        _save(document, pd.concat(parts.values()), options.output, width)
     return document.markdown()
 
 
 Measured = tuple[list[Hashable], dict[str, rule.Floats], dict[str, dict[Hashable, float]]]
 
 
+def _better(name: str, options: Options) -> str:
+    return "higher" if options.higher_is_better or name in OVERLAPS else "lower"
+
+
 def _lines(rows: list[Hashable], values: rule.Floats, baseline: Hashable, name: str, options: Options) -> pd.DataFrame:
-    better = "higher" if options.higher_is_better or name in OVERLAPS else "lower"
     effect = EFFECTS.get(name) if options.effect is None else options.effect
-    lines = scores.judged(rows, values, baseline, better, effect).rename(columns={"difference": "mean"})
+    lines = scores.judged(rows, values, baseline, _better(name, options), effect).rename(columns={"difference": "mean"})
     reason = fairness.ONE_SEED * (values.shape[1] == 1)
     return lines.assign(
         label=lines["row"], baseline=baseline, measure=name, effect=effect, reason=reason, differs="", decoder=""
@@ -137,12 +151,11 @@ def _bootstrap(systems: dict[str, list[str]], references: References) -> dict[st
     }
 
 
-def _save(document: Document, lines: pd.DataFrame, folder: Path) -> None:
+def _save(document: Document, lines: pd.DataFrame, folder: Path, width: float) -> None:
     columns = ["row", "baseline", "measure", "mean", "low", "high", "p", "reading", "reason"]
     with TemporaryDirectory() as scratch:
         write_csv(Path(scratch, "compare.csv"), lines[columns].rename(columns={"mean": "difference"}))
-        style.save(forest.figure(lines), Path(scratch), "compare")
-        document.figure("compare", forest.caption(lines))
+        forest.add(document, Path(scratch), "compare", lines, width)
         document.save(Path(scratch), "compare")
         folder.mkdir(parents=True, exist_ok=True)
         for file in Path(scratch).glob("compare*"):

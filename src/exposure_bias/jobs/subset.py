@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +25,7 @@ def run(work: Work, settings: SubsetSettings) -> None:
     def draw(part: str) -> list[str]:
         stream = sentences_of(settings.source[part], work.inputs.get(part), reader, drawing)
         kept = subset.within_length(stream, drawing.min_tokens, drawing.max_tokens, tally, settings.as_written)
-        if part in ("all", "train"):
-            return subset.draw(kept, drawing.sentences, drawing.deduplicate, drawing.seed, tally.dropped)
-        return subset.draw(kept, None, False, drawing.seed, tally.dropped)  # ready-made held-out files are not thinned
+        return draw_part(part, kept, drawing, tally)
 
     text = {part: draw(part) for part in settings.source}
     if "all" in text:
@@ -59,6 +57,12 @@ def run(work: Work, settings: SubsetSettings) -> None:
         log.warning("warning: %s", warning)
     write_json(work.folder / "subset.json", {"format": 1, **facts})
     log.info("%s sentences for training, validation and test", " / ".join(f"{len(text[name]):,}" for name in SPLITS))
+
+
+def draw_part(part: str, sentences: Iterable[str], drawing: Drawing, tally: subset.Tally) -> list[str]:
+    if part in ("all", "train"):
+        return subset.draw(sentences, drawing.sentences, drawing.deduplicate, drawing.seed, tally.dropped)
+    return subset.draw(sentences, None, False, drawing.seed, tally.dropped)  # ready-made held-out files are not thinned
 
 
 def sentences_of(

@@ -32,7 +32,7 @@ _RELEASED = {
 _MUST_HOLD = {
     "Snakefile": b"rule all",
     "dvc.yaml": b"push:",
-    ".dvcignore": b"/results/*",
+    ".dvcignore": b"*.tabular.tex",
     "workflow/Snakefile": b"project.template",
     "workflow/envs/jobs.yaml": b"pydantic",
     **dict.fromkeys(("workflow/rules/jobs.smk", "workflow/rules/reports.smk", "workflow/rules/targets.smk")),

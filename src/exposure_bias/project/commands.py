@@ -77,7 +77,7 @@ def try_row(row: str, steps: int, device: str | None) -> None:
 def status() -> None:
     from exposure_bias.study.status import status
 
-    print(status(_study()))
+    print(status(_study(needs_text=False)))
 
 
 def keep(names: list[str]) -> None:
@@ -102,6 +102,14 @@ def use_best() -> None:
 
     for line in use_best():
         print(line)
+
+
+def pull() -> None:
+    from exposure_bias.project.pulling import pull
+
+    _require_project()
+    for line in pull():
+        print(line, flush=True)
 
 
 def upgrade() -> None:
@@ -134,11 +142,11 @@ def prune(delete: bool) -> None:
         print(f"{total}. Add --delete to delete them." if folders else "Nothing is unused.")
 
 
-def _study() -> "Study":
+def _study(needs_text: bool = True) -> "Study":
     from exposure_bias.study.params import load_settings
     from exposure_bias.study.study import Study
 
-    return Study(load_settings())
+    return Study(load_settings(), needs_text)
 
 
 def _require_project() -> None:

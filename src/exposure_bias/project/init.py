@@ -7,10 +7,28 @@ import sys
 from contextlib import chdir
 from pathlib import Path
 
+from exposure_bias import __version__
 from exposure_bias.errors import UserError
-from exposure_bias.files import write_bytes
+from exposure_bias.files import write_bytes, write_text
 from exposure_bias.project import template
 from exposure_bias.store import dvc
+
+_README = """\
+# A study of how to train text generators
+
+exposure-bias {version} made this project from its preset `{preset}`. The file `params.yaml` describes the study.
+
+| To | Run |
+|---|---|
+| see how the corpus is read | `exposure-bias preview` |
+| train, measure and write `results/table1.md` | `exposure-bias run` |
+| do the same, and version the runs | `dvc repro`, and then commit `dvc.lock` |
+| see the progress | `exposure-bias status` |
+| join a co-author's work | `git pull --no-rebase`, and then `exposure-bias pull` |
+| write the files for a paper | `exposure-bias export FOLDER` |
+
+Commit `sources.lock` and `figures.lock` too, once they appear.
+"""
 
 
 def init(folder: Path, preset: str) -> None:
@@ -23,6 +41,8 @@ def init(folder: Path, preset: str) -> None:
         raise UserError("DVC needs git, which is not installed.")
     for name, content in files.items():
         write_bytes(folder / name, content)
+    if not (folder / "README.md").exists():
+        write_text(folder / "README.md", _README.format(version=__version__, preset=preset))
     with (folder / ".gitignore").open("a") as file:
         file.write("\n" * bool(file.tell()) + (template.TEMPLATE / ".gitignore").read_text())
     if not (folder / ".git").exists():

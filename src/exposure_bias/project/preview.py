@@ -9,11 +9,11 @@ from typing import Any
 
 from exposure_bias.data import doubts, languages, pair_subset, subset
 from exposure_bias.data.pairs import Pair
-from exposure_bias.data.reader import Reader, Sentence
+from exposure_bias.data.reader import Reader
 from exposure_bias.data.settings import CorpusSettings, PairSubsetSettings, SubsetSettings
 from exposure_bias.data.vocabulary import UNKNOWN, Vocabulary
 from exposure_bias.errors import UserError
-from exposure_bias.jobs.subset import sentences_of
+from exposure_bias.jobs.subset import draw_part, sentences_of
 from exposure_bias.reports.parts.data_facts import LAYOUTS, left_out
 from exposure_bias.store import records, runner
 from exposure_bias.store.plan import Hardware, Job
@@ -65,26 +65,30 @@ def _as_seen(lines: list[str], corpus: CorpusSettings, shown: int) -> list[str]:
 def _text(corpus: CorpusSettings, job: Job, shown: int, limit: int | None) -> Iterator[str]:
     settings = SubsetSettings.model_validate(job.arguments)
     reader = Reader(settings.reading, corpus.unit == "record")
-    sentences: list[Sentence] = []
+    tally, count = subset.Tally(), 0
+    fitting: list[str] = []
+    kept: list[str] = []
     for part, origin in settings.source.items():
         fetched = Path(job.inputs[part]) if part in job.inputs else None
         with closing(sentences_of(origin, fetched, reader, settings.drawing)) as stream:
-            sentences += (found := list(islice(stream, limit)))
+            count += len(found := list(islice(stream, limit)))
         if len(found) == limit:
-            yield f"Only the first {limit:,} sentences of {corpus.parts[part][0]} were read. --all reads everything."
+            yield (
+                f"Only the first {limit:,} sentences of {corpus.parts[part][0]} were read, and the counts below are of "
+                "those. --all reads everything."
+            )
+        fitting += (own := list(subset.within_length(found, corpus.min_tokens, corpus.max_tokens, tally)))
+        kept += draw_part(part, own, settings.drawing, tally)
     yield from _decisions(reader.read)
 
-    tally = subset.Tally()
-    fitting = list(subset.within_length(sentences, corpus.min_tokens, corpus.max_tokens, tally))
-    kept = subset.draw(fitting, None, corpus.deduplicate, corpus.seed, tally.dropped)
     facts = {"read": reader.read, "skipped": reader.skipped, "unit": corpus.unit, **tally.facts()}
     tokens = sum(len(line.split()) for line in kept)
-    yield f"Kept {len(kept):,} of {len(sentences):,} {corpus.unit}s, with {tokens:,} tokens."
+    yield f"Kept {len(kept):,} of {count:,} {corpus.unit}s, with {tokens:,} tokens."
     yield from left_out(facts)
     yield f"\nThe first {corpus.unit}s, as tokens:"
     yield from (f"  {line}" for line in fitting[:shown])
     if not kept:
-        raise UserError("No text is left to train on." if sentences else reader.why_empty())
+        raise UserError("No text is left to train on." if count else reader.why_empty())
     language = languages.code_of(corpus.language)
     found_doubts = [] if reader.as_published else doubts.about_reading(facts, kept[:20_000], language)
     if len(kept) >= 20 and not corpus.subwords:

@@ -3,19 +3,22 @@
 import pandas as pd
 
 from exposure_bias.files import write_json
+from exposure_bias.reports.parts import differences, scores
 from exposure_bias.reports.parts.differences import describe, further_nlls
 from exposure_bias.reports.parts.document import number, spread, write_csv
 from exposure_bias.reports.parts.listing import TITLES, Listing
-from exposure_bias.reports.parts.published import TABLE_1, paper_names
+from exposure_bias.reports.parts.published import TABLE_1, paper_names, repeats_the_paper
 from exposure_bias.reports.parts.runs import OF_OUTPUTS, Runs
 from exposure_bias.settings import Section
 from exposure_bias.store.work import Work
 
 MEASURES = ["train_nll", "valid_nll", "test_nll", "kl", "gold_share"]
+READINGS = "_readings.json"
 
 
 class Settings(Section):
     listing: Listing
+    has_all_outputs: bool  # whether every row that decodes an input is among these
 
 
 def run(work: Work, settings: Settings) -> None:
@@ -28,7 +31,18 @@ def run(work: Work, settings: Settings) -> None:
     metrics = {
         key: line.dropna().to_dict() for key, line in summary.set_index("row")[measures(runs, results)].iterrows()
     }
-    write_json(work.folder / "metrics.json", {"format": 1, "rows": metrics})
+    judged = _judged(runs, results, settings.has_all_outputs)
+    write_json(work.folder / "metrics.json", {"rows": metrics, "against_baseline": differences.as_metrics(judged)})
+    write_json(
+        work.folder / READINGS, {"format": 1, "lines": judged[["row", "measure", "reading"]].to_numpy().tolist()}
+    )
+
+
+def _judged(runs: Runs, results: pd.DataFrame, has_all_outputs: bool) -> pd.DataFrame:
+    """Only lines that `comparisons` has too. With a latent row, its verdicts on the NLL need importance weighting."""
+    nlls = [] if any(row.latent for row in runs.rows) else differences.nll_scores(runs, results)
+    outputs = list(scores.output_scores(runs, runs.outputs(), runs.own_measures)) if has_all_outputs else []
+    return pd.concat([differences.nll_differences(runs, nlls), differences.paired(runs, outputs, "table2")])
 
 
 def measures(runs: Runs, results: pd.DataFrame) -> list[str]:
@@ -40,7 +54,7 @@ def of_outputs(runs: Runs, results: pd.DataFrame) -> list[str]:
 
 
 def summarise(runs: Runs, results: pd.DataFrame) -> pd.DataFrame:
-    names, lines = paper_names(runs.rows), []
+    names, lines = paper_names(runs.rows) if repeats_the_paper(runs.rows) else {}, []
     for row, seeds in runs.by_row(results):
         line = {"row": row.key, "label": row.label, "seeds": len(seeds)}
         for name in measures(runs, results):

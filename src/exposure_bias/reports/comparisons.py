@@ -2,11 +2,13 @@
 
 import pandas as pd
 
+from exposure_bias.files import write_json
 from exposure_bias.measures import marginal
-from exposure_bias.reports.parts import claims, differences, forest, scores, style, verdicts
+from exposure_bias.reports.parts import claims, differences, forest, scores, verdicts
 from exposure_bias.reports.parts.document import Document, listed, over_seeds, spread, write_csv
 from exposure_bias.reports.parts.listing import Listing
 from exposure_bias.reports.parts.runs import Runs
+from exposure_bias.reports.parts.table import Cell, Ranked
 from exposure_bias.settings import Section
 from exposure_bias.store.work import Work
 
@@ -21,7 +23,6 @@ SOURCES = {
 class Settings(Section):
     listing: Listing
     weighting: marginal.Settings
-    effects: dict[str, float]
 
 
 def run(work: Work, settings: Settings) -> None:
@@ -30,22 +31,19 @@ def run(work: Work, settings: Settings) -> None:
     weighted = runs.measures("marginal")
     results = runs.evaluated().merge(weighted, validate="1:1") if runs.rows else weighted
     nlls = differences.nll_scores(runs, results)
-    tables = {"nll": differences.nll_differences(runs, nlls, settings.effects)}
+    tables = {"nll": differences.nll_differences(runs, nlls)}
     for name in (name for name in SOURCES if name in work.inputs):
-        tables[name] = differences.paired(everything, scores.load(work.inputs[name]), name, settings.effects)
+        tables[name] = differences.paired(everything, scores.load(work.inputs[name]), name)
     write_csv(work.folder / "comparisons.csv", pd.concat(tables.values()))
     write_csv(work.folder / "marginal.csv", weighted)
+    scores.save(work.folder, nlls)
+    write_json(work.folder / "comparisons.json", differences.as_metrics(pd.concat(tables.values())))
 
     further = tables["nll"][tables["nll"]["measure"].isin(differences.further_nlls(results))]
     tables["nll"] = differences.deciding(runs, tables["nll"])
     if all(row.task != "text" for row in everything.rows):  # then the outputs come first, and their figure too
         tables["nll"] = tables.pop("nll")
     shown = {name: lines for name, lines in tables.items() if not lines.empty}
-    pages = {name: f"comparisons_{name}" if place else "comparisons" for place, name in enumerate(shown)}
-    figures = {pages[name]: forest.figure(lines) for name, lines in shown.items()}
-    style.save(
-        figures.pop("comparisons") if figures else forest.figure(tables["nll"]), work.folder, "comparisons", **figures
-    )
 
     document, seeds = Document("Do the rows differ?"), len(everything.seeds)
     document.warning(everything.kept_notice())
@@ -53,17 +51,20 @@ def run(work: Work, settings: Settings) -> None:
     document.warning(_distillation_notice(everything))
     if not shown:
         document.text("No NLLs to compare: a row needs a `baseline`, or a likelihood row with the same latent flag.")
-    for name, lines in shown.items():
+        forest.add(document, work.folder, "comparisons", tables["nll"], settings.listing.width)
+    for place, (name, lines) in enumerate(shown.items()):
         if name == "nll":
             _add_nlls(document, lines, further, seeds, int(results["sentences"].iloc[0]))
         else:
             _add_texts(document, name, lines, seeds)
-        document.figure(pages[name], forest.caption(lines), pdf="comparisons")
+        forest.add(
+            document, work.folder, f"comparisons_{name}" if place else "comparisons", lines, settings.listing.width
+        )
     if shown:
         verdicts.add_outlook(document, pd.concat(shown.values()))
     if runs.rows:
         sweep = pd.read_csv(work.inputs["figure4"] / "figure4.csv") if "figure4" in work.inputs else None
-        claims.add_verdicts(document, runs, results, nlls, sweep, settings.effects["nll"])
+        claims.add_verdicts(document, runs, results, nlls, sweep, settings.listing.effects["nll"])
         _add_marginal(document, runs, results, settings.weighting.importance_samples)
     document.save(work.folder, "comparisons")
 
@@ -127,7 +128,10 @@ def _add_marginal(document: Document, runs: Runs, results: pd.DataFrame, samples
         }
     document.heading(title)
     document.text(f"{about} {over_seeds(runs.seeds)}")
-    lines = (
-        [row.label, *(spread(seeds[name].astype(float)) for name in columns)] for row, seeds in runs.by_row(results)
-    )
+
+    def cell(key: str, values: pd.Series) -> Cell:
+        is_ranked = values.name in ("bound_nll", "importance_nll", "perplexity")
+        return Ranked(spread(values.astype(float)), "lower" if is_ranked else None, runs.tokenizers[key])
+
+    lines = ([row.label, *(cell(row.key, seeds[name]) for name in columns)] for row, seeds in runs.by_row(results))
     document.table("marginal", f"{title}. {over_seeds(runs.seeds)}", ["Row", *columns.values()], lines)

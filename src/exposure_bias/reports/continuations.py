@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from exposure_bias.files import read_json
-from exposure_bias.reports.parts import rule, scores, style
+from exposure_bias.reports.parts import differences, rule, scores, style
 from exposure_bias.reports.parts.document import Document, listed, over_seeds, spread, write_csv
 from exposure_bias.reports.parts.listing import TITLES, Listing
 from exposure_bias.reports.parts.runs import Runs
 from exposure_bias.reports.parts.scores import Score
+from exposure_bias.reports.parts.table import Cell, Ranked
 from exposure_bias.settings import Section
 from exposure_bias.store.work import Work
 
@@ -55,7 +56,12 @@ def run(work: Work, settings: Settings) -> None:
         f"4-gram there. {over_seeds(runs.seeds)}"
     )
     document.text(about)
-    _add_table(document, about, runs, table, found, settings.own_measures)
+    caption = (
+        f"Continuations of {len(given['prompts']):,} test prompts. The error is KL(oracle || model) of the next token "
+        f"in nats, with {settings.oracle} as the oracle. The excess is how much larger it is than on real text, with "
+        f"its 95% interval. Repetition is the share of repeated 4-grams. {over_seeds(runs.seeds)}"
+    )
+    _add_table(document, caption, runs, table, found, settings.own_measures)
     document.figure("continuations", "The error at each position of the continuation, averaged over prompts and seeds.")
     _add_examples(document, runs, samples)
     document.save(work.folder, "continuations")
@@ -113,21 +119,29 @@ def _excesses(runs: Runs, found: list[Score], decoder: str, measure: str) -> dic
 
 
 def _add_table(
-    document: Document, about: str, runs: Runs, table: pd.DataFrame, found: list[Score], own: list[str]
+    document: Document, caption: str, runs: Runs, table: pd.DataFrame, found: list[Score], own: list[str]
 ) -> None:
     columns = {"repetition": 2, "distinct_2": 2, "oracle_perplexity": 1, "length": 0} | dict.fromkeys(own, 3)
     columns = {name: decimals for name, decimals in columns.items() if name in table}
-    measures, lines, shown = ("excess", "excess_before_loop"), [], []
+    measures, better = ("excess", "excess_before_loop"), {score.measure: score.better for score in found}
+    compared = [score for score in found if score.group not in REFERENCES]
+    readings = differences.readings(differences.paired(runs, compared, "continuations"))
+    lines: list[list[Cell]] = []
+    shown = []
     excesses = {name: [_excesses(runs, found, name, each) for each in measures] for name in table["decoder"].unique()}
     for row, results in runs.by_row(table):
-        for decoder, seeds in results.groupby("decoder", sort=False):
+        for decoder in results["decoder"].unique():
+            seeds = results[results["decoder"] == decoder]
             whole, before = (by_row[row.key] for by_row in excesses[decoder])
             seeds = seeds if row.is_trained else seeds[:1]
             cells = [
                 "" if decoder == "real" else one.show(0) if one else "withheld: it loops" for one in (whole, before)
             ]
-            rest = (spread(seeds[name], decimals) for name, decimals in columns.items())
-            lines.append([row.label, REFERENCES.get(decoder, decoder), spread(seeds["error"]), *cells, *rest])
+            error, *rest = (
+                Ranked(spread(seeds[name], decimals), better[name], decoder, readings[row.key, name, decoder])
+                for name, decimals in ({"error": 2} | columns).items()
+            )
+            lines.append([row.label, REFERENCES.get(decoder, decoder), error, *cells, *rest])
             if (
                 row is runs.rows[0]
                 and decoder not in REFERENCES
@@ -136,7 +150,7 @@ def _add_table(
             ):
                 shown.append(f"{one.show(0)} with {decoder}{'' if whole else ', before it loops'}")
     header = ["Row", "Text", "Error", *(TITLES.get(name, name) for name in (*measures, *columns))]
-    document.table("continuations", about, header, lines, words=2)
+    document.table("continuations", caption, header, lines, words=2)
     if shown:
         document.findings.append(
             f"On its own continuations, the error of {runs.rows[0].label} exceeds that on real text by these "
@@ -146,20 +160,20 @@ def _add_table(
 
 def _figure(runs: Runs, positions: pd.DataFrame) -> Figure:
     decoders = list(positions["decoder"].unique())
-    figure, panels = style.panels(len(decoders), height=2.2, across=3)
+    figure, panels = style.panels(len(decoders), runs.listing.width, height=130)
     looks = style.styles(runs.rows)
-    for look in looks.values():
-        look["marker"] = ""
     window = max(1, int(positions["position"].max()) // 16)
     for axes, decoder in zip(panels, decoders, strict=True):
         axes.sharey(panels[0])
         for row, points in runs.by_row(positions[positions["decoder"] == decoder]):
             mean = points.groupby("position")["error"].mean().rolling(window, min_periods=1, center=True).mean()
-            axes.plot(mean.index, mean, **looks[row.key])
+            axes.plot(mean.index, mean, **looks[row.key], markevery=max(1, len(mean) // 4))
         axes.set(title=REFERENCES.get(decoder, decoder), xlabel="Position (tokens)")
     panels[0].set_ylim(bottom=0)
-    figure.supylabel("KL(oracle || model) in nats" + f", smoothed over {window} positions" * (window > 1), fontsize=8)
-    style.legend(figure, [(row.label, looks[row.key]) for row in runs.rows])
+    figure.supylabel(
+        "KL(oracle || model) in nats" + f",\nsmoothed over {window} positions" * (window > 1), size=style.TYPE
+    )
+    style.row_legend(figure, runs.rows)
     return figure
 
 
@@ -173,7 +187,9 @@ def _add_examples(document: Document, runs: Runs, samples: pd.DataFrame) -> None
         document.items([f"Prompt: {example.prompt}", f"Real text: {_start(example.reference)}"])
         lines = ([row.label, *(_start(texts[row.key, name][index]) for name in decoders)] for row in runs.rows)
         caption = f"The start of each continuation of: {example.prompt}"
-        document.table(f"continuations_prompt{index + 1}", caption, ["Row", *decoders], lines, words=1 + len(decoders))
+        document.table(
+            f"continuations_prompt{index + 1}", caption, ["Row", *decoders], lines, 1 + len(decoders), quotes=True
+        )
 
 
 def _start(text: str, words: int = 40) -> str:

@@ -1,10 +1,16 @@
 """Figure 4: the sweep over alpha."""
 
-from exposure_bias.reports.average import Settings
 from exposure_bias.reports.parts import paper_figures, style
 from exposure_bias.reports.parts.document import Document, over_seeds, spread, write_csv
+from exposure_bias.reports.parts.listing import Listing
 from exposure_bias.reports.parts.runs import Runs
+from exposure_bias.reports.parts.table import Ranked
+from exposure_bias.settings import Section
 from exposure_bias.store.work import Work
+
+
+class Settings(Section):
+    listing: Listing
 
 
 def run(work: Work, settings: Settings) -> None:
@@ -13,7 +19,7 @@ def run(work: Work, settings: Settings) -> None:
     for name in ("beta", "alpha"):
         sweep.insert(0, name, sweep["row"].map({row.key: row.settings[name] for row in runs.rows}))
     write_csv(work.folder / "figure4.csv", sweep.drop(columns=["row", "label"]))
-    style.save(paper_figures.figure4(sweep), work.folder, "figure4")
+    style.save(paper_figures.figure4(sweep, settings.listing.width), work.folder, "figure4")
 
     document = Document("Figure 4: broader exploration")
     document.warning(runs.kept_notice())
@@ -23,7 +29,12 @@ def run(work: Work, settings: Settings) -> None:
         f"Latent ERPO as alpha grows. {over_seeds(runs.seeds)}",
         ["Alpha", "Test NLL", "KL", "Gold share"],
         (
-            [f"{row.settings['alpha']:g}", *(spread(seeds[name]) for name in ("test_nll", "kl", "gold_share"))]
+            [
+                f"{row.settings['alpha']:g}",
+                Ranked(spread(seeds["test_nll"]), "lower"),
+                spread(seeds["kl"]),
+                spread(seeds["gold_share"]),
+            ]
             for row, seeds in runs.by_row(sweep)
         ),
     )

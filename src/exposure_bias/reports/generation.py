@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import statistics
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from exposure_bias.files import read_json
 from exposure_bias.measures import generate
-from exposure_bias.reports.parts import scores, style
+from exposure_bias.reports.parts import differences, scores, style
 from exposure_bias.reports.parts.document import Document, number, over_seeds, spread, write_csv
-from exposure_bias.reports.parts.listing import Listing
+from exposure_bias.reports.parts.listing import Listing, title_of
 from exposure_bias.reports.parts.runs import Runs, own_values
 from exposure_bias.reports.parts.scores import Score
+from exposure_bias.reports.parts.table import Cell, Ranked
 from exposure_bias.settings import Section
 from exposure_bias.store.work import Work
 
@@ -22,14 +24,7 @@ if TYPE_CHECKING:
 
 REAL = "Real text"
 REAL_LOOK: dict[str, Any] = {"marker": "*", "markersize": 11, "color": "#f0c000", "mec": "black", "linestyle": ""}
-COLUMNS = {
-    "quality": ("Quality", 1),
-    "coverage": ("Coverage", 1),
-    "distinct_2": ("Distinct bigrams", 2),
-    "distinct_3": ("Distinct trigrams", 2),
-    "copied": ("Copied from train", 3),
-    "length": ("Length", 1),
-}
+DECIMALS = {"quality": 1, "coverage": 1, "distinct_2": 2, "distinct_3": 2, "copied": 3, "length": 1}
 # Quality rewards repetition and distinct n-grams reward noise, so neither is simply better in one direction.
 BETTER = {"quality": None, "coverage": "lower", "copied": "lower", "length": None} | {
     f"distinct_{size}": None for size in (1, 2, 3)
@@ -51,7 +46,7 @@ def run(work: Work, settings: Settings) -> None:
     for name in settings.own_measures:  # in the order of the sweep's lines
         sweep[name] = [score.value for score in own if score.measure == name]
         real[name] = statistics.mean(own_values(work.inputs[f"own/{name}"])[1][None])
-    columns = COLUMNS | {name: (name, 3) for name in settings.own_measures}
+    columns = DECIMALS | dict.fromkeys(settings.own_measures, 3)
     group = f"temperature {shown:g}"
     blocks = {(run["row"], run["seed"]): read_json(at / "result.json")["by_block"] for run, at in runs.each("generate")}
     built_in = (
@@ -59,7 +54,10 @@ def run(work: Work, settings: Settings) -> None:
         for line in sweep[sweep["temperature"] == shown].to_dict("records")
         for name, better in BETTER.items()
     )
-    scores.save(work.folder, [*built_in, *(score for score in own if score.group == group)])
+    compared = [*built_in, *(score for score in own if score.group == group)]
+    scores.save(work.folder, compared)
+    better = {score.measure: score.better for score in compared}
+    readings = differences.readings(differences.paired(runs, compared, "generation"))
     lines = pd.DataFrame([*sweep.to_dict("records"), real | {"label": REAL}]).astype({"seed": "Int64"})
     write_csv(work.folder / "generation.csv", lines.drop(columns=["examples", "format"]))
     write_csv(work.folder / "samples.csv", runs.series("generate", "samples", "samples.json").drop(columns="tokens"))
@@ -75,17 +73,22 @@ def run(work: Work, settings: Settings) -> None:
         f"validation sentences. {over_seeds(runs.seeds)}"
     )
     listed = ", ".join(f"{temperature:g}" for temperature in temperatures)
-    document.figure("generation", f"Quality against coverage at temperatures {listed}, from left to right.")
+    document.figure("generation", f"Quality against coverage at the temperatures T = {listed}.")
     document.heading(f"At temperature {shown:g}")
     rows = list(runs.by_row(sweep[sweep["temperature"] == shown]))
+
+    def cells(key: str, seeds: pd.DataFrame) -> Iterator[Ranked]:
+        for name, decimals in columns.items():
+            yield Ranked(spread(seeds[name], decimals), better[name], runs.tokenizers[key], readings[key, name, group])
+
+    body: list[list[Cell]] = [[row.label, *cells(row.key, seeds)] for row, seeds in rows]
     document.table(
         "generation",
-        f"Text sampled at temperature {shown:g}. Lower quality and coverage are better. {over_seeds(runs.seeds)}",
-        ["Row", *(title for title, _ in columns.values())],
-        [
-            [REAL, *(number(real[name], decimals) for name, (_, decimals) in columns.items())],
-            *([row.label, *(spread(seeds[n], d) for n, (_, d) in columns.items())] for row, seeds in rows),
-        ],
+        f"Text sampled at temperature {shown:g}. Quality is the perplexity of the samples under an n-gram model of the "
+        "training text: lower is more fluent, but repetition lowers it too. Coverage is the test text's perplexity "
+        f"under such a model of the samples. {over_seeds(runs.seeds)}",
+        ["Row", *map(title_of, columns)],
+        [[REAL, *(number(real[name], decimals) for name, decimals in columns.items())], *body],
     )
     document.heading(f"The first samples of seed {runs.seeds[0]}")
     examples = [(REAL, real["examples"]), *((row.label, seeds["examples"].iloc[0]) for row, seeds in rows)]
@@ -95,21 +98,26 @@ def run(work: Work, settings: Settings) -> None:
         ["Row", "Sample"],
         ([label, text] for label, texts in examples for text in texts[:3]),
         words=2,
+        quotes=True,
     )
     document.save(work.folder, "generation")
 
 
 def _figure(runs: Runs, sweep: pd.DataFrame, real: dict[str, Any], shown: float) -> Figure:
-    figure, (whole, detail) = style.panels(2, height=4)
+    figure, (whole, detail) = style.panels(2, runs.listing.width)
     looks = style.styles(runs.rows)
     for row, points in runs.by_row(sweep):
         mean, deviation = style.averaged(points, "temperature", ["quality", "coverage"])
         style.crosshairs(whole, mean, deviation, looks[row.key])
         style.crosshairs(detail, mean.loc[[shown]], deviation.loc[[shown]], looks[row.key])
+    for temperature, points in sweep.groupby("temperature"):  # each label stands above the highest point
+        highest = points.groupby("row")[["quality", "coverage"]].mean().nlargest(1, "coverage").iloc[0]
+        whole.annotate(f"T = {temperature:g}", tuple(highest), (0, 6), textcoords="offset points", ha="center")
     for axes in (whole, detail):
         axes.plot(real["quality"], real["coverage"], **REAL_LOOK)
         axes.set_xlabel("Quality: perplexity of the samples")
-    style.logarithmic(whole, "x", (1, 2, 5))
+    style.logarithmic(whole, "x", (1, 2, 5) if sweep["quality"].max() < 30 * sweep["quality"].min() else (1,))
+    whole.margins(0.12)
     whole.set(ylabel="Coverage: perplexity of the test text", title="All temperatures; lower left is better")
     detail.set_title(f"Temperature {shown:g} alone")
     style.row_legend(figure, runs.rows, (REAL, REAL_LOOK))

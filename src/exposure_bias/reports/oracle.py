@@ -12,6 +12,7 @@ from exposure_bias.reports.parts.document import Document, over_seeds, spread, w
 from exposure_bias.reports.parts.listing import Listing
 from exposure_bias.reports.parts.runs import Runs
 from exposure_bias.reports.parts.scores import Score
+from exposure_bias.reports.parts.table import Cell, Ranked
 from exposure_bias.settings import Section
 from exposure_bias.store.work import Work
 
@@ -50,10 +51,10 @@ def run(work: Work, settings: Settings) -> None:
         "The half-life is the number of further words until the error from "
         f"one random word at position {settings.measuring.corrupt_at} has halved. {over_seeds(runs.seeds)}"
     )
-    lines = []
+    lines: list[list[Cell]] = []
     intervals = rule.intervals([rule.Evidence.of(seeds["excess"]) for _, seeds in runs.by_row(totals)])
     for (row, seeds), excess in zip(runs.by_row(totals), intervals, strict=True):
-        errors = (spread(seeds[f"{on}_error"], 3) for on in ("oracle", "own"))
+        errors = (Ranked(spread(seeds[f"{on}_error"], 3), "lower") for on in ("oracle", "own"))
         half_life = spread(seeds["half_life"], 1) or "undefined"
         lines.append([row.label, *errors, excess.show(1), READINGS[excess.sign], half_life])
     document.table(
@@ -70,7 +71,7 @@ def run(work: Work, settings: Settings) -> None:
 
 
 def _figure(runs: Runs, positions: pd.DataFrame, recovery: pd.DataFrame) -> Figure:
-    figure, (errors, ratio, after) = style.panels(3, height=3)
+    figure, (errors, ratio, after) = style.panels(3, runs.listing.width, height=140)
     looks, faint = style.styles(runs.rows), {"marker": "", "linestyle": "-", "alpha": 0.35, "linewidth": 2}
     for (row, points), (_, later) in zip(runs.by_row(positions), runs.by_row(recovery), strict=True):
         look = looks[row.key]

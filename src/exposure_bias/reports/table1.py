@@ -8,11 +8,13 @@ import pandas as pd
 from exposure_bias.data.corpus import Corpus
 from exposure_bias.files import read_json, write_json
 from exposure_bias.models.settings import ModelSettings
-from exposure_bias.reports.average import of_outputs
-from exposure_bias.reports.parts import data_facts, departures, differences, fairness, paper_figures, style
+from exposure_bias.reports.average import READINGS, of_outputs
+from exposure_bias.reports.parts import data_facts, departures, differences, fairness, paper_figures, scores, style
 from exposure_bias.reports.parts.document import Document, listed, number, over_seeds, span, write_csv
 from exposure_bias.reports.parts.listing import TITLES, Listing
+from exposure_bias.reports.parts.row_table import add_rows
 from exposure_bias.reports.parts.runs import Runs
+from exposure_bias.reports.parts.table import Cell, Ranked
 from exposure_bias.settings import Section
 from exposure_bias.store import records
 from exposure_bias.store.work import Work
@@ -41,9 +43,10 @@ def run(work: Work, settings: Settings) -> None:
     vectors = read_json(work.inputs["vectors"] / "vectors.json") if "vectors" in work.inputs else {}
     summary = pd.read_csv(work.inputs["average"] / "table1.csv")
 
-    (header, *cells), heading = _table(runs, summary), _heading(settings, corpus, vectors, trainings)
     unit, outputs = corpus.get("unit", "sentence"), runs.outputs()
-    notes = _notes(runs, unit, corpus["unigram_test_nll"])
+    readings = {(row, name): reading for row, name, reading in read_json(work.inputs["average"] / READINGS)["lines"]}
+    header, cells = _table(runs, summary, outputs, readings)
+    heading, notes = _heading(settings, corpus, vectors, trainings), _notes(runs, unit)
     if not outputs.empty:
         first = outputs.iloc[0]
         heading.append(f"Decoding: a beam of {first['beam']}, with a length penalty of {first['length_penalty']:g}.")
@@ -56,22 +59,21 @@ def run(work: Work, settings: Settings) -> None:
             " The paper's columns are published values (Schmidt 2019, on 1M sentences of BooksCorpus), not results of "
             "this run. On other data, only their order can be compared."
         )
-    document = Document(
-        f"Table 1: {'training and test' if outputs.empty else 'BLEU, chrF and'} NLL on {settings.corpus}"
-    )
+    title = f"{'training and test' if outputs.empty else 'BLEU, chrF and'} NLL on {settings.corpus}"
+    document = Document(f"Table 1: {title}")
     for doubt in (*corpus.get("warnings", ()), *vectors.get("warnings", ())):
         document.warning(doubt)
         document.doubts.append(doubt)
     document.items(heading)
-    document.table(
-        "table1", " ".join([*heading, notes, runs.kept_notice() or "", runs.tokenizer_notice() or ""]), header, cells
-    )
-    document.text(notes)
-    document.warning(runs.kept_notice())
-    document.warning(runs.tokenizer_notice())
-    document.warning(data_facts.disguise_warning(runs.rows, trainings))
-    if unfinished := ", ".join(fairness.cut_off(runs)):
-        document.warning(f"`training.max_epochs`, not validation, stopped runs of: {unfinished}.")
+    caption = [f"{title[0].upper()}{title[1:]}.", notes, *_own_settings(runs)]
+    caption += [f"The beam is {beam}." for beam in outputs.get("beam", pd.Series())[:1]]
+    disguised, unfinished = data_facts.disguised(runs.rows, trainings), fairness.cut_off(runs)
+    warnings = [runs.kept_notice(), runs.tokenizer_notice(), disguised]
+    warnings += [f"`training.max_epochs`, not validation, stopped runs of: {', '.join(unfinished)}."] * bool(unfinished)
+    document.table("table1", " ".join(filter(None, caption + warnings)), header, cells)
+    document.text(notes + f" A unigram model's test NLL is {corpus['unigram_test_nll']:.2f}." * outputs.empty)
+    for warning in warnings:
+        document.warning(warning and warning + data_facts.UNDISGUISE * (warning is disguised))
     if outputs.empty:
         document.findings.append(
             runs.tokenizer_notice()
@@ -79,13 +81,15 @@ def run(work: Work, settings: Settings) -> None:
             f"model has {corpus['unigram_test_nll']:.2f}."
         )
     averaging = "Seeds are averaged up to the first one's stop, and the spread is one standard deviation."
-    crosses = "Crosses mark deterministic rows. " * any(row.latent for row in runs.rows)
+    filled = "Filled marks are latent rows. " * any(row.latent for row in runs.rows)
     document.figure(
         "figure2",
-        f"Test against train NLL at each evaluation, on fixed subsets (training.curve_sentences), so the level can "
-        f"differ from the table's. {crosses}{averaging}",
+        f"Test against train NLL at each evaluation. Both are on fixed subsets, so their level can differ from that "
+        f"on the whole sets. {filled}{averaging}",
     )
     document.figure("figure3", f"The share of decoder inputs that are the gold word. {averaging}")
+    document.heading("The rows")
+    add_rows(document, "table1_rows", runs.rows)
     if vectors:
         data_facts.add_vectors(
             document,
@@ -108,12 +112,13 @@ def run(work: Work, settings: Settings) -> None:
     style.save(paper_figures.figure3(runs, curves), folder, "figure3")
 
 
-def _notes(runs: Runs, unit: str, unigram: float) -> str:
+def _notes(runs: Runs, unit: str) -> str:
     if all(row.task == "text" for row in runs.rows):
-        return (
-            f"NLL and KL are in nats per {unit}. For a latent row NLL is the negative ELBO, and KL its part on test. "
-            f"{over_seeds(runs.seeds)} A unigram model's test NLL is {unigram:.2f}."
+        latent = "For a latent row it is the negative ELBO, and KL its part on test. " * any(
+            row.latent for row in runs.rows
         )
+        gold = "The gold share is that of the decoder's inputs in training."
+        return f"NLL is in nats per {unit}. {latent}{gold} {over_seeds(runs.seeds)}"
     raw = [row.label for row in runs.rows if not row.has_nll]
     no_nll = f"The scores of {listed(raw)} are no probabilities, so there is no NLL. " if raw else ""
     return (
@@ -122,23 +127,38 @@ def _notes(runs: Runs, unit: str, unigram: float) -> str:
     )
 
 
-def _table(runs: Runs, summary: pd.DataFrame) -> list[list[str]]:
+def _own_settings(runs: Runs) -> list[str]:
+    """For the caption, so that a larger model or a longer training is not taken for the method's doing."""
+    groups: dict[str, list[str]] = {}
+    for row in (row for row in runs.rows if row.differs):
+        groups.setdefault(differences.describe(row.differs), []).append(row.label)
+    return [f"{listed(labels)}: {settings}." for settings, labels in groups.items()]
+
+
+def _table(
+    runs: Runs, summary: pd.DataFrame, outputs: pd.DataFrame, readings: dict[tuple[str, str], str]
+) -> tuple[list[str], list[list[Cell]]]:
     """The header, and a line for each row."""
     columns = {name: TITLES.get(name, name) for name in of_outputs(runs, summary)}
     columns |= {"train_nll": "Train NLL", "test_nll": "Test NLL"}
     columns |= {name: f"NLL on {name[5:-4]}" for name in differences.further_nlls(summary)}
-    means = ({"kl": "KL"} if any(row.task == "text" for row in runs.rows) else {}) | {"gold_share": "Gold share"}
+    means = ({"kl": "KL"} if any(row.latent for row in runs.rows) else {}) | {"gold_share": "Gold share"}
     means |= PAPERS_COLUMNS if summary["paper_test_nll"].notna().any() else {}
-    lines = [["Row", *columns.values(), *means.values()]]
+    of_text = {(each.row, each.measure): each for each in scores.output_scores(runs, outputs, runs.own_measures)}
+
+    def cell(key: str, name: str, line: dict[str, Any]) -> Cell:
+        score, text = (
+            of_text.get((key, name)),
+            " ± ".join(filter(None, [number(line[name]), number(line[f"{name}_sd"])])),
+        )
+        better, among = (score.better, score.basis) if score else ("lower", runs.tokenizers[key])
+        return Ranked(text, better, among, readings.get((key, name), "")) if text else text
+
+    lines: list[list[Cell]] = []
     for row, line in zip(runs.rows, summary.to_dict("records"), strict=True):
-        cells = ("" if name == "kl" and not row.latent else number(line[name]) for name in means)
-        lines.append([row.label, *(_mean_and_deviation(line, name) for name in columns), *cells])
-    if any(row.differs for row in runs.rows):
-        for line, cell in zip(
-            lines, ["Differs in", *(differences.describe(row.differs) for row in runs.rows)], strict=True
-        ):
-            line.append(cell)
-    return lines
+        plain = ("" if name == "kl" and not row.latent else number(line[name]) for name in means)
+        lines.append([row.label, *(cell(row.key, name, line) for name in columns), *plain])
+    return ["Row", *columns.values(), *means.values()], lines
 
 
 def _sentences(runs: Runs, corpus: Corpus) -> pd.DataFrame:
@@ -150,10 +170,6 @@ def _sentences(runs: Runs, corpus: Corpus) -> pd.DataFrame:
     ]
     nlls = {f"{row}_seed{seed}": values.round(6) for (row, seed), values in runs.sentence_nlls().items() if row in own}
     return pd.DataFrame({**inputs, "text": list(map(corpus.vocabulary.text, test)), **nlls})
-
-
-def _mean_and_deviation(line: dict[str, Any], name: str) -> str:
-    return " ± ".join(filter(None, [number(line[name]), number(line[f"{name}_sd"])]))
 
 
 def _heading(settings: Settings, corpus: dict[str, Any], vectors: dict[str, Any], trainings: pd.DataFrame) -> list[str]:
@@ -168,7 +184,8 @@ def _heading(settings: Settings, corpus: dict[str, Any], vectors: dict[str, Any]
             network if model.kind == "transformer" else f"an LSTM with attention, of {layers} and {model.hidden} units"
         )
     else:
-        network = f"a GRU of {model.hidden} units, with z of {model.code} dimensions"
+        network = f"a GRU of {model.hidden} units"
+        network += f", with z of {model.code} dimensions" * any(row.latent for row in settings.listing.rows)
     lines = [data_facts.corpus_line(settings.corpus, corpus), f"Model: {network}."]
     if hardware:
         lines[-1] += f" Trained on {hardware}."

@@ -11,8 +11,8 @@ from exposure_bias.files import read_json
 from exposure_bias.reports.parts import data_facts, differences, fairness, rule, scores, style, verdicts
 from exposure_bias.reports.parts.document import Document, listed, over_seeds, span, spread, write_csv
 from exposure_bias.reports.parts.listing import TITLES, Listing
-from exposure_bias.reports.parts.runs import OF_OUTPUTS, Runs, own_values
-from exposure_bias.reports.parts.scores import Score
+from exposure_bias.reports.parts.runs import OF_OUTPUTS, Runs
+from exposure_bias.reports.parts.table import Cell, Ranked
 from exposure_bias.settings import Section
 from exposure_bias.store import records
 from exposure_bias.store.work import Work
@@ -49,19 +49,20 @@ def run(work: Work, settings: Settings) -> None:
         run.sort_values("beam", kind="stable") for _, run in results.groupby(["row", "seed"], sort=False)
     )
     write_csv(work.folder / "table2.csv", by_beam[[*COLUMNS, *settings.own_measures]])
-    scores.save(work.folder, list(_scores(runs, first, settings.own_measures)))
+    scores.save(work.folder, list(scores.output_scores(runs, first, settings.own_measures)))
+    gains = _gains(runs, results, settings.own_measures, first)
     style.save(_figure(runs, results), work.folder, "table2")
 
     document = Document(f"Table 2: BLEU for {listed(dict.fromkeys(names.values()))}")
     document.items([*_heading(runs, names), *data_facts.scoring_lines(results), over_seeds(runs.seeds)])
     document.warning(runs.kept_notice())
     for measure in OF_OUTPUTS:
-        _add_measure(document, runs, results, measure)
+        _add_measure(document, runs, results, gains, measure)
         if measure == "bleu":
-            _add_gains(document, runs, results)
+            _add_gains(document, runs, gains[gains["measure"] == "bleu"])
             document.figure("table2", f"BLEU against the width of the beam. {over_seeds(runs.seeds)}")
     for measure in settings.own_measures:
-        _add_measure(document, runs, first, measure)
+        _add_measure(document, runs, first, gains, measure)
     for (data, beam), lines in first[first["test"] == "test"].groupby(["data", "beam"], sort=False):
         document.findings.append(
             f"For {data} with a beam of {beam}, the test BLEU is {span(lines.groupby('row')['bleu'].mean())}."
@@ -71,15 +72,13 @@ def run(work: Work, settings: Settings) -> None:
     document.save(work.folder, "table2")
 
 
-def _scores(runs: Runs, first: pd.DataFrame, own_measures: list[str]) -> Iterator[Score]:
-    for line in first.to_dict("records"):
-        run, group = (line["row"], line["seed"]), f"{line['test']}, beam {line['beam']}"
-        for name in OF_OUTPUTS:
-            better = None if name == "length_ratio" else "higher"
-            yield Score(*run, group, name, better, line[name], line["by_sentence"][name], line["basis"])
-        for name in own_measures:
-            better, values = own_values(runs.folders[f"own/{name}/{run[0]}/{run[1]}"])
-            yield Score(*run, group, name, better, line[name], values[line["test"]], line["basis"])
+def _gains(runs: Runs, results: pd.DataFrame, own_measures: list[str], first: pd.DataFrame) -> pd.DataFrame:
+    """Each row minus its baseline, for each test set, beam and length penalty. Users' measures have only `first`."""
+    keys, parts = ["test", "length_penalty", "beam"], []
+    for values, lines in results.groupby(keys, sort=False):
+        found = scores.output_scores(runs, lines, own_measures if lines.index[0] in first.index else [])
+        parts.append(differences.paired(runs, list(found), "table2").assign(**dict(zip(keys, values, strict=True))))
+    return pd.concat(parts).merge(results[["row", "data"]].drop_duplicates())
 
 
 def _heading(runs: Runs, names: dict[str, str]) -> Iterator[str]:
@@ -109,7 +108,7 @@ def _add_grid(
     name: str,
     caption: str,
     lines: pd.DataFrame,
-    cell: Callable[[pd.DataFrame], str],
+    cell: Callable[[pd.DataFrame], Cell],
     also: dict[str, str],
 ) -> None:
     """A table with a column for each beam, and a line for each row under each condition that varies."""
@@ -124,7 +123,7 @@ def _add_grid(
     document.table(name, caption, header, table, words=len(header) - len(beams))
 
 
-def _add_measure(document: Document, runs: Runs, results: pd.DataFrame, measure: str) -> None:
+def _add_measure(document: Document, runs: Runs, results: pd.DataFrame, gains: pd.DataFrame, measure: str) -> None:
     title = (
         "Length of the outputs over that of the references"
         if measure == "length_ratio"
@@ -133,18 +132,22 @@ def _add_measure(document: Document, runs: Runs, results: pd.DataFrame, measure:
     if measure != "bleu":
         document.heading(title)
     name, decimals = "table2" if measure == "bleu" else f"table2_{measure}", 2 if measure in ("bleu", "chrf") else 3
-    _add_grid(
-        document, name, f"{title}. {over_seeds(runs.seeds)}", results, lambda own: spread(own[measure], decimals), {}
+    better = next(
+        each.better for each in scores.output_scores(runs, results[:1], runs.own_measures) if each.measure == measure
     )
+    keys = ["row", "test", "length_penalty", "beam"]
+    readings = gains[gains["measure"] == measure].set_index(keys)["reading"].to_dict()
+
+    def cell(seeds: pd.DataFrame) -> Ranked:
+        line = seeds.iloc[0]
+        among = line["basis"], line["test"], line["length_penalty"]
+        return Ranked(spread(seeds[measure], decimals), better, among, readings.get(tuple(line[keys]), ""))
+
+    _add_grid(document, name, f"{title}. {over_seeds(runs.seeds)}", results, cell, {})
 
 
-def _add_gains(document: Document, runs: Runs, results: pd.DataFrame) -> None:
-    keys = [*CONDITIONS, "beam"]
-    parts = []
-    for values, lines in results.groupby(keys, sort=False):
-        bleus = [score for score in _scores(runs, lines, []) if score.measure == "bleu"]
-        parts.append(differences.paired(runs, bleus, "table2").assign(**dict(zip(keys, values, strict=True))))
-    if (gains := pd.concat(parts)).empty:
+def _add_gains(document: Document, runs: Runs, gains: pd.DataFrame) -> None:
+    if gains.empty:
         return
     about = "The gain in BLEU over the baseline. "
     about += rule.statement(len(runs.seeds), gains["row"].nunique(), "test sentences")
@@ -179,14 +182,14 @@ def _add_examples(document: Document, first: pd.DataFrame) -> None:
         texts = [("Input", rows["inputs"].iloc[0]), ("Reference", rows["references"].iloc[0])]
         texts += zip(rows["label"], rows["examples"], strict=True)
         lines += [[name, examples[index]] for index in range(len(texts[0][1])) for name, examples in texts]
-    document.table("table2_samples", "The first test lines.", ["", "Text"], lines, words=2)
+    document.table("table2_samples", "The first test lines.", ["", "Text"], lines, words=2, quotes=True)
 
 
 def _figure(runs: Runs, results: pd.DataFrame) -> Figure:
     """A panel for each test set and length penalty."""
     conditions = results.groupby(list(CONDITIONS), sort=False)
     figure, panels = style.panels(
-        len(conditions), height=2.6, across=2 if results["length_penalty"].nunique() == 2 else 3
+        len(conditions), runs.listing.width, height=150, across=2 if results["length_penalty"].nunique() == 2 else 3
     )
     looks, beams = style.styles(runs.rows), sorted(results["beam"].unique())
     for axes, ((data, test, penalty), lines) in zip(panels, conditions, strict=True):

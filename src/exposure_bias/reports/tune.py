@@ -4,15 +4,18 @@ import json
 import logging
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
+from exposure_bias.data.locations import short_name
 from exposure_bias.files import write_json
 from exposure_bias.reports.parts import rule
 from exposure_bias.reports.parts.document import Document, listed, over_seeds, spread, write_csv
 from exposure_bias.reports.parts.listing import TITLES, Listing
 from exposure_bias.reports.parts.runs import Runs
+from exposure_bias.reports.parts.table import Cell, Ranked
 from exposure_bias.settings import Section
 from exposure_bias.store.work import Work
 
@@ -66,7 +69,7 @@ def run(work: Work, settings: Settings) -> None:
     summary = (
         [
             trials.label,
-            _flow(trials.points[best[trials.row]]),
+            _flow(_short(trials.points[best[trials.row]])),
             str(len(trials.points)),
             spread(trials.values(results)[best[trials.row]]),
         ]
@@ -118,10 +121,10 @@ def _add_row(document: Document, trials: Trials, results: pd.DataFrame, best: st
     others = [key for key in trials.points if key != best]
     intervals = dict(zip(others, rule.intervals([rule.Evidence.of(behind[key]) for key in others]), strict=True))
     names = list(trials.points[best])
-    lines = (
+    lines: Iterable[list[Cell]] = (
         [
-            *map(_yaml, point.values()),
-            spread(values[key]),
+            *map(_yaml, _short(point).values()),
+            Ranked(spread(values[key]), trials.better),
             "best" if key == best else intervals[key].show(),
             spread(shares[key], 3),
         ]
@@ -139,6 +142,10 @@ def on_edge(grid: dict[str, list[Any]], best: dict[str, Any]) -> list[str]:
         if type(value) in (int, float) and len(values) > 1 and value in (min(values), max(values)) and value != 0:
             edges.append(name)
     return edges
+
+
+def _short(point: dict[str, Any]) -> dict[str, Any]:
+    return {name: short_name(value) if isinstance(value, str) else value for name, value in point.items()}
 
 
 def _flow(settings: dict[str, Any]) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from exposure_bias.errors import UserError
-from exposure_bias.files import write_text
+from exposure_bias.files import write_bytes, write_text
 from exposure_bias.store.plan import RESULTS, ROOTS, STATE
 from exposure_bias.store.records import is_partial
 
@@ -20,7 +20,8 @@ OUTPUTS = (*ROOTS, RESULTS)
 LOCK = Path("dvc.lock")
 _PREPARED = STATE / "dvc-prepared"
 _EMPTY = "md5: d751713988987e9331980363e24189ce.dir"  # how the lock lists an empty folder
-FIRST_LOCK = "schema: '2.0'\nstages:\n  experiment:\n    cmd: snakemake --cores all all\n    outs:\n" + "".join(
+_COMMAND = """sh -c 'snakemake --cores "${CORES:-all}" all'"""
+FIRST_LOCK = f"schema: '2.0'\nstages:\n  experiment:\n    cmd: {_COMMAND}\n    outs:\n" + "".join(
     f"    - path: {folder}\n      hash: md5\n      {_EMPTY}\n" for folder in OUTPUTS
 )
 _LEFT_BY_TOOLS = (".", "~$", "Thumbs.db", "desktop.ini")
@@ -31,7 +32,26 @@ def is_running() -> bool:
 
 
 def is_in_use() -> bool:
-    return is_running() or (LOCK.exists() and LOCK.read_text("utf-8").count(_EMPTY) < len(OUTPUTS))
+    return is_running() or (LOCK.exists() and lists_files(LOCK.read_text("utf-8")))
+
+
+def lists_files(lock: str) -> bool:
+    return lock.count(_EMPTY) < len(OUTPUTS)
+
+
+def call(*arguments: str) -> subprocess.CompletedProcess[str]:
+    command, environment = [sys.executable, "-m", "dvc", *arguments], os.environ | {"DVC_NO_ANALYTICS": "1"}
+    return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+
+
+def cache_outputs() -> None:
+    """After a workflow that DVC did not start. `dvc pull` and `dvc checkout` refuse to replace what is not cached."""
+    if is_in_use() and not is_running():
+        lock = LOCK.read_bytes()
+        try:
+            call("commit", "--force")
+        finally:
+            write_bytes(LOCK, lock)  # it is tracked, and only `dvc repro` should change it
 
 
 def prepare() -> None:
@@ -44,8 +64,7 @@ def prepare() -> None:
         (STATE / "empty").mkdir(parents=True, exist_ok=True)
         with NamedTemporaryFile("w", dir=".", suffix=".dvc") as file:
             print(f"outs: [{{path: {STATE}/empty, hash: md5}}]", file=file, flush=True)
-            command = [sys.executable, "-m", "dvc", "commit", "--force", file.name]
-            done = subprocess.run(command, env=os.environ | {"DVC_NO_ANALYTICS": "1"}, capture_output=True, check=False)
+            done = call("commit", "--force", file.name)
         if done.returncode == 0:  # where DVC cannot run, it deletes nothing either
             _PREPARED.touch()
 

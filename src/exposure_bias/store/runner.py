@@ -17,6 +17,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from exposure_bias import __version__
 from exposure_bias.code import digests
 from exposure_bias.errors import UserError
 from exposure_bias.files import link, sha256, write_text
@@ -180,6 +181,8 @@ def _import(job: Job) -> None:
 
 def _check_sources(job: Job) -> None:
     for path, checksum in job.sources.items():
+        if not Path(path).is_file():
+            raise UserError(f"The job {job.title} needs {path}, which is not here.")
         if sha256(Path(path)) != checksum:
             raise UserError(f"{path} was changed after this job was planned. {_PLAN_AGAIN}")
 
@@ -189,7 +192,7 @@ def _versions() -> dict[str, str]:
 
     loaded = (sys.modules[name] for name in LIBRARIES if name in sys.modules)
     found = {module.__name__: str(getattr(module, "__version__", "") or version(module.__name__)) for module in loaded}
-    return {"python": platform.python_version(), **found}
+    return {"exposure-bias": __version__, "python": platform.python_version(), **found}
 
 
 def start_logging(prefix: str = "", log_file: Path | None = None) -> None:

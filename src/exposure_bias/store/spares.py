@@ -14,6 +14,7 @@ from exposure_bias.store.records import RECORD
 from exposure_bias.store.work import RESUME
 
 SPARE = SHARED / "spare"
+ROOTS = (Path("runs"), Path("measures"))
 
 
 def of(folder: Path | str) -> Path:
@@ -22,7 +23,7 @@ def of(folder: Path | str) -> Path:
 
 def unsaved() -> Iterator[Path]:
     """Folders of runs and measures whose spare copy is absent or of something else, as after a `dvc pull`."""
-    for root in (Path("runs"), Path("measures")):
+    for root in ROOTS:
         for folder, record in records.within(root):
             if records.is_partial(folder):
                 if (folder / RESUME).exists() and not (of(folder) / RESUME).exists():
@@ -31,6 +32,14 @@ def unsaved() -> Iterator[Path]:
                 (of(folder) / name).exists() for name in record.files
             ):
                 yield folder
+
+
+def save_all() -> None:
+    for folder in list(unsaved()):
+        if records.is_partial(folder):
+            save_checkpoint(folder)
+        elif records.is_whole(folder):
+            save(folder, folder)
 
 
 def save(source: Path, folder: Path | str) -> None:

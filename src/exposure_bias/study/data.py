@@ -72,9 +72,7 @@ def _origin(namer: Namer, corpus: CorpusSettings, source: str, part: str) -> tup
         return Origin(name=source), _download(namer, address or known.url, checksum or known.sha256) if known else None
     if is_url(source):
         return Origin(file=locations.short_name(source) or "download"), _download(namer, address or source, checksum)
-    files = local_files("corpus.extra_tests" if part.startswith(EXTRA) else "corpus.source", source)
-    kinds = list(map(locations.kind_by_name, files.paths))
-    return files.model_copy(update={"kinds": kinds if any(kinds) else None}), None
+    return _local(namer, "corpus.extra_tests" if part.startswith(EXTRA) else "corpus.source", source), None
 
 
 def vectors_job(namer: Namer, vectors: VectorSettings, corpus: Job, encoding: str | None) -> Job:
@@ -88,8 +86,8 @@ def _raw_vectors(namer: Namer, vectors: VectorSettings, corpus: Job, encoding: s
         return namer.add("jobs.word2vec", "data/word2vec", "word2vec", vectors.part(Word2Vec), inputs)
     if is_url(source):
         origin, inputs["download"] = Origin(), _download(namer, source, vectors.sha256)
-    elif Path(source).expanduser().is_file():
-        origin = local_files("vectors.source", source, companions=".*.npy")  # gensim keeps large arrays beside its file
+    elif Path(source).expanduser().is_file() or source in namer.files:
+        origin = _local(namer, "vectors.source", source)
     elif _GENSIM_DATA.fullmatch(source):
         origin, inputs["download"] = Origin(name=source), _download(namer, locations.GENSIM_DATA + source, None)
     else:
@@ -106,6 +104,22 @@ def _raw_vectors(namer: Namer, vectors: VectorSettings, corpus: Job, encoding: s
 def _download(namer: Namer, address: str, checksum: str | None) -> Job:
     settings = Download(sha256=checksum, address=None if checksum else address, fetch_from=address)
     return namer.add("jobs.download", "data/download", "download", settings, {})
+
+
+def _local(namer: Namer, setting: str, source: str) -> Origin:
+    is_text = setting != "vectors.source"
+    try:
+        origin = local_files(
+            setting, source, None if is_text else ".*.npy"
+        )  # gensim keeps large arrays beside its file
+    except UserError:
+        if not (known := namer.files.get(source)):
+            raise
+        return Origin(**known, paths=[source] * len(known["sha256"]))
+    if is_text and any(kinds := list(map(locations.kind_by_name, origin.paths))):
+        origin = origin.model_copy(update={"kinds": kinds})
+    namer.files[source] = origin.identity()
+    return origin
 
 
 def local_files(setting: str, source: str, companions: str | None = None) -> Origin:

@@ -32,17 +32,16 @@ def tidy(study: Study, survey: Survey, to_run: list[Job], wanted: set[str]) -> N
     for job in _absent(survey):
         log.info("%s is missing or damaged, and was restored from its spare copy.", job.folder)
         spares.restore(job.folder)
-    unsaved = set(spares.unsaved())
+    spares.save_all()
     for root in ROOTS:
         for folder, record in records.within(root):
             if record.folder in wanted:  # its sources stay pinned, even if it came without sources.lock
                 pins.remember(record.pins)
             if records.is_partial(folder):
-                if folder in unsaved:
-                    spares.save_checkpoint(folder)
-            elif not records.is_whole(folder):
+                continue
+            if not records.is_whole(folder):
                 _mend(folder, to_run)
-            elif folder in unsaved or (records.exists(spares.of(folder)) and not records.is_whole(spares.of(folder))):
+            elif records.exists(spares.of(folder)) and not records.is_whole(spares.of(folder)):
                 spares.save(folder, folder)
 
 
@@ -93,6 +92,8 @@ def notices(to_run: list[Job], survey: Survey) -> Iterator[str]:
     if not runs:
         return
     shelf = Shelf()
+    if titles := [job.title for job in runs if (twin := shelf.twin(job)) and twin.finished]:
+        yield f"These runs are finished under another name, so their jobs only take over the files: {_some(titles)}."
     if titles := [job.title for job in runs if shelf.only_code_differs(job)]:
         yield (
             f"The code has changed since these runs were made, so they will be trained again: {_some(titles)}. If the "

@@ -13,8 +13,9 @@ from exposure_bias.measures import decode, evaluate, own
 from exposure_bias.methods.measure import measure_class
 from exposure_bias.methods.registry import BUILT_IN
 from exposure_bias.models.settings import ModelSettings
-from exposure_bias.reports.parts.listing import Listing, ShownRow
+from exposure_bias.reports.parts.listing import EFFECTS, Listing, ShownRow
 from exposure_bias.settings import Section
+from exposure_bias.store import looks, pins
 from exposure_bias.store.plan import Hardware, Job
 from exposure_bias.study import data, grids, path_fields
 from exposure_bias.study.naming import Namer
@@ -29,9 +30,10 @@ _WITH_A_REWARD = ("raml", "erpo")
 class Jobs:
     """Each job is named when it is first asked for. Nothing here changes a file."""
 
-    def __init__(self, settings: Settings):
+    def __init__(self, settings: Settings, needs_text: bool = True):
+        """Unless it `needs_text`, the checksums in `sources.lock` stand in for a corpus that is not here."""
         self.settings = settings
-        self.namer = Namer(settings.training.part(Hardware))
+        self.namer = Namer(settings.training.part(Hardware), None if needs_text else pins.files())
         self.plan = self.namer.plan
         self._corpora: dict[str, Job] = {}  # these two spare reading the user's files again
         self._others: dict[tuple[str, ...], Any] = {}
@@ -183,10 +185,12 @@ class Jobs:
         return jobs
 
     def listing(self, rows: Mapping[str, Row]) -> Listing:
+        order = looks.order([*self.settings.rows, *rows])
         shown = [
             ShownRow(
                 key=key,
                 label=row.label,
+                look=order.index(key),
                 method=row.method,
                 latent=row.latent,
                 kind=self.settings.model_of(row).kind,
@@ -201,7 +205,8 @@ class Jobs:
             )
             for key, row in rows.items()
         ]
-        return Listing(rows=shown, seeds=self.settings.seeds)
+        effects = EFFECTS | self.settings.evaluation.effect
+        return Listing(rows=shown, seeds=self.settings.seeds, effects=effects, width=self.settings.report.width)
 
     # Looking things up
 

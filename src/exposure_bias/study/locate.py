@@ -27,7 +27,7 @@ def planned(name: str | Path, seed: int | None, project: Path) -> tuple[Study, R
     if not (project / PARAMS).is_file():
         raise UserError(f"'{name}' is not a folder with a model.pt, and there is no {project / PARAMS} to find it in.")
     with chdir(project):
-        study = Study(load_migrated()[0])
+        study = Study(load_migrated()[0], needs_text=False)
         row = study.row_named(str(name))
         return study, row, study.train(row, study.settings.seeds[0] if seed is None else seed)
 

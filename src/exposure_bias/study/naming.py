@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from exposure_bias.code import digests
 from exposure_bias.data.splits import EXTRA
 from exposure_bias.settings import Section
 from exposure_bias.store.plan import BUILT, Hardware, Job, Plan
+
+Files = dict[str, dict[str, Any]]  # what names the jobs of each source, by the source as it is written
 
 # A run is too costly to redo unasked. Other text under the same name is an error. Vectors that the same settings
 # made from the same sources differ only as two machines round, and runs are meant to be shared between machines.
@@ -27,8 +29,10 @@ _UNREAD: dict[str, list[str]] = {
 
 
 class Namer:
-    def __init__(self, hardware: Hardware):
+    def __init__(self, hardware: Hardware, files: Files | None = None):
+        """`files` stand in for those of the user's sources that are not on this machine."""
         self.plan = Plan(hardware)
+        self.files: Files = dict(files or {})  # grows by every source that is found
         self._code: dict[tuple[str, ...], tuple[digests.Code, str]] = {}
 
     def add(

@@ -16,7 +16,7 @@ from filelock import BaseFileLock
 from exposure_bias.code.digests import PACKAGE
 from exposure_bias.errors import UserError
 from exposure_bias.files import copy
-from exposure_bias.store import dvc, failures, gpus, locks, publishing, records
+from exposure_bias.store import dvc, failures, gpus, locks, looks, pins, publishing, records
 from exposure_bias.store.plan import RESULTS, STATE, Job, Plan
 from exposure_bias.store.survey import Survey
 from exposure_bias.study import housekeeping
@@ -84,7 +84,8 @@ class Pipeline:
     ) -> Iterator[tuple[str, str, bool]]:
         """Each input file's role, its path, and whether it stays as it is. `outputs` names the files of each role.
 
-        A finished job does not ask for inputs that are gone, so deleting `data/` retrains nothing.
+        A finished job does not ask for inputs that are gone, so deleting `data/` retrains nothing. Nor does any job
+        ask for one that `start` will restore from its spare copy, so a dry run lists only what will be computed.
         """
         needs_all = forced or self.must_run(job)
         if needs_all and self.study:
@@ -95,7 +96,8 @@ class Pipeline:
         for role, folder in job.inputs.items():
             other = self.plan.jobs[folder]
             kind = "download" if folder.startswith("data/download-") else role.partition("/")[0]
-            if needs_all or self.survey.is_present(other):
+            is_restored = not (forced or self.survey.is_stale(other))
+            if self.survey.is_present(other) or (needs_all and not is_restored):
                 place, stays = RESULTS if other.is_report else Path(folder), not (forced or self.must_run(other))
                 yield from ((kind, str(place / Path(name).name), stays) for name in outputs[kind])
 
@@ -138,6 +140,8 @@ class Pipeline:
         if local and self.plan.hardware.device == "cuda" and not self.gpus:
             raise UserError("`training.device` is cuda, but this machine has no GPU. Set it to auto or cpu.")
         dvc.prepare()
+        looks.remember(self.study.settings.rows)
+        pins.remember_files(self.study.namer.files)
         wanted = self.plan.needed_by(*self._targets, *to_run)
         housekeeping.tidy(self.study, self.survey, to_run, {job.folder for job in wanted})
         for job in wanted:
@@ -156,6 +160,7 @@ class Pipeline:
 
     def finish(self) -> str:
         """Call after the last job. Returns what to tell the user."""
+        dvc.cache_outputs()
         files = [_file_to_open(report) for report in self._targets if Path(report.folder).exists()]
         return f"Finished. Open {' and '.join(files)}." if files else "Finished."
 

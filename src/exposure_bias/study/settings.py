@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from exposure_bias.measures import generate
+from exposure_bias.reports.parts.listing import Report
 from exposure_bias.search.settings import Decoding
 from exposure_bias.settings import Seed, Several, distinct, subsection
 from exposure_bias.study import checks, grids, limits
@@ -23,6 +24,7 @@ class Settings(RowSettings):
     format: Literal[3] = 3
     seeds: Several[Seed]
     decoding: Decoding = subsection()
+    report: Report = subsection()
     figure4: Figure4 | None = None
     generation: generate.Settings | None = None
     continuations: Continuations | None = None
@@ -72,7 +74,7 @@ class Settings(RowSettings):
     def _source_alone(cls, corpus: Any) -> Any:
         return {"source": corpus} if isinstance(corpus, str) else corpus
 
-    @field_validator("vectors", "model", "training", "evaluation", "decoding", mode="before")
+    @field_validator("vectors", "model", "training", "evaluation", "decoding", "report", mode="before")
     @classmethod
     def _left_empty(cls, section: Any) -> Any:
         return {} if section is None else section

@@ -9,8 +9,18 @@ from exposure_bias.data.locations import short_name
 from exposure_bias.errors import UserError
 from exposure_bias.measures import continued, exposure, generate, marginal, prompts
 from exposure_bias.methods.measure import measure_class
-from exposure_bias.reports import average, comparisons, continuations, generation, oracle, page, table1, table2, tune
-from exposure_bias.reports.parts.listing import EFFECTS
+from exposure_bias.reports import (
+    average,
+    comparisons,
+    continuations,
+    figure4,
+    generation,
+    oracle,
+    page,
+    table1,
+    table2,
+    tune,
+)
 from exposure_bias.settings import Section, explain
 from exposure_bias.store.plan import BUILT, Hardware, Job
 from exposure_bias.study import checks, grids
@@ -43,16 +53,18 @@ class Study(Jobs):
         return faults
 
     def _average(self) -> Planned:
-        return self._evaluated(self.settings.rows_of_table1())
+        rows = self.settings.rows_of_table1()
+        has_all = self.settings.rows_of_table2().keys() <= rows.keys()
+        return average.Settings(listing=self.listing(rows), has_all_outputs=has_all), self._numbers(rows)
 
     def _figure4(self) -> Planned:
         sweep: Figure4 = self.section("figure4")
         fixed = {"method": "erpo", "latent": True, "beta": sweep.beta}
-        rows = ({"label": f"ERPO alpha={alpha}", "alpha": alpha, **fixed} for alpha in sorted(sweep.alphas))
-        return self._evaluated({f"point{number}": Row.model_validate(row) for number, row in enumerate(rows)})
-
-    def _evaluated(self, rows: Mapping[str, Row]) -> Planned:
-        return average.Settings(listing=self.listing(rows)), self._numbers(rows)
+        rows = {
+            f"point{number}": Row.model_validate({"label": f"ERPO alpha={alpha}", "alpha": alpha, **fixed})
+            for number, alpha in enumerate(sorted(sweep.alphas))
+        }
+        return figure4.Settings(listing=self.listing(rows)), self._numbers(rows)
 
     def _numbers(self, rows: Mapping[str, Row]) -> dict[str, Job]:
         """What the lines of Table 1 are made from."""
@@ -99,9 +111,7 @@ class Study(Jobs):
             with_nll, evaluate=self.evaluate, marginal=lambda run: self.measure(marginal, run, weighting)
         )
         inputs |= {name: self.report(name) for name in ("figure4", *comparisons.SOURCES) if given.asks_for(name)}
-        listing = self.listing(given.rows)
-        effects = EFFECTS | given.evaluation.effect
-        return comparisons.Settings(listing=listing, weighting=weighting, effects=effects), inputs
+        return comparisons.Settings(listing=self.listing(given.rows), weighting=weighting), inputs
 
     def _generation(self) -> Planned:
         sampling, rows = self.section("generation"), self.settings.rows_on_text()

@@ -136,7 +136,7 @@ def add_verdicts(
     claims += about_training(table("gold_share"), table("kl", latent_only=True), kl_by_alpha)
     if lines := [[claim.text, *claim.verdict()] for claim in claims if claim.gaps]:
         document.heading("The paper's claims")
-        caption = f"The claims of Schmidt (2019), judged by this study. {METHOD}"
+        caption = "The claims of Schmidt (2019), judged by this study. A claim's 95% intervals are corrected together."
         document.table("comparisons_claims", caption, ["Claim", "Verdict", "Evidence"], lines, words=3)
         document.text(METHOD)
         counts = Counter(line[1] for line in lines)

@@ -7,11 +7,13 @@ import pandas as pd
 
 from exposure_bias.data.gold_share import GoldShare
 from exposure_bias.data.gold_share_advice import too_low
+from exposure_bias.data.locations import short_name
 from exposure_bias.data.splits import SPLITS
 from exposure_bias.reports.parts.document import Document, listed
 from exposure_bias.reports.parts.listing import ShownRow
 
 DISGUISE = 0.98  # a gold share
+UNDISGUISE = " Give such a row `gold_share: 0.95` in place of its temperature or beta."
 NORMALIZATIONS = {"whiten": "whitened", "center": "centred", "unit": "scaled to length 1 only"}
 LAYOUTS = {
     **{"lines": "a sentence a line", "paragraphs": "a paragraph a line", "prose": "hard-wrapped prose"},
@@ -66,7 +68,7 @@ def reward_temperature(row: ShownRow, share: GoldShare) -> float | None:
     return settings["temperature"] if row.method == "raml" else settings["alpha"] + settings["beta"]
 
 
-def disguise_warning(rows: list[ShownRow], trainings: pd.DataFrame) -> str | None:
+def disguised(rows: list[ShownRow], trainings: pd.DataFrame) -> str | None:
     """For RAML and ERPO rows that drew little but gold words in training."""
     shares = trainings.groupby("row")["gold_share"].mean()
     named = [
@@ -78,8 +80,7 @@ def disguise_warning(rows: list[ShownRow], trainings: pd.DataFrame) -> str | Non
         return None
     return (
         f"More than {DISGUISE:.0%} of the words drawn for {listed(named)} were the gold word. That is likelihood in "
-        "disguise, and says little about the method. Give such a row `gold_share: 0.95` in place of its "
-        "temperature or beta."
+        "disguise, and says little about the method."
     )
 
 
@@ -115,10 +116,11 @@ def add_reading(document: Document, corpus: dict[str, Any]) -> None:
         "How the corpus was read.",
         ["Files", "Encoding", "Format", "Layout", "Tokenised", "Sentences"],
         (
-            [_some([file["file"] for file in files]), *how, f"{sum(file['sentences'] for file in files):,}"]
+            [_some([short_name(file["file"]) for file in files]), *how, f"{sum(file['sentences'] for file in files):,}"]
             for how, files in groups.items()
         ),
         words=5,
+        quotes=True,
     )
     document.items([*left_out(corpus), f"{corpus['test_unknown_share']:.1%} of the test tokens are the unknown word."])
 

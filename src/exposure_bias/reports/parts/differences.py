@@ -4,7 +4,6 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,8 +20,6 @@ _LATER_COLUMNS = [
     *("seed_error", "item_error", "effect", "largest_gain", "seeds_advised", "items_lacking"),
     *("differs", "source", "decoder", "reading", "reason"),
 ]
-
-Effects = Mapping[str, float]  # by measure, the least difference that matters
 
 
 class Contrast(NamedTuple):
@@ -44,12 +41,12 @@ def pairs(runs: Runs) -> list[tuple[ShownRow, ShownRow]]:
     return [(row, by_key[row.baseline]) for row in runs.rows if row.baseline in by_key]
 
 
-def paired(runs: Runs, scores: list[Score], source: str, effects: Effects | None = None) -> pd.DataFrame:
+def paired(runs: Runs, scores: list[Score], source: str) -> pd.DataFrame:
     """The rows of one measure and one decoder or test set are corrected together."""
     tables = defaultdict(list)
     for contrast in _contrasts(runs, scores):
         tables[contrast.measure, contrast.ours[0].group].append(contrast)
-    return _frame(runs, [line for table in tables.values() for line in _judged(runs, table, source, effects or {})])
+    return _frame(runs, [line for table in tables.values() for line in _judged(runs, table, source)])
 
 
 def _contrasts(runs: Runs, scores: list[Score]) -> list[Contrast]:
@@ -65,11 +62,11 @@ def _contrasts(runs: Runs, scores: list[Score]) -> list[Contrast]:
     ]
 
 
-def _judged(runs: Runs, table: list[Contrast], source: str | None, effects: Effects) -> list[dict[str, Any]]:
+def _judged(runs: Runs, table: list[Contrast], source: str | None) -> list[dict[str, Any]]:
     evidences, lines = [contrast.evidence() for contrast in table], []
     for contrast, found, interval in zip(table, rule.floored(evidences), rule.intervals(evidences), strict=True):
         row, baseline, ours, theirs = contrast
-        better, effect = ours[0].better, effects.get("nll" if source is None else contrast.measure)
+        better, effect = ours[0].better, runs.listing.effects.get("nll" if source is None else contrast.measure)
         gaps = pd.Series({f"seed_{one.seed}": one.value for one in ours}, dtype=float)
         gaps -= pd.Series([one.value for one in theirs], gaps.index, float)
         line = names_of(row, baseline) | {"measure": contrast.measure, "source": source, "decoder": ours[0].group}
@@ -104,11 +101,11 @@ def nll_scores(runs: Runs, results: pd.DataFrame) -> list[Score]:
         Score(line["row"], line["seed"], "", name, "lower", line[name], each[line["row"], line["seed"]].tolist())
         for line in results.to_dict("records")
         for name, each in by_sentence.items()
-        if not math.isnan(line[name])
+        if not math.isnan(line.get(name, math.nan))
     ]
 
 
-def nll_differences(runs: Runs, scores: list[Score], effects: Effects) -> pd.DataFrame:
+def nll_differences(runs: Runs, scores: list[Score]) -> pd.DataFrame:
     """Each row has one reading on the test set. Its line for the other of the two NLLs is withheld."""
     tables: dict[tuple[str, bool], list[Contrast]] = defaultdict(list)
     for contrast in _contrasts(runs, scores):
@@ -120,7 +117,21 @@ def nll_differences(runs: Runs, scores: list[Score], effects: Effects) -> pd.Dat
             reason = "only a part of the test set: see test_nll"
         ours = [replace(score, obstacle=reason) for score in contrast.ours]
         tables["" if is_main else contrast.measure, reason is None].append(contrast._replace(ours=ours))
-    return _frame(runs, [line for table in tables.values() for line in _judged(runs, table, None, effects)])
+    return _frame(runs, [line for table in tables.values() for line in _judged(runs, table, None)])
+
+
+def readings(lines: pd.DataFrame) -> dict[tuple[str, str, str], str]:
+    """By row, measure, and decoder or test set."""
+    return defaultdict(str, lines.set_index(["row", "measure", "decoder"])["reading"].to_dict())
+
+
+def as_metrics(lines: pd.DataFrame) -> dict[str, dict[str, dict[str, float]]]:
+    """By row and measure, for DVC: the difference that gives the first reading, and its interval."""
+    metrics: dict[str, dict[str, dict[str, float]]] = defaultdict(dict)
+    for line in lines[lines["reading"] != fairness.WITHHELD].drop_duplicates(["row", "measure"]).to_dict("records"):
+        values = {"difference": line["mean"], "low": line["low"], "high": line["high"]}
+        metrics[line["row"]][line["measure"]] = {name: value for name, value in values.items() if math.isfinite(value)}
+    return metrics
 
 
 def further_nlls(results: pd.DataFrame) -> list[str]:
@@ -141,7 +152,7 @@ def names_of(row: ShownRow, baseline: ShownRow) -> dict[str, Any]:
 
 
 def describe(settings: dict[str, Any]) -> str:
-    return ", ".join(f"{name.partition('.')[2]} {_plain(value)}" for name, value in settings.items())
+    return ", ".join(f"{name.rpartition('.')[2]} {_plain(value)}" for name, value in settings.items())
 
 
 def _plain(value: Any) -> str:

@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 
 from exposure_bias.files import write_json, write_text
-from exposure_bias.reports.parts.latex import latex_table
+from exposure_bias.reports.parts import latex
+from exposure_bias.reports.parts.table import Cell, Table, text_of
 
-Cell = str
 # One of our settings or commands in backticks, which prose shows as code. Any other backtick is a user's, and is text.
 OUR_NAME = re.compile(
     r"`((?:(?:corpus|vectors|model|training|evaluation|decoding)\.[a-z_]+|baseline|gold_share|on_policy)(?:: [\w.]+)?"
@@ -27,6 +27,7 @@ class Document:
     blocks: list[dict[str, Any]] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)  # plain sentences for the top of `report.html`
     doubts: list[str] = field(default_factory=list)  # about the data, which stand even above those
+    tables: list[Table] = field(default_factory=list)
 
     def heading(self, text: str) -> None:
         self.blocks.append({"kind": "heading", "text": text})
@@ -45,27 +46,33 @@ class Document:
         self.blocks.append({"kind": "items", "entries": list(items)})
 
     def table(
-        self, name: str, caption: str, header: Sequence[str], rows: Iterable[Sequence[Cell]], words: int = 1
+        self,
+        name: str,
+        caption: str,
+        header: Sequence[str],
+        rows: Iterable[Sequence[Cell]],
+        words: int = 1,
+        quotes: bool = False,
     ) -> None:
-        """It is also saved as `name`.tex, with this caption.
+        """It is also saved as `name`.tex, with this caption, and as a bare `name`.tabular.tex.
 
-        The first `words` columns are aligned left, and the others, which hold numbers, right.
+        The first `words` columns hold text, and the others numbers. A table stays out of an export if it `quotes` the
+        corpus, the names of its files, or a model that may have learnt it by heart.
         """
-        content = {"header": list(header), "rows": list(map(list, rows)), "words": words}
-        self.blocks.append({"kind": "table", "name": name, "caption": caption, **content})
+        table = Table(name, OUR_NAME.sub(r"\1", caption), list(header), list(map(list, rows)), words)
+        self.tables.append(table)
+        content = {"header": table.header, "rows": [list(map(text_of, row)) for row in table.rows], "words": words}
+        self.blocks.append({"kind": "table", "name": name, "quotes": quotes, **content})
 
-    def figure(self, name: str, caption: str, pdf: str | None = None) -> None:
-        """`pdf` names the file that holds it, if that has several pages."""
-        self.blocks.append({"kind": "figure", "name": name, "text": caption, "pdf": pdf or name})
+    def figure(self, name: str, caption: str) -> None:
+        self.blocks.append({"kind": "figure", "name": name, "text": caption})
 
     def save(self, folder: Path, name: str, markdown: bool = True) -> None:
         content = {"title": self.title, "blocks": self.blocks, "findings": self.findings, "doubts": self.doubts}
         write_json(folder / f"_{name}.json", {"format": 1, **content})
-        for table in self.blocks:
-            if table["kind"] == "table":
-                caption = OUR_NAME.sub(r"\1", table["caption"])
-                text = latex_table(table["name"], caption, table["header"], table["rows"], table["words"])
-                write_text(folder / f"{table['name']}.tex", text)
+        for table in self.tables:
+            write_text(folder / f"{table.name}.tex", latex.floats(table))
+            write_text(folder / f"{table.name}.tabular.tex", latex.bare(table))
         if markdown:
             write_text(folder / f"{name}.md", self.markdown() + "\n")
 
@@ -84,7 +91,7 @@ def _markdown(block: dict[str, Any]) -> str:
         rule = ["---" if column < block["words"] else "---:" for column in range(len(header))]
         return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
     if block["kind"] == "figure":
-        return f"[{block['pdf']}.pdf]({block['pdf']}.pdf): {text}"
+        return f"[{block['name']}.pdf]({block['name']}.pdf): {text}"
     return {"heading": "## ", "warning": "**Warning:** ", "text": ""}[block["kind"]] + text
 
 
@@ -112,11 +119,11 @@ def write_csv(path: Path, frame: pd.DataFrame) -> None:
     write_text(path, frame.map(guard).rename(columns=guard).to_csv(index=False, lineterminator="\n"))
 
 
-def number(value: float | None, decimals: int = 2) -> Cell:
+def number(value: float | None, decimals: int = 2) -> str:
     return "" if value is None or pd.isna(value) else f"{value:z,.{decimals}f}"
 
 
-def spread(values: pd.Series, decimals: int = 2) -> Cell:
+def spread(values: pd.Series, decimals: int = 2) -> str:
     """The mean and the sample standard deviation. One value has no deviation."""
     mean = number(values.mean(skipna=False), decimals)
     return f"{mean} ± {number(values.std(), decimals)}" if mean and len(values) > 1 else mean

@@ -1,8 +1,10 @@
-"""A table as LaTeX that fits the page and needs only the package booktabs."""
+"""Tables as LaTeX that fits an ACL or NeurIPS page, and needs only the package booktabs."""
 
 import re
-import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator
+
+from exposure_bias.reports.parts import fitting
+from exposure_bias.reports.parts.table import Ranked, Table, text_of
 
 _SPECIAL = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -14,56 +16,110 @@ _SPECIAL = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "[": "{[}",
     "*": "{*}",
     "±": r"$\pm$",
+    "\N{MINUS SIGN}": "$-$",
 }
 _BEYOND_PDFLATEX = re.compile(
     "[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿĆćČčĚěĞğİŁłŃńŘřŚśŞşŠšŽžŒœ\u0131\u2013\u2014\u2018\u2019\u201c\u201d]+"
 )
-# About how many characters of each size fit across a two-column paper.
-_SIZES = {r"\small": 105, r"\footnotesize": 115, r"\scriptsize": 130}
-_LONG = 28  # characters, beyond which a column of words wraps
-_GAP = 2  # characters between columns
+_LIGATURE = re.compile(r"(?<=-)(?=-)|(?<=,)(?=,)|(?<=')(?=')|(?<=[`!?])(?=`)")
+_ARROWS = {"lower": r"\,$\downarrow$", "higher": r"\,$\uparrow$"}
+_MARKS = {"better": r"\dag", "worse": r"\ddag"}
+_NEEDS = r"% Needs \usepackage{booktabs}"
 
 
 def escape_latex(text: str) -> str:
     """pdfLaTeX stops at a character that it lacks, so it gets question marks. XeLaTeX and LuaLaTeX get the text."""
     escaped = "".join(_SPECIAL.get(character, character) for character in " ".join(text.split()))
     return _BEYOND_PDFLATEX.sub(
-        lambda run: rf"\ifdefined\Umathchar{{}}{run[0]}\else{'?' * len(run[0])}\fi{{}}", escaped
+        lambda run: rf"\ifdefined\Umathchar{{}}{run[0]}\else{'?' * len(run[0])}\fi{{}}", _LIGATURE.sub("{}", escaped)
     )
 
 
-def latex_table(label: str, caption: str, header: Sequence[str], rows: Sequence[Sequence[str]], words: int) -> str:
-    """The first `words` columns hold text. A column with no entry is left out."""
-    used = [column for column in range(len(header)) if any(row[column] for row in rows)]
-    widths = {column: max(len(row[column]) for row in rows) for column in used}
-    titles = {column: textwrap.wrap(header[column], max(10, widths[column]), break_long_words=False) for column in used}
-    widths = {column: max([width, *map(len, titles[column])]) for column, width in widths.items()}
-    wrapping = [column for column in used if column < words and widths[column] > _LONG]
-    fixed = sum(widths[column] for column in used if column not in wrapping) + _GAP * len(used)
-    size = next((size for size, room in _SIZES.items() if fixed + _LONG * len(wrapping) <= room), r"\scriptsize")
-    left = max(0.15, 0.94 - fixed / _SIZES[size]) / max(1, len(wrapping))
-
-    def kind(column: int) -> str:
-        return f"p{{{left:.2f}\\linewidth}}" if column in wrapping else "l" if column < words else "r"
-
-    def title(column: int) -> str:
-        lines = list(map(escape_latex, titles[column]))
-        side = "l" if column < words else "r"
-        return f"\\shortstack[{side}]{{" + r"\\".join(lines) + "}" if len(lines) > 1 else "".join(lines)
-
-    lines = [
-        r"% Needs \usepackage{booktabs}",
-        r"\begin{table*}",
-        rf"\centering{size}\setlength{{\tabcolsep}}{{4pt}}",
-        rf"\begin{{tabular}}{{{''.join(map(kind, used))}}}",
-        r"\toprule",
-        " & ".join(map(title, used)) + r" \\",
-        r"\midrule",
-        *(" & ".join(escape_latex(row[column]) for column in used) + r" \\" for row in rows),
-        r"\bottomrule",
-        r"\end{tabular}",
-        rf"\caption{{{escape_latex(caption)}}}",
-        rf"\label{{tab:{label}}}",
-        r"\end{table*}",
-    ]
+def floats(table: Table) -> str:
+    """With caption and label. A table that no page could hold is cut into several."""
+    lines = [_NEEDS]
+    for index, (layout, tabular) in enumerate(_parts(table)):
+        kind = "table*" if layout.is_wide else "table"
+        caption = rf"Table~\ref{{tab:{table.name}}}, continued." if index else _caption(table)
+        label = [] if index else [rf"\label{{tab:{table.name}}}"]
+        lines += [rf"\begin{{{kind}}}", r"\centering", tabular, rf"\caption{{{caption}}}", *label, rf"\end{{{kind}}}"]
     return "\n".join(lines) + "\n"
+
+
+def bare(table: Table) -> str:
+    """For a float and a caption of the user's own."""
+    return f"{_NEEDS}\n" + "\n\\par\\medskip\n".join(tabular for _, tabular in _parts(table)) + "\n"
+
+
+def _caption(table: Table) -> str:
+    cells = [(cell, column) for row in table.rows for column, cell in enumerate(row) if isinstance(cell, Ranked)]
+    caption = escape_latex(table.caption)
+    if best := {(column, cell.among) for cell, column in cells if table.is_best(cell, column)}:
+        caption += " The best mean" + " of each group" * (len(best) > len(dict(best))) + " is bold."
+    readings = {cell.reading for cell, _ in cells}
+    if marks := [f"{mark}{{}} is {reading}" for reading, mark in _MARKS.items() if reading in readings]:
+        caption += rf" Against its baseline, {' and '.join(marks)} (95\% interval, corrected for the number of rows)."
+    return caption
+
+
+def _parts(table: Table) -> Iterator[tuple[fitting.Layout, str]]:
+    """A column with no entry is left out."""
+
+    def text_at(row: int, column: int) -> str:
+        text = text_of(table.rows[row][column])
+        return text if column < table.words else re.sub(r"(?<![\w.])-(?=\d)", "\N{MINUS SIGN}", text)
+
+    rows = range(len(table.rows))
+    widths = {
+        column: max(map(fitting.width, [*texts, *title.split()])) + 0.7 * bool(table.direction(column))
+        for column, title in enumerate(table.header)
+        if any(texts := [text_at(row, column) for row in rows])
+    }
+    keys = [column for column in widths if column < table.words]
+    for layout in fitting.layouts(widths, keys if len(keys) < len(widths) else keys[:1]):
+        header = [_title(table, column, layout.wrapped.get(column, widths[column])) for column in layout.columns]
+        for part in fitting.pages(len(rows), layout, text_at):
+            lines = [[_cell(table, row, at, text_at(row, at), layout) for at in layout.columns] for row in part]
+            yield layout, _tabular(layout, table.words, header, lines)
+
+
+def _title(table: Table, column: int, room: float) -> str:
+    arrow = _ARROWS.get(table.direction(column) or "", "")
+    lines = list(map(escape_latex, fitting.broken(table.header[column].split(), room - 0.7 * bool(arrow))))
+    if len(lines) < 2:
+        return "".join(lines) + arrow
+    side = "l" if column < table.words else "r"
+    return rf"\shortstack[{side}]{{" + r"\strut\\[-2pt]".join(lines) + arrow + "}"
+
+
+def _cell(table: Table, row: int, column: int, text: str, layout: fitting.Layout) -> str:
+    if column in layout.wrapped:  # where a word is longer than the line, it may break
+        words = (fitting.broken(word, 0.8 * layout.wrapped[column], "") for word in text.split())
+        return r"\raggedright " + " ".join(r"\allowbreak{}".join(map(escape_latex, word)) for word in words)
+    cell, shown = table.rows[row][column], escape_latex(text)
+    if table.is_best(cell, column):
+        mean, space, rest = shown.partition(" ")
+        shown = rf"\textbf{{{mean}}}{space}{rest}"
+    mark = _MARKS.get(cell.reading) if isinstance(cell, Ranked) else None
+    return shown + (rf"\rlap{{{mark}}}" if mark else "")
+
+
+def _tabular(layout: fitting.Layout, words: int, header: list[str], lines: list[list[str]]) -> str:
+    kinds = "".join(
+        f"p{{{layout.wrapped[at] * layout.size:.0f}pt}}" if at in layout.wrapped else "l" if at < words else "r"
+        for at in layout.columns
+    )
+    end = r" \tabularnewline" if layout.wrapped else r" \\"  # \raggedright takes \\ for itself
+    return "\n".join(
+        [
+            rf"\begingroup\fontsize{{{layout.size}}}{{{layout.size + 2}}}\selectfont"
+            rf"\setlength{{\tabcolsep}}{{{fitting.GAP}pt}}%",
+            rf"\begin{{tabular}}{{{kinds}}}",
+            r"\toprule",
+            " & ".join(header) + end,
+            r"\midrule",
+            *(" & ".join(line) + end for line in lines),
+            r"\bottomrule",
+            r"\end{tabular}\endgroup",
+        ]
+    )

@@ -16,7 +16,7 @@ NLL = "NLL (nats per sentence)"
 
 
 def figure2(runs: Runs, curves: pd.DataFrame) -> Figure:
-    figure, (whole, detail) = style.panels(2, height=4)
+    figure, (whole, detail) = style.panels(2, runs.listing.width)
     looks, lowest = style.styles(runs.rows), []
     curves = curves.reindex(columns=["row", "seed", "step", "train_nll", "test_nll"]).dropna()
     rows = [row for row in runs.rows if row.key in set(curves["row"])]  # the others have no NLL
@@ -40,29 +40,31 @@ def figure2(runs: Runs, curves: pd.DataFrame) -> Figure:
 
 
 def figure3(runs: Runs, curves: pd.DataFrame) -> Figure:
-    figure, (whole, detail) = style.panels(2)
-    looks = style.styles(runs.rows)
+    """A second panel is drawn only if several rows crowd the top of the first."""
     curves = curves.reindex(columns=["row", "seed", "epoch", "gold_share"])
+    lowest = curves.groupby("row")["gold_share"].min().dropna()
+    crowded = lowest[(lowest < 1) & (1 - lowest < 0.25 * (1 - lowest.min()))]
+    figure, panels = style.panels(1 + (len(crowded) > 1), runs.listing.width, height=160)
+    looks = style.styles(runs.rows)
     for row, curve in runs.by_row(curves):
         mean, deviation = style.averaged(curve, "epoch", ["gold_share"])
-        for axes in (whole, detail):
+        for axes in panels:
             style.band(axes, mean["gold_share"], deviation["gold_share"], looks[row.key])
-    upper = curves["gold_share"].fillna(1).quantile(0.3)
-    margin = max(0.1 * (1 - upper), 0.0005)
-    detail.set_ylim(upper - 2 * margin, 1 + margin / 2)
-    whole.set(xlabel="Epoch", ylabel="Gold share (fraction of decoder inputs)", title="All rows")
-    detail.set(xlabel="Epoch", title="Detail of the upper rows")
+    panels[0].set(xlabel="Epoch", ylabel="Gold share of decoder inputs")
+    for detail in panels[1:]:
+        margin = 0.1 * (1 - crowded.min())
+        detail.set(xlabel="Epoch", title="Detail of the upper rows", ylim=(crowded.min() - margin, 1 + margin))
     style.row_legend(figure, runs.rows)
     return figure
 
 
-def figure4(sweep: pd.DataFrame) -> Figure:
+def figure4(sweep: pd.DataFrame, width: float) -> Figure:
     columns = {
         "test_nll": f"Test {NLL}",
         "kl": "KL (nats per sentence)",
-        "gold_share": "Gold share (fraction of inputs)",
+        "gold_share": "Gold share of decoder inputs",
     }
-    figure, panels = style.panels(3, height=2.4)
+    figure, panels = style.panels(3, width, height=130)
     mean, deviation = style.averaged(sweep, "alpha", list(columns))
     for axes, (column, label) in zip(panels, columns.items(), strict=True):
         axes.errorbar(mean.index, mean[column], deviation[column], marker="o", color="#0072b2", capsize=2)

@@ -50,3 +50,10 @@ def paper_names(rows: list[ShownRow]) -> dict[str, str]:
     """By key, for the paper's rows. A study with only one of them has nothing to compare with the paper."""
     names = {row.key: name for row in rows if (name := paper_name(row))}
     return names if len(set(names.values())) > 1 else {}
+
+
+def repeats_the_paper(rows: list[ShownRow]) -> bool:
+    """With at least half of its rows, or with some of them on its corpus."""
+    names = paper_names(rows)
+    is_its_corpus = any(row.data == "bookcorpus" for row in rows if row.key in names)
+    return is_its_corpus or 2 * len(set(names.values())) >= len(TABLE_1)

@@ -22,12 +22,14 @@ OF_OUTPUTS = ["bleu", "chrf", "length_ratio"]
 class Runs:
     def __init__(self, listing: Listing, folders: dict[str, Path]):
         """`folders` go by KIND/ROW/SEED. A report gets them all, and `status` those that have finished."""
-        self.rows, self.seeds, self.folders = listing.rows, listing.seeds, folders
+        self.listing, self.rows, self.seeds, self.folders = listing, listing.rows, listing.seeds, folders
 
     def having(self, kind: str) -> "Runs":
         """Only the rows that have folders of this kind."""
         keys = {names["row"] for names, _ in self.each(kind)}
-        return Runs(Listing(rows=[row for row in self.rows if row.key in keys], seeds=self.seeds), self.folders)
+        return Runs(
+            self.listing.model_copy(update={"rows": [row for row in self.rows if row.key in keys]}), self.folders
+        )
 
     @property
     def own_measures(self) -> list[str]:

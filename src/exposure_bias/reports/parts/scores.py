@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from exposure_bias.files import read_json, write_json
 from exposure_bias.reports.parts.rule import Evidence
-from exposure_bias.reports.parts.runs import Runs, own_values
+from exposure_bias.reports.parts.runs import OF_OUTPUTS, Runs, own_values
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,22 @@ def own_scores(runs: Runs, names: list[str]) -> Iterator[Score]:
             for group, values in groups.items():
                 shown = group if isinstance(group, str) else f"temperature {group:g}"
                 yield Score(run["row"], run["seed"], shown, name, better, float(np.mean(values)), values)
+
+
+def output_scores(runs: Runs, outputs: pd.DataFrame, own_measures: list[str]) -> Iterator[Score]:
+    """`outputs` holds lines of `Runs.outputs`."""
+    for line in outputs.to_dict("records"):
+        run, group = (line["row"], line["seed"]), group_of(line["test"], line["beam"])
+        for name in OF_OUTPUTS:
+            better = None if name == "length_ratio" else "higher"
+            yield Score(*run, group, name, better, line[name], line["by_sentence"][name], line["basis"])
+        for name in own_measures:
+            better, values = own_values(runs.folders[f"own/{name}/{run[0]}/{run[1]}"])
+            yield Score(*run, group, name, better, line[name], values[line["test"]], line["basis"])
+
+
+def group_of(test: str, beam: int) -> str:
+    return f"{test}, beam {beam}"
 
 
 def excess_by_prompt(own: list[float], real: list[float]) -> list[float] | None:

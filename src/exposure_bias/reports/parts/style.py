@@ -5,8 +5,8 @@ matplotlib is imported only to draw, since planning imports every report.
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterable
-from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,18 +19,23 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-WIDTH = 7.0  # inches, across both columns of a paper
-LEGEND_LINE = 0.18  # inches that a figure grows for each line of a long legend
+# Lengths are in TeX's points.
+INCH = 72.27
+TYPE = 8  # the size of all text
+LETTER, LINE = 0.5 * TYPE, 1.2 * TYPE  # about how wide a letter is, and how tall a line
+TALLEST = 560  # a taller figure would leave no room on its page for the caption
 
+# Their numbers have no common factor, so that rows differ in several ways, in grey too.
 _COLOURS = [
-    *("#000000", "#7f7f7f", "#e69f00", "#8c510a", "#56b4e9", "#0072b2", "#332288"),
-    *("#17becf", "#6a8caf", "#009e73", "#7fa800", "#d7191c", "#cc79a7", "#882255"),
-    *("#ff7f0e", "#44aa99"),
+    *("#000000", "#0072b2", "#d7191c", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#8c510a", "#332288"),
+    *("#7f7f7f", "#7fa800", "#882255", "#17becf", "#ff7f0e", "#44aa99", "#6a8caf", "#9467bd"),
 ]
-_FEW_COLOURS = [_COLOURS[index] for index in (0, 5, 11, 9, 2, 12, 4)]
+_MARKERS = [*"os^DvPX<>p*hd", (4, 1, 0), (6, 1, 0)]
+_DASHES = ["-", "--", ":", "-."]
 _SETTINGS: dict[Any, Any] = {
-    "font.size": 8,
-    "axes.titlesize": 8,
+    "font.family": ["STIXGeneral", "DejaVu Sans"],  # both come with matplotlib, and the first is like Times
+    "font.size": TYPE,
+    "axes.titlesize": TYPE,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -38,54 +43,63 @@ _SETTINGS: dict[Any, Any] = {
     "grid.alpha": 0.25,
     "lines.linewidth": 1,
     "lines.markersize": 4,
+    "lines.markeredgewidth": 0.7,
     "legend.frameon": False,
+    "legend.columnspacing": 1,
     "text.parse_math": False,  # a label's $ is a dollar sign
     "pdf.fonttype": 42,
     "svg.hashsalt": "exposure-bias",
 }
 
 
-def panels(count: int, height: float = 3.6, across: int | None = None) -> tuple[Figure, list[Axes]]:
-    """In lines of `across` panels, or in one. Each line is `height` inches tall."""
+def blank(width: float, height: float) -> Figure:
     import matplotlib
     from matplotlib.figure import Figure
 
     matplotlib.rcParams.update(_SETTINGS)
-    across = min(across or count, count)
+    return Figure(figsize=(width / INCH, height / INCH), layout="constrained")
+
+
+def panels(count: int, width: float, height: float = 190, across: int = 3) -> tuple[Figure, list[Axes]]:
+    """As many side by side as can be read, and `across` at most. Each line of them is `height` tall at most."""
+    fitting = int(width // 125)
+    across = min(count, across, fitting) if count <= 4 * min(across, fitting) else int(width // 90)
     lines = -(-count // across)
-    figure = Figure(figsize=(WIDTH, height * lines), layout="constrained")
+    figure = blank(width, lines * min(height, 0.8 * width / across + 20, 0.85 * TALLEST / lines))
     return figure, [figure.add_subplot(lines, across, index + 1) for index in range(count)]
 
 
-def colour(index: int) -> str:
-    return _FEW_COLOURS[index % len(_FEW_COLOURS)]
+def look(index: int, filled: bool = False) -> dict[str, Any]:
+    colour, marker, dashes = (choices[index % len(choices)] for choices in (_COLOURS, _MARKERS, _DASHES))
+    return {"color": colour, "marker": marker, "linestyle": dashes, "markerfacecolor": colour if filled else "none"}
 
 
 def styles(rows: list[ShownRow]) -> dict[str, dict[str, Any]]:
-    """By row key. Deterministic rows have crosses, as in the paper, and broken lines."""
-    markers, dashes = cycle("osD^v<>ph*"), cycle(["--", ":", "-.", (0, (6, 1, 1, 1, 1, 1))])
-    colours = _COLOURS if len(rows) > 7 else _FEW_COLOURS
-    return {
-        row.key: {"color": colour, "markerfacecolor": "none"}
-        | (
-            {"marker": next(markers), "linestyle": "-"}
-            if row.latent
-            else {"marker": "x", "linestyle": next(dashes), "zorder": 3}
-        )
-        for row, colour in zip(rows, cycle(colours), strict=False)
-    }
+    """By row key. A latent row's marker is filled."""
+    return {row.key: look(row.look, row.latent) for row in rows}
+
+
+def wrapped(text: str, room: float) -> str:
+    return "\n".join(textwrap.fill(line, max(8, int(room / LETTER))) for line in text.splitlines())
 
 
 def legend(figure: Figure, entries: Iterable[tuple[str, dict[str, Any]]]) -> None:
+    """Below the panels. The figure grows to hold it."""
     from matplotlib.lines import Line2D
 
-    labels, looks = zip(*entries, strict=True)
-    handles = [Line2D([], [], **look) for look in looks]
-    columns = max(1, min(5, 90 // (max(map(len, labels)) + 6)))
-    figure.set_figheight(figure.get_figheight() + LEGEND_LINE * max(0, -(-len(labels) // columns) - 3))
-    drawn = figure.legend(handles, ["."] * len(labels), loc="outside lower center", ncols=columns, handlelength=3.5)
-    for text, label in zip(drawn.get_texts(), labels, strict=True):
-        text.set_text(label)  # set afterwards, since matplotlib hides a label that starts with _
+    names, looks = zip(*entries, strict=True)
+    width, handle = figure.get_figwidth() * INCH - TYPE, 4.3 * TYPE  # a handle, with the space around it
+    labels = [wrapped(name, 0.8 * (width - handle)) for name in names]
+    handles = [Line2D([], [], **each) for each in looks]
+    for columns in range(min(len(labels), int(width // handle)), 0, -1):
+        drawn = figure.legend(handles, ["."] * len(labels), loc="outside lower center", ncols=columns, handlelength=2.5)
+        for text, label in zip(drawn.get_texts(), labels, strict=True):
+            text.set_text(label)  # set afterwards, since matplotlib hides a label that starts with _
+        box = drawn.get_window_extent().transformed(figure.dpi_scale_trans.inverted())
+        if box.width * INCH <= width or columns == 1:
+            figure.set_figheight(figure.get_figheight() + box.height)
+            return
+        drawn.remove()
 
 
 def row_legend(figure: Figure, rows: list[ShownRow], *more: tuple[str, dict[str, Any]]) -> None:
@@ -101,7 +115,7 @@ def averaged(frame: pd.DataFrame, by: str, columns: list[str]) -> tuple[pd.DataF
 
 
 def band(axes: Axes, mean: pd.Series, deviation: pd.Series, look: dict[str, Any]) -> None:
-    axes.plot(mean.index, mean, **look, markevery=max(1, len(mean) // 12))
+    axes.plot(mean.index, mean, **look, markevery=max(1, len(mean) // 8))
     axes.fill_between(mean.index, mean - deviation, mean + deviation, color=look["color"], alpha=0.15, linewidth=0)
 
 
@@ -122,13 +136,20 @@ def logarithmic(axes: Axes, which: str, ticks: tuple[float, ...] = (1,)) -> None
     axis.set_minor_formatter(NullFormatter())
 
 
-def save(figure: Figure, folder: Path, name: str, **more_pages: Figure) -> None:
-    """As a PDF, and each page as an SVG for `report.html`. None has a date, so equal figures are equal files."""
-    from matplotlib.backends.backend_pdf import PdfPages
+def _wrap_labels(figure: Figure) -> None:
+    """To the size of their panels, which only a first layout tells."""
+    figure.draw_without_rendering()
+    for axes in figure.axes:
+        width, height = (side * INCH / figure.dpi for side in axes.get_window_extent().size)
+        for text, room in ((axes.title, width), (axes.xaxis.label, width), (axes.yaxis.label, height)):
+            text.set_text(wrapped(text.get_text(), room + TYPE))
 
-    with writing(folder / f"{name}.pdf") as file, PdfPages(file, metadata={"CreationDate": None}) as pages:
-        for page in (figure, *more_pages.values()):
-            pages.savefig(page)
-    for page_name, page in {name: figure, **more_pages}.items():
-        with writing(folder / f"_{page_name}.svg") as file:
-            page.savefig(file, format="svg", metadata={"Date": None})
+
+def save(figure: Figure, folder: Path, name: str) -> None:
+    """As a PDF, and as an SVG for `report.html`. Neither has a date, so equal figures are equal files."""
+    _wrap_labels(figure)
+    with writing(folder / f"{name}.pdf") as file:
+        figure.savefig(file, format="pdf", metadata={"CreationDate": None})
+    figure.set_layout_engine("none")
+    with writing(folder / f"_{name}.svg") as file:
+        figure.savefig(file, format="svg", metadata={"Date": None})

@@ -29,7 +29,7 @@ def add_table(document: Document, name: str, lines: pd.DataFrame, seeds: int, it
         for line in lines.to_dict("records")
     )
     document.text(about)
-    document.table(name, about, [*columns.values(), "Difference (interval)", "p", "Reading"], cells, words=len(columns))
+    document.table(name, about, [*columns.values(), "Difference (interval)", "p", "Reading"], cells, len(columns))
 
 
 def _decimals(lines: pd.DataFrame) -> int:

@@ -1,0 +1,1 @@
+"""`exposure-bias export`: the files for an anonymous submission."""

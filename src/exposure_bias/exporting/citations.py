@@ -1,0 +1,61 @@
+"""The papers behind what a study uses. `references.bib` beside this file has their entries."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from exposure_bias.study.settings import Settings
+
+
+class Citation(NamedTuple):
+    topic: str  # method, data or measure
+    name: str
+    key: str
+
+
+_METHODS = {  # a built-in method, or the name of a file in examples/
+    "word_dropout": ("word dropout", "bowman2016generating"),
+    "scheduled_sampling": ("scheduled sampling", "bengio2015scheduled"),
+    "raml": ("RAML", "norouzi2016reward"),
+    "erpo": ("ERPO", "tan2018connecting,schmidt2019generalization"),
+    "unlikelihood": ("unlikelihood training", "welleck2020neural"),
+    "mixce": ("MixCE", "zhang2023mixce"),
+    "tailr": ("TaiLr", "ji2023tailoring"),
+    "distillation": ("on-policy distillation", "agarwal2024onpolicy"),
+    "mrt": ("minimum risk training", "shen2016minimum"),
+    "bso": ("beam-search optimization", "wiseman2016sequence"),
+    "examples/interpolation.py": ("ERPO's interpolation", "tan2018connecting"),
+    "examples/spin.py": ("SPIN", "chen2024selfplay"),
+    "examples/ditto.py": ("DITTO", "xu2022learning"),
+    "examples/mixer.py": ("MIXER", "ranzato2016sequence"),
+}
+_DATA = {"multi30k": ("Multi30K", "elliott2016multi30k"), "bookcorpus": ("BooksCorpus", "zhu2015aligning")}
+_MEASURES = {
+    "table2": ("sacreBLEU", "post2018call"),
+    "generation": ("a sweep of temperatures", "caccia2018language"),
+    "continuations": ("the excess error in continuations", "arora2022why"),
+    "oracle": ("a known oracle", "he2019quantifying"),
+}
+
+
+def used(settings: Settings) -> list[Citation]:
+    rows = settings.rows.values()
+    models, corpora = list(map(settings.model_of, rows)), list(map(settings.corpus_of, rows))
+    methods = [_METHODS[row.method] for row in rows if row.method in _METHODS]
+    methods += [("the sentence VAE", "bowman2016generating") for row in rows if row.latent]
+    methods += [("Schmidt's GRU model", "schmidt2019generalization") for model in models if model.kind == "gru"]
+    methods += [("LoRA", "hu2022lora") for model in models if model.lora]
+    data = [_DATA[corpus.name] for corpus in corpora if corpus.name in _DATA]
+    data += [
+        ("its later test sets", "elliott2017findings") for one in corpora if one.name == "multi30k" and one.tests[1:]
+    ]
+    measures = [("Banerjee's interval", "banerjee1961confidence")]
+    measures += [entry for report, entry in _MEASURES.items() if settings.asks_for(report)]
+    topics = {"method": methods, "data": data, "measure": measures}
+    return [Citation(topic, *entry) for topic, entries in topics.items() for entry in dict.fromkeys(entries)]
+
+
+def bibliography(cited: list[Citation]) -> str:
+    keys = {key for each in cited for key in each.key.split(",")}
+    entries = Path(__file__).with_name("references.bib").read_text("utf-8").strip().split("\n\n")
+    return "\n\n".join(entry for entry in entries if re.split("[{,]", entry)[1] in keys) + "\n"

@@ -1,0 +1,96 @@
+"""What the appendix says, gathered from the plan and the records of the jobs."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from exposure_bias.files import read_json
+from exposure_bias.reports import tune
+from exposure_bias.reports.parts import data_facts
+from exposure_bias.reports.parts.differences import describe
+from exposure_bias.reports.parts.document import number
+from exposure_bias.store import records
+from exposure_bias.store.plan import Job
+from exposure_bias.store.twins import Shelf
+from exposure_bias.study.study import Study
+
+
+def first_runs(study: Study) -> dict[str, Job]:
+    """By label, each row's run with the first seed."""
+    return {row.label: study.train(row, study.settings.seeds[0]) for row in study.settings.rows.values()}
+
+
+def parameters(study: Study) -> Iterator[list[str]]:
+    """Of each row: all its parameters, those that were trained, and the mean epochs and minutes of its runs."""
+    import torch
+
+    from exposure_bias.models.trained import Trained
+
+    for row in study.settings.rows.values():
+        folders = [Path(study.train(row, seed).folder) for seed in study.settings.seeds]
+        trained = Trained.load(folders[0], torch.device("cpu"))
+        sizes = {name: value.numel() for name, value in trained.model.named_parameters()}
+        adapted = sum(size for name, size in sizes.items() if "lora_" in name)
+        learnt = (adapted or sum(sizes.values())) + sum(value.numel() for value in trained.own.values())
+        epochs = [read_json(folder / "training.json")["curve"][-1]["epoch"] for folder in folders]
+        minutes = [records.read(folder).facts["training_seconds"] / 60 for folder in folders]
+        means = (number(sum(each) / len(each), 1) for each in (epochs, minutes))
+        yield [row.label, f"{sum(sizes.values()):,}", f"{learnt * row.is_trained:,}", *means]
+
+
+def compute(study: Study, reports: dict[str, Job]) -> list[list[str]]:
+    """Every job in the project by purpose and device: how many, and their hours. Work under two names counts once."""
+    purposes = {
+        job.folder: "Tuning" for name in reports.keys() & {"tune"} for job in study.plan.needed_by(reports[name])
+    }
+    shown = study.plan.needed_by(*(job for name, job in reports.items() if name != "tune"))
+    purposes |= {job.folder: "Training the reported runs" for job in shown}
+    works: dict[tuple[str, str], tuple[str, records.Record]] = {}
+    for twin in sorted(Shelf().all, key=lambda twin: twin.record.folder in purposes):
+        record = twin.record
+        if twin.finished:
+            kind = {"data": "Preparing data", "measures": "Evaluation"}.get(Path(record.folder).parts[0])
+            origin = (*record.twins, record.folder)[0], record.facts.get("finished", "")
+            works[origin] = kind or purposes.get(record.folder, "Training other runs, not reported"), record
+    seconds = defaultdict(list)
+    for purpose, record in works.values():
+        facts = record.facts
+        seconds[purpose, facts.get("device", "")].append(max(facts.get(n, 0) for n in ("seconds", "training_seconds")))
+    totals = [*sorted(seconds.items()), (("All", ""), [each for some in seconds.values() for each in some])]
+    return [[*names, f"{len(each):,}", number(sum(each) / 3600, 3)] for names, each in totals]
+
+
+def grids(report: Job) -> Iterator[list[str]]:
+    best = read_json(Path(report.folder, tune.BEST))["points"]
+    for trials in tune.Settings.model_validate(report.arguments).trials:
+        grid = "; ".join(
+            f"{name.rpartition('.')[2]} " + ", ".join(describe({"": value}).strip() for value in values)
+            for name, values in trials.grid.items()
+        )
+        yield [trials.label, grid, describe(best[trials.row]), trials.title, str(len(trials.points))]
+
+
+def corpora(study: Study) -> list[str]:
+    names = {
+        study.materials(row)["corpus"].folder: study.settings.corpus_of(row).name
+        for row in study.settings.rows.values()
+    }
+    files = {Path(folder, "corpus.json"): name for folder, name in names.items()}
+    return list(dict.fromkeys(data_facts.corpus_line(name, read_json(file)) for file, name in files.items()))
+
+
+def checksums(study: Study) -> dict[str, str]:
+    """Of the user's files that the runs rest on, and the version of each download and hub model."""
+    runs = list(first_runs(study).values())
+    files = {path: sha for job in study.plan.needed_by(*runs) for path, sha in job.sources.items()}
+    return files | {source: version for job in runs for source, version in records.read(Path(job.folder)).pins.items()}
+
+
+def libraries(jobs: list[Job]) -> str:
+    versions = defaultdict(set)
+    for job in jobs:
+        for name, version in (
+            records.read(Path(job.folder)).facts["libraries"].items() if records.exists(job.folder) else ()
+        ):
+            versions[name].add(version)
+    return ", ".join(f"{name} {' and '.join(sorted(each))}" for name, each in sorted(versions.items()))

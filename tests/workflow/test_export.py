@@ -1,0 +1,135 @@
+"""From a study to an anonymous submission."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import pandas as pd
+import pytest
+import yaml
+from projects import DROP, LM
+from scratch import Failed, Scratch
+
+import exposure_bias
+from exposure_bias.study.params import load_settings
+from exposure_bias.study.study import Study
+
+HELPER = "# By Quilla Vantongeren <q@example.invalid>, see /srv/quilla/notes.txt\nquilla = SCALE = 6 /2/ 3\n"
+
+
+@pytest.fixture
+def study(scratch, tmp_path_factory, monkeypatch):
+    """Its text and its method lie outside the project, in a folder with the user's name."""
+    home = tmp_path_factory.mktemp("outside") / "quilla"
+    scratch.method(home / "own.py", "return step.loss(step.gold, step.gold)", imports="from .helper import SCALE")
+    (home / "helper.py").write_text(HELPER)
+    shutil.move(scratch / "text.txt", home)
+    scratch.run("git init -q && git config user.name 'Quilla Vantongeren'")
+    monkeypatch.setenv("LOGNAME", "quilla")
+    scratch.set(corpus={"source": str(home / "text.txt")}, seeds=[1, 2])
+    scratch.rows(lm=LM, drop=DROP, own={"label": "Own & more", "method": str(home / "own.py")})
+    return home
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_an_export_is_anonymous_and_repeats_the_study(scratch, study, monkeypatch):
+    scratch.set(generation={"temperatures": [1], "samples": 5}, tune={"row": "drop", "grid": {"keep": [0.9, 0.5]}})
+    with pytest.raises(Failed, match="First run: exposure-bias run table1 comparisons generation"):
+        scratch.command("export out")
+    scratch.make("page tune")
+    assert "helper.py. Check these lines: 1." in scratch.command("export out")
+    files, sentences = contents(scratch / "out"), scratch.csv("sentences.csv")["text"]
+    everything = "\n".join(files.values())
+    assert not re.search(r"vantongeren|quilla\b(?! =)|/tmp|/srv|@example", everything, re.I)
+    assert files["external/1/helper.py"].endswith("quilla = SCALE = 6 /2/ 3\n")
+    assert "samples" not in " ".join(files)
+    assert not [sentence for sentence in sentences if sentence in everything]
+
+    appendix = files["appendix.tex"]
+    weights = exposure_bias.load("LM").module.parameters()
+    assert f"LM & {sum(weight.numel() for weight in weights):,} &" in appendix
+    assert re.findall(r"(Tuning|Training the reported runs) &.*& (\d+) &", appendix) == [
+        ("Training the reported runs", "6"),
+        ("Tuning", "2"),  # its other point is the row itself
+    ]
+    assert "keep 0.9, 0.5" in appendix
+    cited = {key for keys in re.findall(r"cite\{(.*?)\}", appendix) for key in keys.split(",")}
+    assert cited == set(re.findall(r"@\w+\{(\w+)", files["references.bib"])) >= {"bowman2016generating"}
+
+    ours = scratch.csv("comparisons.csv").query("measure == 'test_nll'")
+    again = exposure_bias.compare(pd.read_csv(scratch / "out/scores/test_nll.csv"), baseline="lm")
+    assert again[["difference", "low", "high"]].to_numpy() == pytest.approx(
+        ours[["mean", "low", "high"]].to_numpy(), abs=1e-4
+    )
+    metrics = json.loads(scratch.read("metrics.json"))
+    assert metrics["against_baseline"]["drop"]["test_nll"]["low"] == pytest.approx(ours["low"].iloc[0])
+
+    scratch.command("export more --with-text")
+    assert sentences[0] in contents(scratch / "more")["text/sentences.csv"]
+
+    table = scratch.table()
+    repeat = Scratch(scratch / "out", monkeypatch)
+    shutil.copy(study / "text.txt", yaml.safe_load(files["params.yaml"])["corpus"]["source"])
+    shutil.copy(scratch / "vectors.txt", repeat.folder)
+    repeat.make()
+    assert repeat.table() == table
+
+
+def test_an_export_loses_no_file_and_shows_no_name(scratch, study):
+    scratch.set(seeds=[1])
+    scratch.make("page")
+    with pytest.raises(Failed, match="is not empty"):
+        scratch.command(f"export {study}")
+    scratch.command("export out")
+    (scratch / "out/preview.log").write_text("mine")
+    scratch.command("export out")
+    assert (scratch / "out/preview.log").exists()
+    (scratch / "out/appendix.tex").write_text("mine")
+    with pytest.raises(Failed, match="has your edits"):
+        scratch.command("export out")
+    scratch.rows(lm=LM | {"label": "Quilla's"}, drop=DROP)
+    scratch.make("page")
+    with pytest.raises(Failed, match=r"`rows\.lm\.label` in params\.yaml has your name"):
+        scratch.command("export other")
+    assert not (scratch / "other").exists()
+    scratch.command("export other --with-names")
+
+
+def test_a_users_table_is_their_own(scratch):
+    raml = {"label": "RAML", "method": "raml", "temperature": 0.001}
+    scratch.rows(lm=LM, ss={"method": "scheduled_sampling", "keep": 0.99}, raml=raml)
+    scratch.make("table1")
+    table = scratch.read("table1.tex")
+    assert not re.search(r"Paper|Schmidt|\bKL\b|\bz\b", table + scratch.read("table1.md"))
+    assert "likelihood in disguise" in table
+    assert len(re.search(r"caption\{.*", table)[0].split()) < 80
+    assert "| ss | scheduled\\_sampling | keep 0.99" in scratch.read("table1.md")
+
+
+def test_a_width_and_an_inserted_row_leave_the_others_as_they_are(scratch):
+    def looks():
+        settings = load_settings()
+        return {row.key: row.look for row in Study(settings).listing(settings.rows).rows}
+
+    scratch.make("page")
+    scratch.set(report={"width": "acl"})
+    scratch.make("page")
+    assert scratch.computed
+    assert all(job.is_report for job in scratch.computed)
+    scratch.rows(new=DROP | {"label": "NEW"}, drop=DROP)
+    assert looks() == {"drop": 1, "new": 2}
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs TeX")
+def test_the_preview_compiles(project):
+    project.set(report={"width": "acl"})
+    project.run("snakemake --cores 2 all")
+    project.own("export out")
+    for command in ("pdflatex -halt-on-error", "bibtex", "pdflatex", "pdflatex"):
+        subprocess.run([*command.split(), "preview"], cwd=project / "out", check=True, capture_output=True)
+    assert not re.findall(rb"Overfull \\hbox.*|too large.*|undefined.*", (project / "out/preview.log").read_bytes())
