@@ -21,6 +21,8 @@ ONLY_ANNOTATIONS = {
     "data.encoding",
     "data.languages",
     "data.settings",
+    "data.locations",  # these two come with data.settings
+    "data.multi30k",
     "data.vectors",
     "data.corpus",
 }

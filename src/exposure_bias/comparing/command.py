@@ -85,7 +85,14 @@ def _lines(rows: list[Hashable], values: rule.Floats, baseline: Hashable, name: 
     lines = scores.judged(rows, values, baseline, _better(name, options), effect).rename(columns={"difference": "mean"})
     reason = fairness.ONE_SEED * (values.shape[1] == 1)
     return lines.assign(
-        label=lines["row"], baseline=baseline, measure=name, effect=effect, reason=reason, differs="", decoder=""
+        label=lines["row"],
+        baseline=baseline,
+        measure=name,
+        effect=effect,
+        better=_better(name, options),
+        reason=reason,
+        differs="",
+        decoder="",
     )
 
 

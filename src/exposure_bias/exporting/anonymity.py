@@ -16,10 +16,11 @@ from exposure_bias.project import git
 _NOBODY = {"root", "user", "admin", "test", "guest", "runner", "ubuntu", "home", "app", "dev", "work", "data"}
 _PATH = re.compile(r"""(?<![\w./:}\])*-])(?:~[\w.-]*|/[\w.-]+)/[^\s'"`,;()]*|\b[A-Z]:\\+[^\s'"`,;()]+""")
 _ADDRESS = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
+_KEYWORD = re.compile(r"""['"][a-z_]+['"]""")  # such as "max", which the code needs even if Max wrote it
 _PROSE = ("COMMENT", "STRING", "FSTRING_MIDDLE")
 
 
-def users_names() -> list[str]:
+def _users_names() -> list[str]:
     """The account's, and those that git signs commits with."""
     name, email = ((git.ask("config", key) or "").strip() for key in ("user.name", "user.email"))
     found = {getpass.getuser(), Path.home().name, name, *name.split(), email}
@@ -27,10 +28,12 @@ def users_names() -> list[str]:
 
 
 class Anonymizer:
-    def __init__(self, names: list[str]):
+    def __init__(self, hides_names: bool):
+        names = _users_names() if hides_names else []
         self._names = re.compile(
             rf"(?<![^\W_])({'|'.join(map(re.escape, names))})(?![^\W_])" if names else "(?!)", re.I
         )
+        self._hides_names = hides_names
         self._outside: list[Path] = []  # the folders beyond the project that hold its files
 
     def place(self, written: str) -> str:
@@ -47,14 +50,13 @@ class Anonymizer:
     def shown(self, text: str) -> str:
         return self.place(text) if re.match(r"/|~[\w.-]*/|\.\./", text) else text
 
-    def has_name(self, text: str) -> bool:
-        return bool(self._names.search(text))
-
     def settings(self, value: Any, key: str = "") -> Any:
         """A name that is left after the folders are gone would show in the tables and figures too, so it is refused."""
         if isinstance(value, dict):
+            for row in value if key == "rows" else ():
+                self.refuse_name(row, "The key of a row")
             return {
-                self.settings(name, key): self.settings(item, f"{key}.{name}".lstrip("."))
+                name: self.settings(item, f"{key}.{name}".lstrip("."))
                 for name, item in value.items()
                 if not (name == "address" and key.endswith("corpus"))  # a mirror, or a copy on this machine
             }
@@ -78,14 +80,12 @@ class Anonymizer:
         for row, start, end in reversed(list(_prose(source))):
             line = lines[row - 1]
             text = _PATH.sub(lambda found: self.place(found[0].replace("\\", "/")), line[start:end])
-            text = self._names.sub("anonymous", _ADDRESS.sub(self._address, text))
+            if self._hides_names and not (_KEYWORD.fullmatch(text) and "author" not in line):
+                text = self._names.sub("anonymous", _ADDRESS.sub("anonymous", text))
             if text != line[start:end]:
                 lines[row - 1] = line[:start] + text + line[end:] * (end is not None)
                 changed.add(row)
         return "".join(lines), sorted(changed)
-
-    def _address(self, found: re.Match[str]) -> str:
-        return "anonymous" if self._names.groups else found[0]
 
 
 def _prose(source: str) -> Iterator[tuple[int, int, int | None]]:

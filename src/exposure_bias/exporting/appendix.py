@@ -119,8 +119,9 @@ def _tables(study: Study, reports: dict[str, Job], checksums: dict[str, str]) ->
         header = ["Row", "Grid", "Best point", "Judged by", "Trials"]
         caption = "The grids that were searched. Every trial was run with every seed."
         document.table("appendix_grids", caption, header, facts.grids(reports["tune"]), words=4)
-    caption = "The SHA-256 of each file and download, and the revision of each pretrained model."
-    lines = ([short_name(source), version] for source, version in checksums.items())
+    caption = "The SHA-256 of each file, download and prepared corpus, and the revision of each pretrained model."
+    lines = [[short_name(source), version] for source, version in checksums.items()]
+    lines += map(list, facts.prepared(study).items())
     document.table("appendix_sources", caption, ["Source", "Checksum"], lines, words=2)
     return document
 

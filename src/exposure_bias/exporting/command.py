@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 from exposure_bias.code import digests
 from exposure_bias.errors import UserError
 from exposure_bias.exporting import citations, facts, paper
-from exposure_bias.exporting.anonymity import Anonymizer, users_names
+from exposure_bias.exporting.anonymity import Anonymizer
 from exposure_bias.exporting.appendix import appendix, runs_of
 from exposure_bias.exporting.item_scores import score_files
 from exposure_bias.exporting.readme import readme
@@ -32,7 +32,7 @@ def export(folder: Path, with_text: bool, with_names: bool) -> list[str]:
     """Returns what to tell the user."""
     study = Study(params.load_settings(), needs_text=False)
     earlier, reports = _earlier_export(folder), _finished_reports(study)
-    anonymizer = Anonymizer([] if with_names else users_names())
+    anonymizer = Anonymizer(hides_names=not with_names)
     files, notes = {"params.yaml": _settings(anonymizer)}, []
     for path in _users_code(study, reports):
         anonymizer.refuse_name(name := anonymizer.place(path), "The name of a file")
@@ -77,6 +77,7 @@ def _finished_reports(study: Study) -> dict[str, Job]:
 def _settings(anonymizer: Anonymizer) -> bytes:
     """Without comments, which are for colleagues."""
     yaml, text = YAML(typ="safe", pure=True), io.BytesIO()
+    yaml.default_flow_style = False
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.dump(anonymizer.settings(yaml.load(params.read_text(params.PARAMS))), text)
     return text.getvalue()

@@ -1,5 +1,6 @@
 """What the appendix says, gathered from the plan and the records of the jobs."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -55,7 +56,9 @@ def compute(study: Study, reports: dict[str, Job]) -> list[list[str]]:
     seconds = defaultdict(list)
     for purpose, record in works.values():
         facts = record.facts
-        seconds[purpose, facts.get("device", "")].append(max(facts.get(n, 0) for n in ("seconds", "training_seconds")))
+        seconds[purpose, facts.get("device", "cpu")].append(
+            max(facts.get(n, 0) for n in ("seconds", "training_seconds"))
+        )
     totals = [*sorted(seconds.items()), (("All", ""), [each for some in seconds.values() for each in some])]
     return [[*names, f"{len(each):,}", number(sum(each) / 3600, 3)] for names, each in totals]
 
@@ -84,6 +87,16 @@ def checksums(study: Study) -> dict[str, str]:
     runs = list(first_runs(study).values())
     files = {path: sha for job in study.plan.needed_by(*runs) for path, sha in job.sources.items()}
     return files | {source: version for job in runs for source, version in records.read(Path(job.folder)).pins.items()}
+
+
+def prepared(study: Study) -> dict[str, str]:
+    """For each corpus, one checksum of the tokens that the models saw. It covers a corpus that has no file."""
+    found: dict[str, str] = {}
+    for row, job in zip(study.settings.rows.values(), first_runs(study).values(), strict=True):
+        files = records.read(Path(job.folder)).checksums["corpus"]
+        name = f"{study.settings.corpus_of(row).name}, as prepared for {row.label}"
+        found.setdefault(hashlib.sha256("".join(files[each] for each in sorted(files)).encode()).hexdigest(), name)
+    return {name: checksum for checksum, name in found.items()}
 
 
 def libraries(jobs: list[Job]) -> str:

@@ -36,9 +36,7 @@ def readme(settings: Settings, reports: list[str], needed: dict[str, str], score
         baseline = next((key for key in map(settings.baseline_of, file.rows) if key in file.rows), file.rows[0])
         direction = " --higher-is-better" * (file.better == "higher")
         document.code(f"exposure-bias compare {file.name} --baseline {baseline}{direction}")
-    document.text(
-        "BLEU and chrF are no means over sentences. Their files hold values whose mean and spread are theirs."
-    )
+    document.text("A score of a whole test set, such as BLEU, is given as jackknife values whose mean is that score.")
     document.table(
         "scores", "", ["File", "Better"], ([file.name, file.better or "neither"] for file in scores), words=2
     )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml.comments import CommentedMap
 
-from exposure_bias.migrations import round_trip, systems
+from exposure_bias.migrations import round_trip, table2
 from exposure_bias.migrations.names import without
 
 FORMAT = 3
@@ -68,7 +68,7 @@ def migrate(text: str, project: Path, source_in: Callable[[str], dict[str, Any]]
             if key not in row:
                 round_trip.append(row, key, value)
 
-    if keys := systems.to_rows(content):
+    if keys := table2.to_rows(content):
         notes.append(f"The section `table2` has become the rows {', '.join(keys)}.")
 
     corpus = content.get("corpus")

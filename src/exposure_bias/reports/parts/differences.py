@@ -18,7 +18,7 @@ from exposure_bias.reports.parts.scores import Score, evidence
 _FIRST_COLUMNS = ["row", "label", "baseline", "measure", *rule.Interval._fields, "sd"]
 _LATER_COLUMNS = [
     *("seed_error", "item_error", "effect", "largest_gain", "seeds_advised", "items_lacking"),
-    *("differs", "source", "decoder", "reading", "reason"),
+    *("differs", "source", "decoder", "reading", "reason", "better"),
 ]
 
 
@@ -70,7 +70,7 @@ def _judged(runs: Runs, table: list[Contrast], source: str | None) -> list[dict[
         gaps = pd.Series({f"seed_{one.seed}": one.value for one in ours}, dtype=float)
         gaps -= pd.Series([one.value for one in theirs], gaps.index, float)
         line = names_of(row, baseline) | {"measure": contrast.measure, "source": source, "decoder": ours[0].group}
-        line |= {**interval._asdict(), "sd": gaps.std(), **gaps.to_dict(), "effect": effect}
+        line |= {**interval._asdict(), "sd": gaps.std(), **gaps.to_dict(), "effect": effect, "better": better}
         line |= {"seed_error": math.sqrt(found.seed_variance), "item_error": math.sqrt(found.item_variance)}
         if effect and better:
             line["largest_gain"] = max(0, interval.high if better == "higher" else -interval.low)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from exposure_bias.files import read_json
 from exposure_bias.reports.parts.document import listed
 from exposure_bias.reports.parts.listing import ShownRow
-from exposure_bias.reports.parts.runs import Runs
+from exposure_bias.reports.parts.runs import Runs, has_converged
 from exposure_bias.store import records
 
 WITHHELD = "withheld"
@@ -75,7 +75,7 @@ def _trainings(runs: Runs, row: ShownRow) -> list[_Training]:
     for seed in runs.seeds if row.is_trained else ():
         folder = runs.folders[f"train/{row.key}/{seed}"]
         record, training = records.read(folder), read_json(folder / "training.json")
-        settings, unfinished = record.settings, not training["converged"]
+        settings, unfinished = record.settings, not has_converged(training)
         is_fixed = (
             settings["schedule"] == "cosine"
             or "max_steps" in settings

@@ -10,12 +10,10 @@ from unicodedata import east_asian_width
 
 from exposure_bias.reports.parts.listing import WIDTHS
 
-GAP = 3  # points on each side of a column
 COLUMN, PAGE, HEIGHT = WIDTHS["acl"], WIDTHS["neurips"], 480
 LONG = 13  # a wider column may wrap
-NARROW = 7  # but not to less than this
-# The room, the size of the type and the least width of a column that wraps, in order of preference.
-_CHOICES = [(COLUMN, 9, math.inf), (COLUMN, 8, math.inf), (PAGE, 9, 16), (PAGE, 8, LONG), (PAGE, 7, NARROW)]
+# In order of preference: the room, the size of the type, the gap beside a column, and the least width of one that wraps.
+_CHOICES = [(COLUMN, 9, 4, math.inf), (COLUMN, 8, 3, math.inf), (PAGE, 9, 5, 16), (PAGE, 8, 4, 11), (PAGE, 7, 3, 7)]
 _EMS = {
     **dict.fromkeys(" .,", 0.26),
     **dict.fromkeys("ijltfrI:;!|'()[]/-", 0.34),
@@ -27,6 +25,7 @@ _EMS = {
 class Layout(NamedTuple):
     columns: list[int]
     size: int  # of the type
+    gap: int
     wrapped: dict[int, float]  # the width of each column that wraps
     is_wide: bool  # it needs both columns of a paper
 
@@ -35,6 +34,11 @@ def width(text: str) -> float:
     return sum(
         _EMS.get(each, 1 if east_asian_width(each) in "WF" else 0.72 if each.isupper() else 0.5) for each in text
     )
+
+
+def title_width(title: str) -> float:
+    """A short title stays on one line, and a long one takes two or three."""
+    return max([min(width(title), max(4.5, width(title) / 2.2)), *map(width, title.split())])
 
 
 def broken(words: Sequence[str], room: float, between: str = " ") -> list[str]:
@@ -62,13 +66,15 @@ def layouts(widths: dict[int, float], keys: list[int]) -> list[Layout]:
 
 
 def _layout(widths: dict[int, float], columns: list[int]) -> Layout | None:
-    for room, size, least in _CHOICES:
-        left = (room - 2 * GAP * len(columns)) / size - sum(widths[each] for each in columns if widths[each] <= LONG)
-        long = sorted((each for each in columns if widths[each] > LONG), key=widths.__getitem__)
-        if sum(min(widths[each], least) for each in long) <= left:
-            while long and widths[long[0]] <= left / len(long):
-                left -= widths[long.pop(0)]
-            return Layout(columns, size, {each: left / len(long) for each in long}, room > COLUMN)
+    for room, size, gap, least in _CHOICES:
+        left = (room - 2 * gap * len(columns)) / size - sum(widths[each] for each in columns if widths[each] <= LONG)
+        long = {each: widths[each] for each in columns if widths[each] > LONG}
+        if sum(long.values()) <= left:
+            return Layout(columns, size, gap, {}, room > COLUMN)
+        if (spare := left - sum(min(whole, least) for whole in long.values())) >= 0:
+            lacking = {each: whole - least for each, whole in long.items() if whole > least}
+            wrapped = {each: least + spare * part / sum(lacking.values()) for each, part in lacking.items()}
+            return Layout(columns, size, gap, wrapped, room > COLUMN)
     return None
 
 

@@ -71,12 +71,12 @@ def _parts(table: Table) -> Iterator[tuple[fitting.Layout, str]]:
 
     rows = range(len(table.rows))
     widths = {
-        column: max(map(fitting.width, [*texts, *title.split()])) + 0.7 * bool(table.direction(column))
+        column: max(fitting.title_width(title), *map(fitting.width, texts)) + 0.7 * bool(table.direction(column))
         for column, title in enumerate(table.header)
         if any(texts := [text_at(row, column) for row in rows])
     }
     keys = [column for column in widths if column < table.words]
-    for layout in fitting.layouts(widths, keys if len(keys) < len(widths) else keys[:1]):
+    for layout in fitting.layouts(widths, keys if len(keys) < len(widths) else keys[:1]) if widths else ():
         header = [_title(table, column, layout.wrapped.get(column, widths[column])) for column in layout.columns]
         for part in fitting.pages(len(rows), layout, text_at):
             lines = [[_cell(table, row, at, text_at(row, at), layout) for at in layout.columns] for row in part]
@@ -113,7 +113,7 @@ def _tabular(layout: fitting.Layout, words: int, header: list[str], lines: list[
     return "\n".join(
         [
             rf"\begingroup\fontsize{{{layout.size}}}{{{layout.size + 2}}}\selectfont"
-            rf"\setlength{{\tabcolsep}}{{{fitting.GAP}pt}}%",
+            rf"\setlength{{\tabcolsep}}{{{layout.gap}pt}}%",
             rf"\begin{{tabular}}{{{kinds}}}",
             r"\toprule",
             " & ".join(header) + end,

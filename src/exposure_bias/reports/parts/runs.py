@@ -73,7 +73,7 @@ class Runs:
                     **{f"best_{name}": value for name, value in best.items() if name.startswith("valid_")},
                     "best_epoch": best["epoch"],
                     "epochs": training["curve"][-1]["epoch"],
-                    "converged": training["converged"],
+                    "converged": has_converged(training),
                     "device": record.facts["device"],
                     "precision": record.facts["precision"],
                     "seconds": round(record.facts["training_seconds"], 1),
@@ -142,3 +142,8 @@ def own_values(folder: Path) -> tuple[str | None, dict[Any, list[float]]]:
     for entry in result["values"]:
         values[entry["group"]].append(entry["value"])
     return result["better"], values
+
+
+def has_converged(training: dict[str, Any]) -> bool:
+    """The first release does not say so of a run on pairs, which always used up its epochs."""
+    return training.get("converged", False)

@@ -8,6 +8,7 @@ import pandas as pd
 from exposure_bias.reports.parts import fairness, power, rule
 from exposure_bias.reports.parts.document import Document, listed, number
 from exposure_bias.reports.parts.listing import title_of
+from exposure_bias.reports.parts.table import Cell, Ranked
 
 Line = dict[str, Any]
 
@@ -24,10 +25,11 @@ def add_table(document: Document, name: str, lines: pd.DataFrame, seeds: int, it
         about += f" A row is as good as its baseline if the interval lies within {effect:g} of zero."
     columns = {"label": "Row", "baseline": "Baseline", "differs": "Differs in", "decoder": "Text"}
     columns = {column: heading for column, heading in columns.items() if any(lines[column])}
-    cells = (
-        [*(line[column] for column in columns), interval_of(line).show(decimals), _p(line["p"]), fairness.shown(line)]
-        for line in lines.to_dict("records")
-    )
+    cells: list[list[Cell]] = []
+    for at, line in enumerate(lines.to_dict("records")):
+        better = line["better"] if pd.notna(line["better"]) else None
+        difference = Ranked(interval_of(line).show(decimals), better, among=at)  # baselines differ, so none is best
+        cells.append([*(line[column] for column in columns), difference, _p(line["p"]), fairness.shown(line)])
     document.text(about)
     document.table(name, about, [*columns.values(), "Difference (interval)", "p", "Reading"], cells, len(columns))
 
@@ -44,8 +46,8 @@ def _p(value: float) -> str:
 def add_outlook(document: Document, lines: pd.DataFrame) -> None:
     lines = lines[(lines["reading"] == rule.UNCLEAR) & lines["largest_gain"].notna()]
     about = (
-        "The largest gain is the far end of the interval. The advice is for detecting a gain of `evaluation.effect` "
-        f"with {power.POWER:.0%} power."
+        "The largest gain is the far end of the interval. The effect is the least gain that matters, and the advice "
+        f"is for detecting it with {power.POWER:.0%} power."
     )
     cells = [
         [
