@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 import torch
 from reference import CPU
-from texts import prose, sentences
+from texts import prose, sentences, write_pairs
 
-from exposure_bias.bench import command, launches, measure, trial, workload, yardsticks
+from exposure_bias.bench import command, launches, measure, pairs, translators, trial, workload, yardsticks
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.errors import UserError
+from exposure_bias.kernels.batches import Batch
 from exposure_bias.reports.parts.published import TABLE_1
 from exposure_bias.store.records import Record
 
@@ -69,3 +70,25 @@ def test_real_text_is_prepared_or_taken_from_a_project(tmp_path):
     again, same = workload.real(str(tmp_path / "data/vectors-2"))
     assert again.vocabulary.words == corpus.vocabulary.words
     assert (same == vectors).all()
+
+
+def test_the_peers_on_pairs_are_our_model(scratch):
+    """With our weights they have our loss and our outputs, so their times are those of the same work."""
+    scratch.set(corpus={"task": "pairs", "source": write_pairs(scratch.folder, train=200, valid=2, test=6)})
+    scratch.set(
+        model={"kind": "transformer", "hidden": 32, "layers": 1, "tied": True}, training={"learning_rate": 0.01}
+    )
+    scratch.set(vectors={"source": "word2vec", "dimensions": 8, "epochs": 1})
+    result = pairs.measure(scratch.folder, None, CPU, "float32", rounds=1, warm_up=60)
+    assert set(result["tokens_per_second"]) == {*pairs.METHODS, "limit", "plain", "transformers"}
+    for each in result["decoding"].values():
+        assert each["tokens_per_output"] > 3
+        assert each["same_as_ours"] >= 5 / 6  # their rules for when a search stops differ
+    assert "A beam of 5" in command.table(result | SETTING)
+
+    task = pairs.Ours(CPU, "float32").task
+    batch = Batch.of(task.train, np.arange(5), CPU)
+    expected, read = task.step_of(batch, 0, 0).logits(batch.words), batch.padded(batch.shifted(batch.words))
+    for peer in (translators.Plain(task), translators.Library(task)):
+        logits = peer.logits(batch.inputs.padded(batch.inputs.words), batch.inputs.padding(), read, batch)
+        torch.testing.assert_close(logits, expected, rtol=1e-4, atol=1e-4)

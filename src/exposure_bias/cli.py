@@ -215,6 +215,14 @@ def _add_speed_commands(command: AddCommand) -> None:
     add("--rounds", type=int, default=12, help="how many steps to time for each method (default: 12)")
     add("--train", type=int, metavar="STEPS", help="instead, train each method for this many steps and print its NLL")
     add("--pretrained", metavar="MODEL", help="instead, time a likelihood step on this model against a plain loop")
+    add(
+        "--pairs",
+        nargs="?",
+        const="",
+        metavar="PROJECT",
+        help="instead, time translation against its peers: the first row of this project, or of the translation preset",
+    )
+    add("--toolkit", type=Path, metavar="PYTHON", help="with --pairs, also time Eole and CTranslate2 in this Python")
     add("--json", action="store_true", help="print the results as JSON")
 
     add = command("gpu-check", "check that training on this GPU agrees with the CPU, and time it", _gpu_check)
@@ -330,6 +338,8 @@ def _bench(options: Options) -> None:
 
     if min(options.threads, options.rounds) < 1 or (options.train is not None and options.train < 1):
         raise UserError("--threads, --rounds and --train must be at least 1.")
+    if options.toolkit and options.pairs is None:
+        raise UserError("--toolkit needs --pairs.")
     result = command.run(
         options.corpus,
         options.device,
@@ -338,6 +348,8 @@ def _bench(options: Options) -> None:
         options.rounds,
         options.train,
         options.pretrained,
+        options.pairs,
+        options.toolkit,
     )
     print(json.dumps(result, indent=2) if options.json else command.table(result))
 

@@ -6,6 +6,7 @@ workflow's libraries are not installed, so it imports none of them.
 
 import copy
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ import torch
 from reference import CPU, enumerate_draws, equation_12, fit, next_word, random_model, random_reward, step_of
 
 from exposure_bias.bench import rows, stand_in, workload
+from exposure_bias.kernels.batches import Batch
 from exposure_bias.search import gumbel
 from exposure_bias.search.reward import Reward
 from exposure_bias.training import devices, loop
@@ -68,6 +70,47 @@ def test_the_systems_of_table_2_equal_the_cpus(device, label):
         task.model.decoder.encoder.parameters(), twin.model.decoder.encoder.parameters(), strict=True
     ):
         assert (ours.grad.cpu() - theirs.grad).norm() <= 0.02 * theirs.grad.norm()
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 5e-3)])
+@pytest.mark.parametrize("label", ["TRANSFORMER", "LORA", "PAIRS"])
+def test_a_transformer_equals_the_cpus_with_and_without_autocast(device, label, precision, tolerance):
+    places = (device, precision), (CPU, "float32")
+    task, twin = (rows.transformer_task(label, *DATA, *place, HIDDEN) for place in places)
+    types = set()
+    for layer in task.model.modules():
+        if type(layer) is torch.nn.Linear:
+            layer.register_forward_hook(lambda _, inputs, output: types.add(output.dtype))
+    ours, theirs = (loop.update(each, BATCHES[0], 0, 0, 1, 5).total.item() for each in (task, twin))
+    assert ours == pytest.approx(theirs, rel=tolerance)
+    assert types == {getattr(torch, precision)}
+    ours, theirs = (
+        torch.cat([weight.grad.cpu().flatten() for weight in each.model.parameters() if weight.grad is not None])
+        for each in (task, twin)
+    )
+    assert (ours - theirs).norm() <= 20 * tolerance * theirs.norm()
+
+
+@pytest.mark.parametrize("label", ["TRANSFORMER", "PAIRS-SS", "PAIRS-MRT", "PAIRS-BSO"])
+def test_a_transformers_step_repeats_itself_and_has_about_the_cpus_loss(device, label):
+    def step(place):
+        task = rows.transformer_task(label, *DATA, place, "bfloat16" if place is device else "float32", HIDDEN)
+        task.surroundings = replace(task.surroundings, max_tokens=5)
+        loss = loop.update(task, BATCHES[0], 0, 0, 1, 5).total.item()
+        return loss, torch.cat([weight.detach().cpu().flatten() for weight in task.model.parameters()])
+
+    first, again, twin = map(step, (device, device, CPU))
+    assert first[1].equal(again[1])
+    assert first[0] == pytest.approx(twin[0], rel=0.1)
+
+
+def test_a_beam_finds_what_it_finds_on_the_cpu(device):
+    def found(place):
+        task = rows.transformer_task("PAIRS", *DATA, place, "float32", HIDDEN)
+        step = task.step_of(Batch.of(task.train, BATCHES[0][:4], place), 0, 0).beam(3, 5)
+        return step.ids(step.gold)
+
+    assert found(device) == found(CPU)
 
 
 def test_the_encoder_has_dropout_between_its_layers(device):

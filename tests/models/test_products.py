@@ -1,7 +1,10 @@
 import pytest
 import torch
 
-from exposure_bias.kernels import products
+from exposure_bias.kernels import products, repeated
+from exposure_bias.kernels.output import Output
+from exposure_bias.models.lstm import LSTMEncoderDecoder
+from exposure_bias.models.settings import ModelSettings
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [(torch.float32, 1e-6), (torch.bfloat16, 4e-3)])
@@ -15,3 +18,39 @@ def test_linear_equals_the_product_in_double_precision(precision, tolerance, row
         got = products.linear(inputs, form, bias)
         assert (got.shape, got.dtype) == (wanted.shape, precision)
         assert (got - wanted).norm() <= tolerance * wanted.norm()
+
+
+def test_log_probabilities_have_autograds_gradients():
+    torch.manual_seed(0)
+    output, states = Output(6, 9).double(), torch.randn(700, 6, dtype=torch.double, requires_grad=True)
+    targets, outer, inputs = torch.randint(9, (700,)), torch.randn(700).double(), [states, *output.parameters()]
+    found = (
+        output.log_probs(states, targets),
+        -torch.nn.functional.cross_entropy(output(states), targets, reduction="none"),
+    )
+    torch.testing.assert_close(*found)
+    torch.testing.assert_close(*(torch.autograd.grad(each, inputs, outer) for each in found))
+
+
+def test_a_repeated_cell_has_the_gradients_of_pytorchs():
+    torch.manual_seed(0)
+    cell, inputs = torch.nn.LSTMCell(3, 4).double(), torch.randn(5, 2, 3, dtype=torch.double, requires_grad=True)
+
+    def gradients(step):
+        state = (inputs.new_zeros(2, 4),) * 2
+        for each in inputs:
+            state = step(each, state)
+        loss = state[0].square().sum()
+        torch.autograd.grad(loss, [cell.weight_ih], retain_graph=True)  # must leave nothing behind
+        torch.autograd.grad(loss, [inputs], retain_graph=True)
+        return torch.autograd.grad(loss, [inputs, *cell.parameters()])
+
+    torch.testing.assert_close(gradients(repeated.lstm_cell(cell)), gradients(cell))
+
+
+def test_the_encoder_in_stretches_is_the_encoder():
+    torch.manual_seed(0)
+    model = LSTMEncoderDecoder(5, 5, ModelSettings(kind="lstm", hidden=4, layers=2))
+    inputs, lengths = torch.randn(40, 12, 4), torch.randint(1, 12, (40,))
+    inside = torch.arange(12) < lengths[:, None]
+    torch.testing.assert_close(model._in_stretches(inputs, lengths)[inside], model.encoder(inputs)[0][inside])

@@ -66,6 +66,21 @@ def test_no_step_waits_and_erpo_takes_at_most_twice_the_operations_of_a_vae(monk
     assert counts["OURS"]["operations"] <= 2 * counts["VAE"]["operations"]
 
 
+def test_only_attentions_backward_pass_is_strictly_deterministic():
+    modes, values = [], torch.ones(1, 1, 2, 8, requires_grad=True)
+    attended = torch.nn.functional.scaled_dot_product_attention(values, values, values)
+    loss = attended.sum()
+    try:
+        devices.make_deterministic()
+        devices.make_attention_deterministic(loss)
+        for node in (loss.grad_fn, attended.grad_fn):
+            node.register_prehook(lambda _: modes.append(torch.get_deterministic_debug_mode()))
+        loss.backward()
+        assert [*modes, torch.get_deterministic_debug_mode()] == [1, 2, 1]
+    finally:
+        torch.set_deterministic_debug_mode("default")
+
+
 def test_bfloat16_products_have_a_width_that_suits_cublas(monkeypatch):
     widths, linear = [], output.linear
     monkeypatch.setattr(output, "linear", lambda *tensors: widths.extend(tensors[1].shape) or linear(*tensors))

@@ -35,8 +35,10 @@ def test_the_tiny_preset(tmp_path):
     page = project.read("report.html")
     assert page.count("data:image/svg+xml") == 8
     assert "likelihood in disguise" in page
-    assert "Departures from the paper: other text than BooksCorpus; 800 sentences, not 1,000,000" in page
-    assert len(list(project.folder.glob("results/*.tex"))) == page.count("<table>") - 1  # all but the provenance
+    assert "Departures from the paper" not in page  # six of its rows do not repeat it
+    assert (
+        len(list(project.folder.glob("results/*.tabular.tex"))) == page.count("<table>") - 1
+    )  # all but the provenance
     assert len(pd.read_csv(project / "results/table2.csv")[["system", "beam", "seed", "bleu"]].dropna()) == 2
     assert project.trains("dvc repro") == []
 

@@ -101,6 +101,7 @@ def test_an_export_loses_no_file_and_shows_no_name(scratch, study):
 
 def test_a_users_table_is_their_own(scratch):
     raml = {"label": "RAML", "method": "raml", "temperature": 0.001}
+    scratch.set(vectors={"source": "word2vec", "dimensions": 16, "epochs": 1})
     scratch.rows(lm=LM, ss={"method": "scheduled_sampling", "keep": 0.99}, raml=raml)
     scratch.make("table1")
     table = scratch.read("table1.tex")
@@ -108,6 +109,15 @@ def test_a_users_table_is_their_own(scratch):
     assert "likelihood in disguise" in table
     assert len(re.search(r"caption\{.*", table)[0].split()) < 80
     assert "| ss | scheduled\\_sampling | keep 0.99" in scratch.read("table1.md")
+
+
+def test_a_study_that_repeats_the_paper_shows_its_columns(scratch):
+    rows = {f"ss{keep}": {"method": "scheduled_sampling", "keep": keep / 100} for keep in (99, 98, 95, 90)}
+    rows |= {f"drop{keep}": {"method": "word_dropout", "keep": keep / 100} for keep in (99, 90)}
+    scratch.rows(lm=LM, **{key: row | {"latent": True} for key, row in rows.items()})
+    scratch.make("table1")
+    assert "47.65 & 53.01" in scratch.read("table1.tex")
+    assert "Departures from the paper: other text than BooksCorpus; 147 sentences" in scratch.read("table1.md")
 
 
 def test_a_width_and_an_inserted_row_leave_the_others_as_they_are(scratch):

@@ -1,6 +1,7 @@
 """Setting the benchmark up, and printing what it found."""
 
 import logging
+from pathlib import Path
 from typing import Any
 
 from exposure_bias.bench import workload
@@ -20,6 +21,8 @@ def run(
     rounds: int,
     steps: int | None,
     pretrained: str | None = None,
+    pairs: str | None = None,
+    toolkit: Path | None = None,
 ) -> dict[str, Any]:
     start_logging()
     device = devices.set_up(device_name, threads)
@@ -30,6 +33,11 @@ def run(
         "threads": threads,
         "precision": str(devices.precision_for(precision, device)).removeprefix("torch."),
     }
+    if pairs is not None:
+        from exposure_bias.bench.pairs import measure as on_pairs
+
+        setting["corpus"] = pairs or "multi30k"
+        return setting | on_pairs(Path(pairs) if pairs else None, toolkit, device, precision, rounds)
     if pretrained:
         from exposure_bias.bench.pretrained import against_plain
 
@@ -47,6 +55,10 @@ def table(result: dict[str, Any]) -> str:
         "{device}, threads: {threads}, {precision}; corpus: {corpus}, {words:,} words, "
         "{tokens_per_sentence:.1f} tokens a sentence\n"
     )
+    if "decoding" in result:
+        from exposure_bias.bench import pairs
+
+        return "\n".join([heading.format(**result), *pairs.table(result)])
     if "pretrained" in result:
         rates = (f"{label:<16}{rate:>10,.0f} tokens/s" for label, rate in result["tokens_per_second"].items())
         summary = "\nOn {pretrained}, LM is {speed_over_plain:.2f} times as fast as a plain transformers loop."

@@ -17,17 +17,28 @@ import torch
 
 from exposure_bias.bench import packing, workload
 from exposure_bias.bench.measure import now
-from exposure_bias.bench.rows import HIDDEN, LATER, REPRESENTATIVE, SEED, TRAINING, method_of, task_of
+from exposure_bias.bench.rows import (
+    HIDDEN,
+    LATER,
+    REPRESENTATIVE,
+    SEED,
+    TRAINING,
+    TRANSFORMERS,
+    method_of,
+    task_of,
+    transformer_task,
+)
 from exposure_bias.errors import UserError
 from exposure_bias.reports.parts.published import TABLE_1
 from exposure_bias.training import devices, loop
 from exposure_bias.training.bound import bound
 from exposure_bias.training.sentence_task import SentenceTask
 
-LABELS = (*REPRESENTATIVE, *LATER)
+LABELS = (*REPRESENTATIVE, *LATER, *TRANSFORMERS)
 # Two devices round differently, and where a method draws words on the device they also draw different ones.
 ROUNDING, DRAWING = 0.005, 0.03
-DRAWS_WORDS = ("WDROP-0.9", "SS-0.90", "RAML", "OURS")
+DRAWS_WORDS = ("WDROP-0.9", "SS-0.90", "RAML", "OURS", "PAIRS-SS", "PAIRS-MRT", "PAIRS-BSO")
+TRANSFORMER_WORDS = 4000  # at most, since the CPU has to repeat their searches
 BATCHES = 30  # Synthetic words are independent, so a model can lower its loss only on batches that it has seen.
 PAPER_SENTENCES, PAPER_EPOCHS, PAPER_SEEDS = 880_000, 10, 3  # the epochs are an assumption
 
@@ -45,6 +56,9 @@ class Check:
     hidden: int = HIDDEN
 
     def task(self, label: str, device: torch.device, precision: str = "auto") -> SentenceTask:
+        if label in TRANSFORMERS:
+            words = min(self.words, TRANSFORMER_WORDS)
+            return transformer_task(label, *workload.synthetic(words), device, precision, max(16, self.hidden // 2))
         return task_of(label, *workload.synthetic(self.words), device, precision, self.hidden)
 
 

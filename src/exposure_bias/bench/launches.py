@@ -3,12 +3,11 @@
 from dataclasses import asdict
 
 from exposure_bias.bench import stand_in, workload
-from exposure_bias.bench.rows import REPRESENTATIVE, SEED, SYSTEMS, TRAINING, system_task, task_of
+from exposure_bias.bench.rows import REPRESENTATIVE, SEED, SYSTEMS, TRAINING, system_task, task_of, transformer_task
 from exposure_bias.training import loop
-from exposure_bias.training.sentence_task import SentenceTask
 
-LABELS = (*REPRESENTATIVE, *SYSTEMS)
-WORDS, HIDDEN = 100, 8
+LABELS = (*REPRESENTATIVE, *SYSTEMS, "TRANSFORMER", "PAIRS", "PAIRS-SS")
+WORDS, HIDDEN = 100, 16
 
 
 def launches() -> dict[str, dict[str, int]]:
@@ -23,11 +22,11 @@ def launches() -> dict[str, dict[str, int]]:
     indices, found = batches[text.lengths[batches].max(1).argsort()[50]], {}
     with stand_in.stand_in() as counts:
         for label in LABELS:
-            task: SentenceTask = (
-                system_task(label, corpus, HIDDEN, stand_in.DEVICE)
-                if label in SYSTEMS
-                else task_of(label, corpus, vectors, stand_in.DEVICE, "bfloat16", HIDDEN)
-            )
+            if label in SYSTEMS:
+                task = system_task(label, corpus, HIDDEN, stand_in.DEVICE)
+            else:
+                make = task_of if label in REPRESENTATIVE else transformer_task
+                task = make(label, corpus, vectors, stand_in.DEVICE, "bfloat16", HIDDEN)
             for step in range(2):
                 counts.operations = counts.host_reads = 0
                 loop.update(task, indices, step, 0, SEED, TRAINING.clip)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import count
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 
@@ -27,11 +28,13 @@ from exposure_bias.data.corpus import Corpus, Ids, Sentences
 from exposure_bias.data.vectors import Vector
 from exposure_bias.methods.loss import Loss
 from exposure_bias.training import devices, loop
+from exposure_bias.training.averaging import WeightAverage
 from exposure_bias.training.sentence_task import SentenceTask
 
 BATCHES = 4  # they recur, because a product's first use at each size compiles it, and a real run soon knows them all
 
 _steps = count()  # a step's number seeds its draws
+_averages: WeakKeyDictionary[SentenceTask, WeightAverage] = WeakKeyDictionary()
 
 Entry = Callable[[Ids], Any]
 
@@ -49,7 +52,7 @@ def measure(
     text = corpus.splits["train"]
     drawn = workload.batches(text, warm_up + 50, TRAINING.batch_size)
     totals = text.lengths[drawn].sum(1)
-    timed = drawn[warm_up:][abs(totals[warm_up:] - totals.mean()).argsort()[: min(BATCHES, rounds)]]  # typical ones
+    chosen = drawn[warm_up:][abs(totals[warm_up:] - totals.mean()).argsort()[: min(BATCHES, rounds)]]  # typical ones
 
     entries: dict[str, Entry] = {}
     peaks = {}
@@ -59,27 +62,27 @@ def measure(
             _step(task, indices)
         task.optimizer.param_groups[0]["lr"] = 0  # the same work, but the model cannot learn the timed batches by heart
         rows = {label: partial(_row, task, label) for label, row in ROWS.items() if row.latent == task.model.latent}
-        _time(rows, timed, len(timed), text, device)
+        timed(rows, chosen, len(chosen), text, device)
         peaks[baseline] = peak_megabytes(device)  # only the first is one run's own
         entries |= rows
     dtype, shape = devices.precision_for(precision, device), (text, len(vectors), vectors.shape[1], hidden, device)
-    peers = _peers(shape, dtype, timed, compiled)
+    peers = _peers(shape, dtype, chosen, compiled)
     others: dict[str, Entry] = {
         "limit": yardsticks.Limit(text, len(vectors), hidden, dtype, device),
         "plain": yardsticks.Plain(*shape),
         **peers,
     }
-    _time(others, timed, len(timed), text, device)
-    speed, shares = _time({label: entries[label] for label in ROWS} | others, timed, rounds, text, device)
+    timed(others, chosen, len(chosen), text, device)
+    speed, shares = timed({label: entries[label] for label in ROWS} | others, chosen, rounds, text, device)
 
     # These are compared only with each other, and slow.
     systems = {label: partial(_step, system_task(label, corpus, hidden, device)) for label in SYSTEMS}
-    _time(systems, timed, 1, text, device)
-    speed |= _time(systems, timed[:1], min(rounds, 6), text, device)[0]
+    timed(systems, chosen, 1, text, device)
+    speed |= timed(systems, chosen[:1], min(rounds, 6), text, device)[0]
     baselines = {label: "VAE" if row.latent else "LM" for label, row in ROWS.items()}
     baselines |= dict.fromkeys(SYSTEMS, "seq2seq")
     return {
-        "tokens_per_sentence": float(text.lengths[timed].mean()),
+        "tokens_per_sentence": float(text.lengths[chosen].mean()),
         "tokens_per_second": speed,
         "share_of_limit": speed["LM"] / speed["limit"],
         "speed_over_plain": speed["LM"] / speed["plain"],
@@ -96,15 +99,15 @@ def _peers(shape: yardsticks.Shape, precision: torch.dtype, batches: Ids, compil
     peers: dict[str, Entry] = {}
     if choices := yardsticks.linear_cross_entropies(precision):
         tried = {name: yardsticks.Plain(*shape, loss=loss, fused=True) for name, loss in choices.items()}
-        speed = _time(tried, batches[:1], 3, shape[0], shape[-1])[0]
+        speed = timed(tried, batches[:1], 3, shape[0], shape[-1])[0]
         peers["linear_cross_entropy"] = tried[max(speed, key=speed.__getitem__)]
     if compiled and shutil.which("c++"):
         peers["torch.compile"] = yardsticks.Plain(*shape, loss=yardsticks.compiled(precision), fused=True)
     return peers
 
 
-def _time(
-    entries: Mapping[str, Entry], batches: Ids, rounds: int, text: Sentences, device: torch.device
+def timed(
+    entries: Mapping[str, Entry], batches: Ids | list[Ids], rounds: int, text: Sentences, device: torch.device
 ) -> tuple[dict[str, float], dict[str, float]]:
     """Each entry's median tokens a second, and each row's mean gold share."""
     rates: dict[str, list[float]] = {label: [] for label in entries}
@@ -131,7 +134,11 @@ def _row(task: SentenceTask, label: str, indices: Ids) -> Loss:
 
 
 def _step(task: SentenceTask, indices: Ids) -> Loss:
-    return loop.update(task, indices, next(_steps), 0, SEED, TRAINING.clip)
+    loss = loop.update(task, indices, number := next(_steps), 0, SEED, TRAINING.clip)
+    if task not in _averages:
+        _averages[task] = WeightAverage(task.model, task.settings.average)
+    _averages[task].update(number + 1)
+    return loss
 
 
 def now(device: torch.device) -> float:

@@ -8,10 +8,12 @@ import torch
 
 from exposure_bias.data.corpus import Corpus, Sentences
 from exposure_bias.data.splits import SPLITS
+from exposure_bias.data.subwords import Symbols
 from exposure_bias.data.vectors import Vector
 from exposure_bias.jobs import train
 from exposure_bias.methods.base import Method
 from exposure_bias.methods.registry import method_class
+from exposure_bias.models.sentence import SentenceModel
 from exposure_bias.models.settings import ModelSettings
 from exposure_bias.reports.parts.published import TABLE_1
 from exposure_bias.training.sentence_task import SentenceTask
@@ -36,6 +38,14 @@ LATER = {name.upper(): TABLE_1["LM"]._replace(method=name) for name in ("unlikel
 LATER["DISTILLATION"] = TABLE_1["LM"]._replace(method="distillation", settings={"on_policy": 0, "beta": 0})
 _ALL = ROWS | LATER
 SYSTEMS = ("seq2seq", "BSO", "ConBSO")
+TRANSFORMERS: dict[str, tuple[str, dict[str, Any]]] = {  # each one's method, with its settings
+    "TRANSFORMER": ("likelihood", {}),
+    "LORA": ("likelihood", {}),
+    "PAIRS": ("likelihood", {}),
+    "PAIRS-SS": ("scheduled_sampling", {"keep": 0.9}),
+    "PAIRS-MRT": ("mrt", {"samples": 3, "reward": "chrf"}),
+    "PAIRS-BSO": ("bso", {"first_beam": 3}),
+}
 
 
 def method_of(label: str) -> Method:
@@ -67,8 +77,6 @@ def task_of(
 
 def system_task(label: str, corpus: Corpus, hidden: int, device: torch.device, dropout: float = 0.2) -> SentenceTask:
     """Word ordering with two layers, and a beam of 6."""
-    text = corpus.splits["train"]
-    pairs = dict.fromkeys(SPLITS, Sentences(text.ids, Sentences.of(words[::-1] for words in text)))
     beam = {"first_beam": 6, "constrained": label == "ConBSO", "bso_adagrad": "continued"}
     rates = {"optimizer": "adagrad", "learning_rate": 0.02, "output_learning_rate": 0.1, "precision": "float32"}
     settings = RunSettings(
@@ -79,8 +87,52 @@ def system_task(label: str, corpus: Corpus, hidden: int, device: torch.device, d
         latent=False,
         seed=SEED,
     )
-    ordering = Corpus(corpus.vocabulary, pairs, corpus.facts, corpus.vocabulary)
-    return train.build_task(settings, train.Materials(ordering), device)
+    return train.build_task(settings, train.Materials(_reversed(corpus)), device)
+
+
+def transformer_task(
+    label: str, corpus: Corpus, vectors: Vector, device: torch.device, precision: str, hidden: int
+) -> SentenceTask:
+    """Without dropout, which two devices draw differently. On pairs, it learns to reverse its input."""
+    method, own = TRANSFORMERS[label]
+    materials, model = (
+        train.Materials(corpus, vectors),
+        {"kind": "transformer", "hidden": hidden, "heads": 2, "tied": True},
+    )
+    if label.startswith("PAIRS"):
+        materials = materials._replace(corpus=_reversed(corpus))
+    settings = RunSettings(
+        model=ModelSettings.model_validate(model),
+        training=TRAINING.overridden({"precision": precision, "label_smoothing": 0.1}),
+        method_name=method,
+        method=own,
+        latent=False,
+        seed=SEED,
+    )
+    return train.build_task(
+        settings, materials, device, _with_lora(len(vectors), settings.model) if label == "LORA" else None
+    )
+
+
+def _with_lora(symbols: int, settings: ModelSettings) -> SentenceModel:
+    """A Llama of random weights stands in for a pretrained model."""
+    import transformers
+
+    from exposure_bias.models.pretrained import decoder_of
+
+    torch.manual_seed(SEED)
+    shape = {"hidden_size": settings.hidden, "intermediate_size": 2 * settings.hidden, "num_attention_heads": 2}
+    config = transformers.AutoConfig.for_model("llama", vocab_size=symbols, num_hidden_layers=2, **shape)
+    whole, settings = transformers.AutoModelForCausalLM.from_config(config), settings.overridden({"lora": {}})
+    return SentenceModel(
+        decoder_of(whole, Symbols(symbols, start=0, end=0, unknown=1), 0, settings.lora), 0, settings, latent=False
+    )
+
+
+def _reversed(corpus: Corpus) -> Corpus:
+    text = corpus.splits["train"]
+    pairs = dict.fromkeys(SPLITS, Sentences(text.ids, Sentences.of(words[::-1] for words in text)))
+    return Corpus(corpus.vocabulary, pairs, corpus.facts, corpus.vocabulary)
 
 
 def peak_megabytes(device: torch.device) -> float:

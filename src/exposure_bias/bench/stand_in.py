@@ -2,7 +2,7 @@
 
 Its tensors report the device `meta`, so all code takes its GPU branches, but they hold real values on the CPU. It
 refuses to mix devices as CUDA does, and counts the kernels that a GPU would launch and the times that the host would
-wait for it. It says nothing about speed, CUDA's own kernels, or autocast.
+wait for it. Autocast is imitated for the common layers. It says nothing about speed or CUDA's own kernels.
 """
 
 import warnings
@@ -31,6 +31,10 @@ _NO_KERNEL = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_st
 _INDEXING = {"index", "index_put", "_index_put_impl"}  # whose indices may be on the host
 _SORTED = {"index_put", "_index_put_impl", "index_add", "index_copy", "scatter_add"}
 _READS = {"_local_scalar_dense", "equal", "is_nonzero", "nonzero", "masked_select", "_unique2", "unique_consecutive"}
+_AUTOCAST = {  # as on CUDA
+    **dict.fromkeys(("linear", "addmm", "matmul", "__matmul__", "scaled_dot_product_attention"), torch.bfloat16),
+    **dict.fromkeys(("layer_norm", "softmax", "pow", "__pow__", "rsqrt", "sum"), torch.float32),
+}
 
 
 @dataclass
@@ -43,13 +47,14 @@ class Counts:
 def stand_in() -> Iterator[Counts]:
     """Within this, `DEVICE` holds values, under the settings of a job on a GPU."""
     counts, mode = Counts(), torch.get_deterministic_debug_mode()
+    functions = _Functions(counts)
     with (
         patch("exposure_bias.models.dropout.Generator", lambda device: torch.Generator()),
-        patch("torch.autocast", lambda *arguments, **options: nullcontext()),
-        patch("torch.is_autocast_enabled", lambda device_type=None: False),
+        patch("torch.autocast", functions.autocast),
+        patch("torch.is_autocast_enabled", lambda device_type=None: functions.is_reduced),
         patch("torch.optim.adam._device_dtype_check_for_fused"),
         warnings.catch_warnings(),
-        _Functions(counts),
+        functions,
         _Operators(counts),
     ):
         warnings.filterwarnings("ignore", ".*copying from a non-meta parameter")  # which is no no-op here
@@ -138,10 +143,23 @@ class _Functions(TorchFunctionMode):
 
     def __init__(self, counts: Counts):
         super().__init__()
-        self.counts = counts
+        self.counts, self.is_reduced = counts, False
+
+    @contextmanager
+    def autocast(self, device_type: str, dtype: Any = None, enabled: bool = True, **_: Any) -> Iterator[None]:
+        before, self.is_reduced = self.is_reduced, enabled and device_type == DEVICE.type
+        try:
+            with nullcontext() if device_type == DEVICE.type else torch.amp.autocast(device_type, dtype, enabled):
+                yield
+        finally:
+            self.is_reduced = before
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, on_device = kwargs or {}, bool(args) and isinstance(args[0], _OnDevice)
+        if self.is_reduced and (dtype := _AUTOCAST.get(func.__name__)):
+            args, kwargs = tree_map_only(
+                _OnDevice, lambda tensor: tensor.to(dtype) if tensor.is_floating_point() else tensor, (args, kwargs)
+            )
         # PyTorch makes no values for `meta` from Python's numbers.
         if func in (torch.tensor, torch.as_tensor) and kwargs.get("device") == DEVICE and not on_device:
             return func(*args, **kwargs | {"device": "cpu"}).to(DEVICE)

@@ -1,6 +1,7 @@
 """The output layer, where nearly all the arithmetic is."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -46,6 +47,13 @@ class Output(nn.Linear):
         repeats = torch.ones(len(states), dtype=torch.long, device="cpu") if repeats is None else repeats
         return _CrossEntropy.apply(states, self._centred(), self.bias, targets, repeats, self.precision, weights)
 
+    def log_probs(self, states: Tensor, targets: Tensor) -> Tensor:
+        """[N] each log p(target), at full precision, for a loss that is not their weighted sum."""
+        self.bias.detach().index_select(0, targets)
+        if not torch.is_grad_enabled():
+            return -self.nll(states, targets)
+        return _LogProbabilities.apply(states, self.weight, self.bias, targets)
+
     def smoothed_loss(self, states: Tensor, targets: Tensor, smoothing: float, weights: Weights | None) -> Tensor:
         """`loss`, where each target gives up a share of its weight to all symbols evenly."""
         seen: list[Tensor] = []
@@ -73,6 +81,11 @@ class Output(nn.Linear):
         if self.precision == torch.float32 or not self.off_centre:
             return self.weight
         return self.weight - self.weight.detach().mean(0)
+
+    @torch.no_grad()
+    def repeated(self) -> Callable[[Tensor], Tensor]:
+        """`forward` for states [R, H] without a gradient, for many calls while the weights stay as they are."""
+        return partial(linear, weight=packed(self.weight), bias=self.bias.detach())
 
     @torch.no_grad()
     def training_logits(self) -> Callable[[Tensor], Tensor]:
@@ -150,6 +163,33 @@ class _CrossEntropy(torch.autograd.Function):
         if not outer.is_cpu or outer != 1:
             gradients = [gradient * outer for gradient in gradients]
         return gradients[0], gradients[1] if ctx.needs_input_grad[1] else None, gradients[2], None, None, None, None
+
+
+class _LogProbabilities(torch.autograd.Function):
+    """It keeps one table of the size of the logits, where autograd would make four."""
+
+    @staticmethod
+    def forward(ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
+        size, found, errors = _block_rows(weight, len(states)), [], []
+        for block, wanted in zip(states.split(size), targets[:, None].split(size), strict=True):
+            logits = linear(block, weight, bias)
+            found.append(torch.log_softmax(logits, 1, out=logits).gather(1, wanted))
+            with distinct_writes():
+                errors.append(logits.exp_().scatter_(1, wanted, found[-1].expm1()))  # softmax - one-hot
+        ctx.save_for_backward(states, weight, *errors)
+        return torch.cat(found)[:, 0]
+
+    @staticmethod
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
+        states, weight, *errors = ctx.saved_tensors
+        size, is_trained = len(errors[0]), ctx.needs_input_grad[1]
+        d_states, d_weight, d_bias = [], torch.zeros_like(weight) if is_trained else None, weight.new_zeros(len(weight))
+        for error, block, factors in zip(errors, states.split(size), (-outer[:, None]).split(size), strict=True):
+            d_states.append(factors * (error @ weight))
+            d_bias.addmv_(error.T, factors[:, 0])
+            if d_weight is not None:
+                d_weight.addmm_(error.T, factors * block)
+        return torch.cat(d_states), d_weight, d_bias, None
 
 
 def _to_gradient(logits: Tensor, targets: Tensor, counts: Tensor, exact: torch.dtype) -> Tensor:

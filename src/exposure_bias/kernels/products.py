@@ -17,7 +17,9 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     `addmm` hands float32 to MKL, which runs at half speed on AMD, and copies the bias into the result first.
     oneDNN does neither. The operator is the one that `torch.compile` emits for a linear layer.
     """
-    if not (len(inputs) and _suits_onednn(weight)):
+    if not len(inputs):
+        return inputs.new_empty(0, len(weight))
+    if not _suits_onednn(weight):
         return nn.functional.linear(inputs, weight, bias)
     tiled = in_tiles(inputs) if len(inputs) > TILE else inputs
     return torch.ops.mkldnn._linear_pointwise(tiled, weight, bias, "none", [], "")[: len(inputs)]

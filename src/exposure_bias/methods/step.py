@@ -159,7 +159,7 @@ class Step:
     def log_probs(self, context: Tensor, targets: Tensor) -> Tensor:
         """[N] each log p(target | the context's earlier words, z)."""
         self._check(targets=targets)
-        return self.logits(context).log_softmax(1).gather(1, targets[:, None])[:, 0]
+        return self._decoder.output.log_probs(self.states(context), targets)
 
     @torch.no_grad()
     def teacher_logits(self, context: Tensor) -> Tensor:

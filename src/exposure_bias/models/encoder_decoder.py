@@ -115,7 +115,7 @@ class TransformerEncoderDecoder(nn.Module):
 
     def step(self, words: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
         table, read = self.embedding.weight, []
-        tokens = self.embedding(words) * table.shape[1] ** 0.5 + _positions(memory.read[0][0].shape[2] + 1, table)[-1]
+        tokens = self.embedding(words) * table.shape[1] ** 0.5 + positions(memory.read[0][0].shape[2] + 1, table)[-1]
         for layer, encoded, past in zip(self.layers, memory.encoded, memory.read, strict=True):
             attended, keys = layer.attention.to_past(tokens, past)
             tokens = tokens + attended
@@ -142,12 +142,12 @@ class TransformerEncoderDecoder(nn.Module):
         encoded = (layer.across.keys(tokens, heads) for layer in self.layers)
         return [(given.for_each(keys), given.for_each(values)) for keys, values in encoded], given.for_each(barred)
 
-    def _embedded(self, embedding: nn.Embedding, words: Tensor, positions: Tensor, length: int) -> Tensor:
+    def _embedded(self, embedding: nn.Embedding, words: Tensor, places: Tensor, length: int) -> Tensor:
         table = embedding.weight
-        return self.dropout(embedding(words) * table.shape[1] ** 0.5 + _positions(length, table)[positions])
+        return self.dropout(embedding(words) * table.shape[1] ** 0.5 + positions(length, table)[places])
 
 
-def _positions(length: int, like: Tensor) -> Tensor:
+def positions(length: int, like: Tensor) -> Tensor:
     """[length, H] sines in the first half, and cosines in the second."""
     half = like.shape[1] // 2
     rates = 10_000 ** -(torch.arange(half, dtype=like.dtype, device=like.device) / half)

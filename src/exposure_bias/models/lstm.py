@@ -1,10 +1,12 @@
 """Wiseman and Rush's model: an LSTM encoder-decoder with bilinear attention and input feeding (Luong et al. 2015)."""
 
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from exposure_bias.kernels import repeated
 from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.output import Output
 from exposure_bias.models.decoder import Given, flat, inputs_behind
@@ -21,6 +23,12 @@ class Memory(NamedTuple):
     padding: Tensor  # [n, 1, S] minus infinity at padding, and else zero
     state: list[Tensor]  # each [n * K, H]: h and c of every layer, and last the attentional output
     masks: tuple[Tensor, ...] = ()  # for each position to come, [n, layers, H] dropout for what leaves each layer
+
+
+class Layers(NamedTuple):
+    cells: Iterable[repeated.Cell]
+    query: Callable[[Tensor], Tensor]
+    combine: Callable[[Tensor], Tensor]
 
 
 class LSTMEncoderDecoder(nn.Module):
@@ -70,7 +78,7 @@ class LSTMEncoderDecoder(nn.Module):
         return nn.functional.dropout(ones, self.dropout, self.training)
 
     def step(self, words: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
-        memory = self._read(self.target_embedding(words), memory)
+        memory = self._read(self.target_embedding(words), memory, Layers(self.cells, self.query, self.combine))
         return memory.state[-1], memory
 
     def select(self, memory: Memory, rows: Tensor | slice) -> Memory:
@@ -79,7 +87,10 @@ class LSTMEncoderDecoder(nn.Module):
         return Memory(memory.encoded[kept], memory.padding[kept], state, memory.masks)
 
     def follow(self, batch: Batch, memory: Memory, paths: Tensor, rejoin: Tensor | None = None) -> Tensor:
-        width, outputs = paths.shape[1], []
+        width, outputs, layers = paths.shape[1], [], Layers(self.cells, self.query, self.combine)
+        if paths.is_cpu and torch.is_grad_enabled():  # a GPU has one kernel for a cell, and that matters more there
+            cells = [repeated.lstm_cell(cell) for cell in self.cells.modules() if isinstance(cell, nn.LSTMCell)]
+            layers = Layers(cells, repeated.linear(self.query.weight), repeated.linear(self.combine.weight))
         read = batch.shifted(paths if rejoin is None else torch.where(rejoin[:, None], paths[:, :1], paths))
         joins = None if rejoin is None else rejoin.split(batch.sizes)
         state = [part[:, None].expand(-1, width, -1).flatten(0, 1) for part in memory.state]
@@ -87,7 +98,7 @@ class LSTMEncoderDecoder(nn.Module):
             encoded, padding, count = memory.encoded, memory.padding, len(embedded)
             if count < len(encoded):
                 encoded, padding, state = encoded[:count], padding[:count], [part[: count * width] for part in state]
-            memory = self._read(embedded.flatten(0, 1), Memory(encoded, padding, state, memory.masks))
+            memory = self._read(embedded.flatten(0, 1), Memory(encoded, padding, state, memory.masks), layers)
             state = memory.state
             outputs.append(state[-1])
             if joins is not None:
@@ -98,12 +109,27 @@ class LSTMEncoderDecoder(nn.Module):
     def _encode(self, given: Given) -> Memory:
         """Each layer's h starts as the encoder's output at the input's end symbol."""
         words, padding = given.padded_inputs()
-        inputs = self.source_embedding(words)
-        states = self.encoder(inputs)[0] if inputs.is_cpu or self.layers == 1 else self._layer_by_layer(inputs)
-        ends = (~padding).sum(1) - 1
+        inputs, ends = self.source_embedding(words), (~padding).sum(1) - 1
+        if inputs.is_cpu:
+            states = self._in_stretches(inputs, ends + 1)
+        else:
+            states = self.encoder(inputs)[0] if self.layers == 1 else self._layer_by_layer(inputs)
         last = states.gather(1, ends[:, None, None].expand(-1, 1, self.hidden))[:, 0]
         zeros, barred = torch.zeros_like(last), torch.zeros_like(states[:, :, 0]).masked_fill(padding, -torch.inf)
         return Memory(states, barred[:, None], [*[last, zeros] * self.layers, zeros])
+
+    def _in_stretches(self, inputs: Tensor, lengths: Tensor) -> Tensor:
+        """The encoder with little padding: whenever two thirds of the inputs have ended, they are left behind."""
+        ordered, order = lengths.sort(descending=True, stable=True)
+        inputs, going_on, start, state, parts = inputs.index_select(0, order), len(inputs), 0, None, []
+        while going_on:
+            stop = int(ordered[going_on // 3]) if going_on > 8 else inputs.shape[1]
+            states, (hidden, cell) = self.encoder(inputs[:going_on, start:stop], state)
+            parts.append(nn.functional.pad(states, (0, 0, 0, 0, 0, len(inputs) - going_on)))
+            start, going_on = stop, int((ordered > stop).sum())
+            state = hidden[:, :going_on], cell[:, :going_on]
+        states = nn.functional.pad(torch.cat(parts, 1), (0, 0, 0, inputs.shape[1] - start))
+        return states.index_select(0, order.argsort())
 
     def _layer_by_layer(self, inputs: Tensor) -> Tensor:
         """The encoder without cuDNN's own dropout, whose state is rebuilt, with a wait, whenever the seed is set."""
@@ -117,14 +143,14 @@ class LSTMEncoderDecoder(nn.Module):
             inputs = torch.lstm(inputs, (zeros, zeros), weights, True, 1, 0.0, self.training, False, True)[0]
         return inputs
 
-    def _read(self, embedded: Tensor, memory: Memory) -> Memory:
+    def _read(self, embedded: Tensor, memory: Memory, layers: Layers) -> Memory:
         values, state, by_input = torch.cat([embedded, memory.state[-1]], 1), [], (len(memory.encoded), -1, self.hidden)
-        for layer, cell in enumerate(self.cells):
+        for layer, cell in enumerate(layers.cells):
             state += cell(values, (memory.state[2 * layer], memory.state[2 * layer + 1]))
             values = state[-2].view(by_input)
             if layer == self.layers - 1:
-                attention = torch.baddbmm(memory.padding, self.query(values), memory.encoded.mT).softmax(2)
-                values = self.combine(torch.cat([attention @ memory.encoded, values], 2)).tanh()
+                attention = torch.baddbmm(memory.padding, layers.query(values), memory.encoded.mT).softmax(2)
+                values = layers.combine(torch.cat([attention @ memory.encoded, values], 2)).tanh()
             if memory.masks:
                 values = values * memory.masks[0][:, layer, None]
             values = values.flatten(0, 1)

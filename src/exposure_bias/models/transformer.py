@@ -48,6 +48,7 @@ class TransformerDecoder(nn.Module):
             (name for name in ("cache", "cache_params") if name in self._arguments), "past_key_values"
         )
         config: Any = body.config
+        self._is_ours = config.model_type == "gpt_neox"
         self._units = config.get_text_config().num_hidden_layers * output.in_features
         self.sentences_at_once = max(8, min(512, 2**18 // self._units))
 
@@ -67,8 +68,11 @@ class TransformerDecoder(nn.Module):
             inputs = nn.functional.pad(prompts, (0, len(batch.sizes)))[:, : int(columns.max()) + 1]
             inputs = inputs.index_put((batch.sentence[later], columns[later]), context[batch.previous])
         self._check_length(inputs.shape[1])
+        # Without a cache the library looks for packed texts, and waits for the device to do so. In other architectures
+        # than ours, a cache may be changed in place, which the gradient cannot bear.
+        is_cached = not inputs.is_cpu and self._is_ours
         with self._as_in_training():
-            states = self._in_parts(lambda words: self.body(input_ids=words, use_cache=False), inputs)
+            states = self._in_parts(lambda words: self.body(input_ids=words, use_cache=is_cached), inputs)
         return self._scaled(states[batch.sentence, columns])
 
     def begin(self, given: Given) -> Memory:

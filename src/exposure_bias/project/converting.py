@@ -34,7 +34,7 @@ def convert(trained: Trained, folder: Path) -> None:
         model, words = _gpt_neox(decoder), vocabulary
     else:
         words = Vocabulary(list(dict.fromkeys([*vocabulary.words, *trained.input_vocabulary.words])))
-        model = _pegasus(decoder, trained.input_vocabulary.encode(words.decode(range(len(words)))))
+        model = pegasus(decoder, trained.input_vocabulary.encode(words.decode(range(len(words)))))
     model.save_pretrained(folder)
     _tokenizer(trained, words).save_pretrained(folder)
 
@@ -53,7 +53,7 @@ def _gpt_neox(decoder: Any) -> Any:
     return model
 
 
-def _pegasus(decoder: Any, input_ids: list[int]) -> Any:
+def pegasus(decoder: Any, input_ids: list[int]) -> Any:
     """Pegasus has our architecture, but one vocabulary. `input_ids` holds each of its words' id among our inputs."""
     size, layers, inner = (
         decoder.output.in_features,

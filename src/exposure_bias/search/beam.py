@@ -1,5 +1,7 @@
 """The one beam search: a step that training and decoding share, and decoding itself."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -38,14 +40,29 @@ class Beam:
         states, self._memory = self.decoder.step(self._words.flatten(), self.decoder.select(self._memory, self._rows))
         output, states = self.decoder.output, states.unflatten(0, self._words.shape)
         if self.constraint is None:
-            scores = output(states) if self.raw else output(states).log_softmax(2)
-            return scores.add_(self._base[:, :, None])
+            return self._unconstrained(states.flatten(0, 1)).unflatten(0, self._words.shape)
         candidates = self.constraint.candidates
         weights = torch.nn.functional.embedding(candidates, output.weight)
         scores = torch.baddbmm(output.bias[candidates][:, None], states, weights.mT)
         if not self.raw:
             scores -= output(states).logsumexp(2, keepdim=True)
         return (scores + self._base[:, :, None]).masked_fill(~self.constraint.allowed(), -torch.inf)
+
+    def _unconstrained(self, states: Tensor) -> Tensor:
+        """After a restart most of a beam is dead, and a CPU then computes logits only for the rest."""
+        base = self._base.reshape(-1, 1)
+        if base.is_cpu and len(alive := (base[:, 0] > -torch.inf).nonzero()[:, 0]) < 0.75 * len(base):
+            scores = base.new_full((len(base), self.decoder.output.out_features), -torch.inf)
+            return scores.index_copy_(0, alive, self._scores(states[alive], base[alive]))
+        return self._scores(states, base)
+
+    def _scores(self, states: Tensor, base: Tensor) -> Tensor:
+        logits = self._logits(states)
+        return (logits if self.raw else torch.log_softmax(logits, 1, out=logits)).add_(base)
+
+    @cached_property
+    def _logits(self) -> Callable[[Tensor], Tensor]:
+        return self.decoder.output.repeated()
 
     def best(self, scores: Tensor, width: int) -> Successors:
         top, places = _top(scores.flatten(1), width)
@@ -129,11 +146,12 @@ def search(
     paths = limits.new_empty(len(given), 1, 0)  # [n, K, t]
     leaders = decoder.output.weight.new_full((len(given), width), -torch.inf)  # the best finished scores
     finished: list[list[Hypothesis]] = [[] for _ in range(len(given))]
+    least = int(limits.min())
     while len(sentences):
         scores, length = beam.expand(), paths.shape[2] + 1
         if not can_end:
             scores[:, :, END] = -torch.inf
-        elif constraint is None:
+        elif constraint is None and length > least:
             scores[limits[sentences] < length, :, END + 1 :] = -torch.inf
         best = beam.best(scores, width)
         paths = torch.cat([paths.take_along_dim(best.parents[:, :, None], 1), best.words[:, :, None]], 2)

@@ -22,8 +22,6 @@ def set_up(name: str, threads: int) -> torch.device:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages, which torch looks for at its first allocation
     if device.type == "cuda":
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-        # cuDNN's attention builds a plan for each new shape, and every batch has a length of its own.
-        torch.backends.cuda.enable_cudnn_sdp(False)
         make_deterministic()
     return device
 
@@ -32,6 +30,20 @@ def make_deterministic() -> None:
     torch.set_deterministic_debug_mode("warn")
     # That mode would also fill every new tensor with NaN. Nothing here reads one before writing it.
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+
+
+def make_attention_deterministic(loss: torch.Tensor) -> None:
+    """Its backward pass is so only in the strict mode, which would refuse some operations of a user's method."""
+    if torch.get_deterministic_debug_mode() != 1:  # which is "warn"
+        return
+    waiting, seen = [loss.grad_fn], set()
+    while waiting:
+        if (node := waiting.pop()) is not None and node not in seen:
+            seen.add(node)
+            waiting += (following for following, _ in node.next_functions)
+            if node.name().startswith("ScaledDotProduct"):
+                node.register_prehook(lambda _: torch.set_deterministic_debug_mode("error"))
+                node.register_hook(lambda *_: torch.set_deterministic_debug_mode("warn"))
 
 
 def for_job(work: Work) -> torch.device:
@@ -48,6 +60,8 @@ def choose(name: str) -> torch.device:
     if device.type == "cuda":
         if not torch.cuda.is_available():
             raise UserError(f"{_why_no_gpu()} To use the CPU, set `training.device: cpu`, or give `--device cpu`.")
+        # cuDNN's attention builds a plan for each new shape, and every batch has a length of its own.
+        torch.backends.cuda.enable_cudnn_sdp(False)
         torch.backends.cudnn.allow_tf32 = False
         torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
     return device

@@ -60,6 +60,8 @@ def update(task: SentenceTask, indices: Ids, step: int, epoch: float, seed: int,
     size = math.ceil(len(indices) / task.settings.accumulate)
     for first in range(0, len(indices), size):
         loss = task.loss(indices[first : first + size], step, epoch, first)
+        if task.model.settings.kind == "transformer":
+            devices.make_attention_deterministic(loss.total)
         loss.total.backward()
         total = total + loss.total.detach() if first else loss.total.detach()
         for name, (above, below) in loss.counters.items():

@@ -12,7 +12,7 @@ from exposure_bias.reports.parts.listing import WIDTHS
 
 COLUMN, PAGE, HEIGHT = WIDTHS["acl"], WIDTHS["neurips"], 480
 LONG = 13  # a wider column may wrap
-# In order of preference: the room, the size of the type, the gap beside a column, and the least width of one that wraps.
+# By preference: the room, the size of the type, the gap beside a column, and the least width of one that wraps.
 _CHOICES = [(COLUMN, 9, 4, math.inf), (COLUMN, 8, 3, math.inf), (PAGE, 9, 5, 16), (PAGE, 8, 4, 11), (PAGE, 7, 3, 7)]
 _EMS = {
     **dict.fromkeys(" .,", 0.26),
