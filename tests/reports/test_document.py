@@ -60,6 +60,10 @@ def test_latex_compiles_whatever_the_script():
     assert escape_latex("Café 中文") == r"Café \ifdefined\Umathchar{}中文\else??\fi{}"
 
 
+def test_a_greek_letter_in_a_label_is_a_symbol():
+    assert escape_latex("Ours λ=0.5") == r"Ours $\lambda$=0.5"
+
+
 def test_our_names_are_code_and_a_users_backticks_are_text(tmp_path):
     document = Document("Title")
     document.warning("Raise `corpus.max_tokens` for `<b>` and `x`, or set `corpus.subwords: true`.")

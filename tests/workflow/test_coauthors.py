@@ -67,6 +67,17 @@ def test_two_new_rows_keep_the_lines_that_they_have_in_common(scratch):
     assert yaml.safe_load(path.read_text())["rows"]["a"]["method"] == "word_dropout"
 
 
+@pytest.mark.parametrize("ours", ["  lm: {label: LM}\ngeneration: {}\n", "  lm: {label: Base}\n"])
+def test_a_new_row_beside_another_edit(scratch, ours):
+    start, base = "rows: # ours\n", "  lm: {label: LM}\n"
+    path = conflict(scratch, start + base, start + ours, start + base + "  new: {label: NEW}\n")
+    merging.settle(path.relative_to(scratch.folder))
+    expected = yaml.safe_load(start + ours)
+    expected["rows"]["new"] = {"label": "NEW"}
+    assert yaml.safe_load(path.read_text()) == expected
+    assert "# ours" in path.read_text()
+
+
 def test_a_true_conflict_is_left_to_the_authors(scratch):
     path = conflict(scratch, *(f"model:\n  hidden: {size}\n" for size in (8, 16, 32)))
     with pytest.raises(UserError, match=r"you gave model\.hidden different values"):

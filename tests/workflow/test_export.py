@@ -1,6 +1,7 @@
 """From a study to an anonymous submission."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -15,7 +16,8 @@ import exposure_bias
 from exposure_bias.study.params import load_settings
 from exposure_bias.study.study import Study
 
-HELPER = "# By Quilla Vantongeren <q@example.invalid>, see /srv/quilla/notes.txt\nquilla = SCALE = 6 /2/ 3\n"
+KEPT = 'quilla = SCALE = 6 /2/ 3\nPATTERN, NOWHERE = r"</s>|/unk/x", "/dev/null"\n'
+HELPER = f'"""By\\nQuilla Vantongeren <q@example.invalid>, see host:/srv/lab/notes.txt"""\n{KEPT}'
 
 
 @pytest.fixture
@@ -28,7 +30,7 @@ def study(scratch, tmp_path_factory, monkeypatch):
     scratch.run("git init -q && git config user.name 'Quilla Vantongeren'")
     monkeypatch.setenv("LOGNAME", "quilla")
     scratch.set(corpus={"source": str(home / "text.txt")}, seeds=[1, 2])
-    scratch.rows(lm=LM, drop=DROP, own={"label": "Own & more", "method": str(home / "own.py")})
+    scratch.rows(lm=LM, drop=DROP, own={"label": "Own & more", "method": os.path.relpath(home / "own.py")})
     return home
 
 
@@ -41,17 +43,17 @@ def test_an_export_is_anonymous_and_repeats_the_study(scratch, study, monkeypatc
     with pytest.raises(Failed, match="First run: exposure-bias run table1 comparisons generation"):
         scratch.command("export out")
     scratch.make("page tune")
-    assert "helper.py. Check these lines: 1." in scratch.command("export out")
+    assert "helper.py had or has a name or a folder. Check these lines: 1, 2." in scratch.command("export out")
     files, sentences = contents(scratch / "out"), scratch.csv("sentences.csv")["text"]
     everything = "\n".join(files.values())
-    assert not re.search(r"vantongeren|quilla\b(?! =)|/tmp|/srv|@example", everything, re.I)
-    assert files["external/1/helper.py"].endswith("quilla = SCALE = 6 /2/ 3\n")
+    assert not re.search(r"vantongeren|quilla\b(?! =)|/tmp|/srv|/lab|@example", everything, re.I)
+    assert files["external/1/helper.py"].endswith(KEPT)
     assert "samples" not in " ".join(files)
     assert not [sentence for sentence in sentences if sentence in everything]
 
     appendix = files["appendix.tex"]
     weights = exposure_bias.load("LM").module.parameters()
-    assert f"LM & {sum(weight.numel() for weight in weights):,} &" in appendix
+    assert f"LM & {sum(weight.numel() for weight in weights) - 8 * 2:,} &" in appendix  # less those for a code
     assert re.findall(r"(Tuning|Training the reported runs) &.*& (\d+) &", appendix) == [
         ("Training the reported runs", "6"),
         ("Tuning", "2"),  # its other point is the row itself
@@ -93,7 +95,7 @@ def test_an_export_loses_no_file_and_shows_no_name(scratch, study):
         scratch.command("export out")
     scratch.rows(lm=LM | {"label": "Quilla's"}, drop=DROP)
     scratch.make("page")
-    with pytest.raises(Failed, match=r"`rows\.lm\.label` in params\.yaml has your name"):
+    with pytest.raises(Failed, match=r"`rows\.lm\.label` in params\.yaml has an author's name"):
         scratch.command("export other")
     assert not (scratch / "other").exists()
     scratch.command("export other --with-names")

@@ -48,7 +48,7 @@ def short_name(source: str) -> str:
     """A source's name for a heading, without an address's credentials or one machine's folders."""
     if is_url(source):
         return Path(urlsplit(source).path).name
-    return Path(source).name if Path(source).is_absolute() else source
+    return Path(source).name if Path(source).is_absolute() or source.startswith(("~", "../")) else source
 
 
 def is_stray(relative: PurePath) -> bool:

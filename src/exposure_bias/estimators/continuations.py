@@ -10,11 +10,11 @@ from torch import Tensor
 from exposure_bias.estimators.oracle import Errors
 from exposure_bias.estimators.repetition import distinct_shares, first_repeat, repetition
 from exposure_bias.kernels.batches import Batch
+from exposure_bias.kernels.memory import release_gaps
 from exposure_bias.models.decoder import Given, sentence_nll
 from exposure_bias.models.sentence import SentenceModel
 from exposure_bias.search import continuing
 from exposure_bias.search.settings import Strategy
-from exposure_bias.training import devices
 
 HYPOTHESES = 32  # continued at once, which bounds the memory
 
@@ -30,7 +30,7 @@ def continued(
         texts += continuing.continuations(
             model.decoder, block, Given(_z_given(model, block, particles)), length, strategy, can_end
         )
-        devices.release_memory()
+        release_gaps()
     return texts
 
 
@@ -63,7 +63,7 @@ def scored(errors: Errors, prompts: Texts, texts: Texts, length: int) -> Scored:
         places = done + batch.sentence.cpu().numpy(), batch.position.cpu().numpy()
         values[:, *places] = torch.stack(both).cpu().numpy()
         done += len(batch)
-        devices.release_memory()
+        release_gaps()
     return Scored(texts, start, values[0, :, :-1], values[1, :, start:-1])
 
 

@@ -1,4 +1,4 @@
-"""Taking a user's name and this machine's folders out of the files that the user wrote."""
+"""Taking the authors' names and their machines' folders out of the files that they wrote."""
 
 import getpass
 import io
@@ -13,27 +13,29 @@ from exposure_bias.errors import UserError
 from exposure_bias.project import git
 
 # Accounts that name nobody, and that are also ordinary words.
-_NOBODY = {"root", "user", "admin", "test", "guest", "runner", "ubuntu", "home", "app", "dev", "work", "data"}
-_PATH = re.compile(r"""(?<![\w./:}\])*-])(?:~[\w.-]*|/[\w.-]+)/[^\s'"`,;()]*|\b[A-Z]:\\+[^\s'"`,;()]+""")
-_ADDRESS = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
+_NOBODY = {"root", "user", "admin", "test", "guest", "runner", "ubuntu", "home", "app", "dev", "work", "data", "mail"}
+_USUAL = {"home", "Users", "scratch", "mnt", "nfs", "data", "srv", "work"}  # other machines' top folders
+_SYSTEM = {"dev", "proc", "sys", "usr", "bin", "etc"}
+_PATH = re.compile(r"""(?<![\w.}\])*-])(?:~[\w.-]*|/(?P<top>[\w.-]+))/[^\s'"`,;()]+|\b[A-Z]:\\+[^\s'"`,;()]+""")
+_ADDRESS = re.compile(r"[\w.+-]+@(?:[\w-]{2,}\.)+[a-z]{2,}\b")
 _KEYWORD = re.compile(r"""['"][a-z_]+['"]""")  # such as "max", which the code needs even if Max wrote it
 _PROSE = ("COMMENT", "STRING", "FSTRING_MIDDLE")
 
 
-def _users_names() -> list[str]:
-    """The account's, and those that git signs commits with."""
-    name, email = ((git.ask("config", key) or "").strip() for key in ("user.name", "user.email"))
-    found = {getpass.getuser(), Path.home().name, name, *name.split(), email}
+def _authors() -> list[str]:
+    """This account, and the parts of the names and addresses of this user and of all who have edited the study."""
+    signed = [git.ask("config", key) for key in ("user.name", "user.email")]
+    signed.append(git.ask("log", "--format=%an%n%ae", "--", "params.yaml"))
+    lines = [getpass.getuser(), Path.home().name, *"\n".join(filter(None, signed)).splitlines()]
+    found = {part for line in lines for part in re.split(r"[\s.+-]+", line.partition("@")[0])}
     return sorted((each for each in found if len(each) > 2 and each.lower() not in _NOBODY), key=len, reverse=True)
 
 
 class Anonymizer:
     def __init__(self, hides_names: bool):
-        names = _users_names() if hides_names else []
-        self._names = re.compile(
-            rf"(?<![^\W_])({'|'.join(map(re.escape, names))})(?![^\W_])" if names else "(?!)", re.I
-        )
-        self._hides_names = hides_names
+        self._authors = _authors() if hides_names else []
+        names = "|".join(map(re.escape, self._authors)) or "(?!)"
+        self._names = re.compile(rf"(?:(?<![^\W_])|(?<=\\[nt]))(?:{names})(?![^\W_])", re.IGNORECASE)
         self._outside: list[Path] = []  # the folders beyond the project that hold its files
 
     def place(self, written: str) -> str:
@@ -42,13 +44,17 @@ class Anonymizer:
         for inside in (path, path.resolve()):
             if inside.is_relative_to(Path.cwd()):
                 return str(inside.relative_to(Path.cwd()))
-        if not any(map(path.is_relative_to, self._outside)):
+        if path.parent not in self._outside:
             self._outside.append(path.parent)
-        number, folder = next(each for each in enumerate(self._outside, 1) if path.is_relative_to(each[1]))
-        return str(Path("external", str(number), path.relative_to(folder)))
+        return f"external/{self._outside.index(path.parent) + 1}/{path.name}"
 
-    def shown(self, text: str) -> str:
-        return self.place(text) if re.match(r"/|~[\w.-]*/|\.\./", text) else text
+    def beneath(self, written: str) -> str:
+        """The same for a file that may lie deeper in a folder that has its place, as a method's helper does."""
+        path = Path(os.path.abspath(os.path.expanduser(written)))  # noqa: PTH100, PTH111
+        folder = next((folder for folder in path.parents if folder in self._outside), None)
+        if folder is None or path.is_relative_to(Path.cwd()):
+            return self.place(written)
+        return f"external/{self._outside.index(folder) + 1}/{path.relative_to(folder)}"
 
     def settings(self, value: Any, key: str = "") -> Any:
         """A name that is left after the folders are gone would show in the tables and figures too, so it is refused."""
@@ -64,28 +70,42 @@ class Anonymizer:
             return [self.settings(item, key) for item in value]
         if not isinstance(value, str):
             return value
-        text = value if key.endswith("prompt") else self.shown(value)
+        text = self.place(value) if leads_outside(value) and not key.endswith(("prompt", "label")) else value
         self.refuse_name(text, f"`{key}` in params.yaml")
         return text
 
     def refuse_name(self, text: str, where: str) -> None:
         if found := self._names.search(text):
             raise UserError(
-                f"{where} has your name, {found[0]}, in '{text}'. Change it and run the workflow, or add --with-names."
+                f"{where} has an author's name, {found[0]}, in '{text}'. Change it and run the workflow, or add "
+                "--with-names."
             )
 
     def code(self, source: str) -> tuple[str, list[int]]:
-        """Python with its comments and strings cleaned, and the numbers of the lines that this changed."""
-        lines, changed = io.StringIO(source).readlines(), set()
+        """Python with its comments and strings cleaned, and the lines that changed or may still name someone."""
+        lines, doubtful = io.StringIO(source).readlines(), set()
         for row, start, end in reversed(list(_prose(source))):
             line = lines[row - 1]
-            text = _PATH.sub(lambda found: self.place(found[0].replace("\\", "/")), line[start:end])
-            if self._hides_names and not (_KEYWORD.fullmatch(text) and "author" not in line):
+            text = _PATH.sub(self._without_folders, line[start:end])
+            if self._authors and not (_KEYWORD.fullmatch(text) and "author" not in line):
                 text = self._names.sub("anonymous", _ADDRESS.sub("anonymous", text))
             if text != line[start:end]:
                 lines[row - 1] = line[:start] + text + line[end:] * (end is not None)
-                changed.add(row)
-        return "".join(lines), sorted(changed)
+                doubtful.add(row)
+        for row, line in enumerate(lines, 1):
+            if any(name.lower() in line.lower() for name in self._authors):
+                doubtful.add(row)
+        return "".join(lines), sorted(doubtful)
+
+    def _without_folders(self, found: re.Match[str]) -> str:
+        """What only looks like a path, such as a pattern, stays."""
+        if (top := found["top"]) and (top in _SYSTEM or not (top in _USUAL or Path("/", top).is_dir())):
+            return found[0]
+        return self.place(found[0] if top or found[0].startswith("~") else "/" + found[0].replace("\\", "/"))
+
+
+def leads_outside(text: str) -> bool:
+    return bool(re.match(r"/|~[\w.-]*/|\.\./", text))
 
 
 def _prose(source: str) -> Iterator[tuple[int, int, int | None]]:

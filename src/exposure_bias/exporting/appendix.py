@@ -72,9 +72,7 @@ def _paragraphs(study: Study, reports: dict[str, Job]) -> Iterator[tuple[str, st
     )
     jobs = study.plan.needed_by(*reports.values())
     scoring = scoring_lines(runs_of(reports["table2"]).outputs()) if "table2" in reports else []
-    software = (
-        f"The reports were written by exposure-bias {__version__}{_commit()}. Jobs ran with {facts.libraries(jobs)}."
-    )
+    software = f"The reports were written by exposure-bias {__version__}{_commit(study, reports)}. Jobs ran with {facts.libraries(jobs)}."
     yield (
         "Software (C4).",
         escape_latex(" ".join([software, *scoring])).replace(r"\textbar{}", r"\textbar\allowbreak{}"),
@@ -90,10 +88,12 @@ def _table(name: str) -> str:
     return rf"Table~\ref{{tab:appendix_{name}}}"
 
 
-def _commit() -> str:
+def _commit(study: Study, reports: dict[str, Job]) -> str:
     if not (commit := git.ask("rev-parse", "--short=12", "HEAD")):
         return ""
-    is_changed = git.ask("status", "--porcelain", "--", "params.yaml", ":(glob)**/*.py")
+    is_changed = any(
+        git.ask("status", "--porcelain", "--", path) for path in ("params.yaml", *facts.users_code(study, reports))
+    )
     return f", from commit {commit.strip()} of the study" + " with changes that are not committed" * bool(is_changed)
 
 
@@ -140,5 +140,6 @@ def _shared_settings(study: Study) -> Iterator[list[str]]:
     if settings.asks_for("table2"):
         sections["decoding"] = settings.decoding
     hidden = {"source", "address", "sha256", "extra_tests", *Hardware.model_fields}
+    hidden |= set() if plain.latent else {"code", "kl_warmup", "free_bits"}
     for name, section in sections.items():
         yield [name, describe(section.model_dump(mode="json", exclude=hidden, exclude_none=True))]

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from exposure_bias.code import digests
 from exposure_bias.errors import UserError
 from exposure_bias.exporting import citations, facts, paper
-from exposure_bias.exporting.anonymity import Anonymizer
+from exposure_bias.exporting.anonymity import Anonymizer, leads_outside
 from exposure_bias.exporting.appendix import appendix, runs_of
 from exposure_bias.exporting.item_scores import score_files
 from exposure_bias.exporting.readme import readme
@@ -34,17 +33,20 @@ def export(folder: Path, with_text: bool, with_names: bool) -> list[str]:
     earlier, reports = _earlier_export(folder), _finished_reports(study)
     anonymizer = Anonymizer(hides_names=not with_names)
     files, notes = {"params.yaml": _settings(anonymizer)}, []
-    for path in _users_code(study, reports):
-        anonymizer.refuse_name(name := anonymizer.place(path), "The name of a file")
+    sources = {
+        anonymizer.beneath(source) if leads_outside(source) else source: version
+        for source, version in facts.checksums(study).items()
+    }
+    for source in sources:
+        anonymizer.refuse_name(source, "The name of a source")
+    for path in facts.users_code(study, reports):
+        anonymizer.refuse_name(name := anonymizer.beneath(path), "The name of a file")
         with tokenize.open(path) as file:
             source, changed = anonymizer.code(file.read())
             files[name] = source.encode(file.encoding)
         if changed:
-            notes.append(f"Took a name or a folder out of {name}. Check these lines: {', '.join(map(str, changed))}.")
+            notes.append(f"{name} had or has a name or a folder. Check these lines: {', '.join(map(str, changed))}.")
 
-    sources = {anonymizer.shown(source): version for source, version in facts.checksums(study).items()}
-    for source in sources:
-        anonymizer.refuse_name(source, "The name of a source")
     pinned = {source: version for source, version in pins.read().items() if source in sources}
     scores = list(score_files(reports, runs_of(reports["comparisons"])))
     needed = {source: version for source, version in sources.items() if source not in pinned}
@@ -81,11 +83,6 @@ def _settings(anonymizer: Anonymizer) -> bytes:
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.dump(anonymizer.settings(yaml.load(params.read_text(params.PARAMS))), text)
     return text.getvalue()
-
-
-def _users_code(study: Study, reports: dict[str, Job]) -> list[str]:
-    roots = {root for job in study.plan.needed_by(*reports.values()) for root in job.roots}
-    return sorted({path for root in roots for path in digests.users_files(root)})
 
 
 def _refuse_own_folders(files: dict[str, bytes]) -> None:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from exposure_bias.code import digests
 from exposure_bias.files import read_json
 from exposure_bias.reports import tune
 from exposure_bias.reports.parts import data_facts
@@ -21,6 +22,11 @@ def first_runs(study: Study) -> dict[str, Job]:
     return {row.label: study.train(row, study.settings.seeds[0]) for row in study.settings.rows.values()}
 
 
+def users_code(study: Study, reports: dict[str, Job]) -> list[str]:
+    roots = {root for job in study.plan.needed_by(*reports.values()) for root in job.roots}
+    return sorted({path for root in roots for path in digests.users_files(root)})
+
+
 def parameters(study: Study) -> Iterator[list[str]]:
     """Of each row: all its parameters, those that were trained, and the mean epochs and minutes of its runs."""
     import torch
@@ -31,6 +37,8 @@ def parameters(study: Study) -> Iterator[list[str]]:
         folders = [Path(study.train(row, seed).folder) for seed in study.settings.seeds]
         trained = Trained.load(folders[0], torch.device("cpu"))
         sizes = {name: value.numel() for name, value in trained.model.named_parameters()}
+        if not row.latent:
+            sizes.pop("decoder.start.weight", None)  # which multiplies a code of zero
         adapted = sum(size for name, size in sizes.items() if "lora_" in name)
         learnt = (adapted or sum(sizes.values())) + sum(value.numel() for value in trained.own.values())
         epochs = [read_json(folder / "training.json")["curve"][-1]["epoch"] for folder in folders]
@@ -56,9 +64,8 @@ def compute(study: Study, reports: dict[str, Job]) -> list[list[str]]:
     seconds = defaultdict(list)
     for purpose, record in works.values():
         facts = record.facts
-        seconds[purpose, facts.get("device", "cpu")].append(
-            max(facts.get(n, 0) for n in ("seconds", "training_seconds"))
-        )
+        device = " in ".join(filter(None, [facts.get("device", "cpu"), facts.get("precision")]))
+        seconds[purpose, device].append(max(facts.get(n, 0) for n in ("seconds", "training_seconds")))
     totals = [*sorted(seconds.items()), (("All", ""), [each for some in seconds.values() for each in some])]
     return [[*names, f"{len(each):,}", number(sum(each) / 3600, 3)] for names, each in totals]
 

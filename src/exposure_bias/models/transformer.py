@@ -13,6 +13,7 @@ from torch.utils.checkpoint import checkpoint
 from exposure_bias.data.vocabulary import END
 from exposure_bias.errors import UserError
 from exposure_bias.kernels.batches import Batch
+from exposure_bias.kernels.memory import release_gaps
 from exposure_bias.kernels.output import Output
 from exposure_bias.models.decoder import Given
 from exposure_bias.models.dropout import OwnRandomNumbers, without_dropout
@@ -131,6 +132,8 @@ class TransformerDecoder(nn.Module):
         """
 
         def states(*part: Tensor) -> Tensor:
+            if parts and torch.is_grad_enabled() and part[0].is_cpu:
+                release_gaps()  # the graph's small nodes lie scattered in what the part before has freed
             return network(*part).last_hidden_state
 
         tokens = UNITS_AT_ONCE["cpu" if tensors[0].is_cpu else "other"] // self._units

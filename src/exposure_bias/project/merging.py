@@ -1,6 +1,7 @@
 """Settling the conflicts that arise when two people add to the same files."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,6 +11,7 @@ from ruamel.yaml.error import YAMLError
 
 from exposure_bias.errors import UserError
 from exposure_bias.files import write_json, write_text
+from exposure_bias.migrations import round_trip
 from exposure_bias.project import git
 
 _ABSENT = object()
@@ -26,17 +28,23 @@ def settle(path: Path) -> None:
     try:
         if not all(texts[1:]):
             raise ValueError("it was added to git with the markers of a conflict")
-        base, ours, theirs = (YAML(typ="safe").load(text) or {} for text in texts)
+        base, ours, theirs = map(_parsed, texts)
+        if None in (ours, theirs):
+            raise ValueError("one side is not valid")
         wanted = merged(base, ours, theirs, joined=() if is_yaml else ("rows",))
         if not is_yaml:
             write_json(path, wanted)
-        elif YAML(typ="safe").load(text := _both_sides(*texts)) == wanted:
-            write_text(path, text)
         else:
-            raise ValueError("you both edited the same lines")
-    except (ValueError, YAMLError) as error:
-        cause = error if isinstance(error, ValueError) else "you both edited the same lines"
-        raise UserError(f"{path} has a conflict: {cause}. Settle it in an editor, and run this again.") from error
+            write_text(path, next(text for text in _candidates(*texts, wanted) if _parsed(text) == wanted))
+    except ValueError as error:
+        raise UserError(f"{path} has a conflict: {error}. Settle it in an editor, and run this again.") from error
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return YAML(typ="safe").load(text) or {}
+    except YAMLError:
+        return None
 
 
 def merged(base: Any, ours: Any, theirs: Any, joined: tuple[str, ...] = (), name: str = "") -> Any:
@@ -55,6 +63,26 @@ def merged(base: Any, ours: Any, theirs: Any, joined: tuple[str, ...] = (), name
         was, one, other = (side.get(key, _ABSENT) for side in (base, ours, theirs))
         entries[key] = merged(was, one, other, joined, f"{name}.{key}".lstrip("."))
     return {key: value for key, value in entries.items() if value is not _ABSENT}
+
+
+def _candidates(base: str, ours: str, theirs: str, wanted: Any) -> Iterator[str]:
+    """With the comments of both sides, with ours, or with none."""
+    yield _both_sides(base, ours, theirs)
+    yield round_trip.dump(_updated(round_trip.load(ours), wanted))
+    yield round_trip.dump(round_trip.laid_out(wanted))
+
+
+def _updated(content: Any, wanted: Any) -> Any:
+    if not (isinstance(content, dict) and isinstance(wanted, dict)):
+        return content if content == wanted else round_trip.laid_out(wanted)
+    for key in content.keys() - wanted.keys():
+        round_trip.remove(content, key)
+    for key, value in wanted.items():
+        if key not in content:
+            round_trip.append(content, key, value)
+        elif round_trip.plain(content[key]) != value:
+            content[key] = _updated(content[key], value)
+    return content
 
 
 def _both_sides(base: str, ours: str, theirs: str) -> str:

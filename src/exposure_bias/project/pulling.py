@@ -46,7 +46,9 @@ def pull() -> Iterator[str]:
                 spares.restore(folder)
         _mark_settled(dvc.LOCK)
     fetched, kept = (sum(folder.parts[0] == "runs" for folder in folders) for folders in (held - own, own))
-    yield f"Fetched {fetched} runs, and kept {kept}. Now run `dvc repro`, and commit."
+    is_rebasing = Path((git.ask("rev-parse", "--git-path", "rebase-merge") or "").strip(), "head-name").exists()
+    first = "`git rebase --continue`, and then " * is_rebasing
+    yield f"Fetched {fetched} runs, and kept {kept}. Now run {first}`dvc repro`, and commit."
 
 
 def _mark_settled(path: Path) -> None:

@@ -81,6 +81,7 @@ def run(work: Work, settings: Settings) -> None:
             f"model has {corpus['unigram_test_nll']:.2f}."
         )
     averaging = "Seeds are averaged up to the first one's stop, and the spread is one standard deviation."
+    averaging = averaging if len(runs.seeds) > 1 else "There is one seed."
     filled = "Filled marks are latent rows. " * any(row.latent for row in runs.rows)
     document.figure(
         "figure2",

@@ -1,6 +1,5 @@
 """Choosing and setting up the hardware."""
 
-import ctypes
 import os
 import platform
 import re
@@ -9,6 +8,7 @@ from pathlib import Path
 import torch
 
 from exposure_bias.errors import UserError
+from exposure_bias.kernels import memory
 from exposure_bias.store import gpus
 from exposure_bias.store.work import Work
 
@@ -18,7 +18,7 @@ def set_up(name: str, threads: int) -> torch.device:
     device = choose(name)
     torch.set_num_threads(threads)  # from the settings, never from --cores: it decides how sums round
     torch.set_flush_denormal(True)  # unlikely words have denormal probabilities, on which a CPU crawls
-    _keep_freed_memory()
+    memory.keep_freed()
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages, which torch looks for at its first allocation
     if device.type == "cuda":
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
@@ -104,25 +104,6 @@ def describe(device: torch.device) -> str:
     return f"cpu ({name[1] if name else platform.machine()})"
 
 
-def release_memory() -> None:
-    """Return the gaps between live blocks, which batches of varying size would otherwise widen without end."""
-    if _has_glibc():
-        ctypes.CDLL(None).malloc_trim(0)
-
-
-def _has_glibc() -> bool:
-    return platform.libc_ver()[0] == "glibc"
-
-
 def _cpu_info() -> str:
     path = Path("/proc/cpuinfo")
     return path.read_text() if path.exists() else ""
-
-
-def _keep_freed_memory() -> None:
-    """Stop glibc from returning large blocks: faulting them in again costs as much as the arithmetic."""
-    if _has_glibc():
-        trim_threshold, mmap_max = -1, -4
-        libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_max, 0)
-        libc.mallopt(trim_threshold, 2**31 - 1)

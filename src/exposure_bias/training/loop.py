@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from exposure_bias.data.corpus import Ids
 from exposure_bias.errors import UserError
+from exposure_bias.kernels.memory import release_gaps
 from exposure_bias.methods.loss import Loss
 from exposure_bias.models import checkpoints
 from exposure_bias.training import devices, optimizers, randomness
@@ -106,7 +107,7 @@ def train(task: SentenceTask, settings: LoopSettings, seed: int, saving: Saving,
             save_now = bool(signals) or time.monotonic() - saved >= saving.seconds
             if evaluating or save_now or len(unread) == READ_EVERY:
                 _read(unread, history, title)
-                devices.release_memory()
+                release_gaps()
             if evaluating:
                 with average.in_model():
                     point = _evaluate(task, history, steps, title)
@@ -115,7 +116,7 @@ def train(task: SentenceTask, settings: LoopSettings, seed: int, saving: Saving,
                         best = {name: value.to("cpu", copy=True) for name, value in task.model.to_store().items()}
                 progress.show(history.step, history.stale, point)
                 live.add(history.step, point)
-                devices.release_memory()
+                release_gaps()
             elif not unread and progress.due():
                 progress.show(history.step, history.stale, _means(history))
                 live.add(history.step, _means(history))

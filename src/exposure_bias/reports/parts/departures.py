@@ -11,7 +11,7 @@ from exposure_bias.training.settings import TrainingSettings
 
 def training_line(model: ModelSettings, training: TrainingSettings) -> str:
     additions = "".join(f", {addition}" for addition in _additions(model, training))
-    optimizer = "Adagrad" if training.optimizer == "adagrad" else "Adam"
+    optimizer = "Adagrad" if training.optimizer == "adagrad" else "AdamW" if training.weight_decay else "Adam"
     line = f"Training: {optimizer} at {training.learning_rate:g} on batches of {training.batch_size}{additions}."
     if training.criterion != "nll":
         line += f" Validation {TITLES.get(name := Path(training.criterion).stem, name)} picks the checkpoint."

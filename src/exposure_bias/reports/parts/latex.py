@@ -1,6 +1,7 @@
 """Tables as LaTeX that fits an ACL or NeurIPS page, and needs only the package booktabs."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from exposure_bias.reports.parts import fitting
@@ -18,6 +19,12 @@ _SPECIAL = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "±": r"$\pm$",
     "\N{MINUS SIGN}": "$-$",
 }
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
+# These are in labels. A whole Greek word is left to XeLaTeX.
+_SYMBOLS = {
+    unicodedata.lookup(f"GREEK SMALL LETTER {name.replace('lambda', 'lamda')}"): rf"$\{name}$"
+    for name in _GREEK.split()
+} | {"Δ": r"$\Delta$", "→": r"$\rightarrow$", "≤": r"$\leq$", "≥": r"$\geq$", "\N{MULTIPLICATION SIGN}": r"$\times$"}
 _BEYOND_PDFLATEX = re.compile(
     "[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿĆćČčĚěĞğİŁłŃńŘřŚśŞşŠšŽžŒœ\u0131\u2013\u2014\u2018\u2019\u201c\u201d]+"
 )
@@ -31,7 +38,8 @@ def escape_latex(text: str) -> str:
     """pdfLaTeX stops at a character that it lacks, so it gets question marks. XeLaTeX and LuaLaTeX get the text."""
     escaped = "".join(_SPECIAL.get(character, character) for character in " ".join(text.split()))
     return _BEYOND_PDFLATEX.sub(
-        lambda run: rf"\ifdefined\Umathchar{{}}{run[0]}\else{'?' * len(run[0])}\fi{{}}", _LIGATURE.sub("{}", escaped)
+        lambda run: _SYMBOLS.get(run[0]) or rf"\ifdefined\Umathchar{{}}{run[0]}\else{'?' * len(run[0])}\fi{{}}",
+        _LIGATURE.sub("{}", escaped),
     )
 
 
