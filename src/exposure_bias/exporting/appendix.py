@@ -72,7 +72,10 @@ def _paragraphs(study: Study, reports: dict[str, Job]) -> Iterator[tuple[str, st
     )
     jobs = study.plan.needed_by(*reports.values())
     scoring = scoring_lines(runs_of(reports["table2"]).outputs()) if "table2" in reports else []
-    software = f"The reports were written by exposure-bias {__version__}{_commit(study, reports)}. Jobs ran with {facts.libraries(jobs)}."
+    software = (
+        f"The reports were written by exposure-bias {__version__}{_commit(study, reports)}. "
+        f"Jobs ran with {facts.libraries(jobs)}."
+    )
     yield (
         "Software (C4).",
         escape_latex(" ".join([software, *scoring])).replace(r"\textbar{}", r"\textbar\allowbreak{}"),
