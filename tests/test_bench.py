@@ -72,6 +72,8 @@ def test_real_text_is_prepared_or_taken_from_a_project(tmp_path):
     assert (same == vectors).all()
 
 
+@pytest.mark.slow
+@pytest.mark.longest
 def test_the_peers_on_pairs_are_our_model(scratch):
     """With our weights they have our loss and our outputs, so their times are those of the same work."""
     scratch.set(corpus={"task": "pairs", "source": write_pairs(scratch.folder, train=200, valid=2, test=6)})

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from exposure_bias.methods.step import Step
     from exposure_bias.search.sampling import Turn
 
-__version__ = "0.3.0"
 __all__ = [
     "GeneratedText",
     "Loss",

@@ -12,10 +12,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from exposure_bias import __version__
 from exposure_bias.errors import UserError
 from exposure_bias.project import commands as project
 from exposure_bias.project.template import PRESETS
+from exposure_bias.version import VERSION
 
 if TYPE_CHECKING:
     from exposure_bias.api import TextModel
@@ -51,7 +51,7 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
         description="Compare ways to train text generators. The file params.yaml describes a study. Each of its rows "
         "is one training method, and a run is one row trained with one seed.",
     )
-    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, about: str, act: Callable[[Options], None] | None) -> AddArgument:

@@ -81,6 +81,7 @@ def test_an_export_is_anonymous_and_repeats_the_study(scratch, study, monkeypatc
     assert repeat.table() == table
 
 
+@pytest.mark.slow
 def test_an_export_loses_no_file_and_shows_no_name(scratch, study):
     scratch.set(seeds=[1])
     scratch.make("page")
@@ -137,6 +138,7 @@ def test_a_width_and_an_inserted_row_leave_the_others_as_they_are(scratch):
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs TeX")
 def test_the_preview_compiles(project):
     project.set(report={"width": "acl"})

@@ -2,7 +2,7 @@
 
 import logging
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import chdir, contextmanager
 from functools import partial
 from itertools import count, islice
@@ -139,7 +139,7 @@ def _within(project: Path | None) -> Iterator[None]:
 
 
 def _decoded(
-    decoders: dict[str, Callable[[Sentences], list[list[int]]]], inputs: Sentences, rounds: int, device: torch.device
+    decoders: Mapping[str, Callable[[Sentences], list[list[int]]]], inputs: Sentences, rounds: int, device: torch.device
 ) -> dict[str, Decoded]:
     """Each one's median round."""
     found: dict[str, list[Decoded]] = {name: [] for name in decoders}

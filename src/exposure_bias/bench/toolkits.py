@@ -27,7 +27,8 @@ class Toolkits:
     def __init__(self, python: Path, folder: Path, task: SentenceTask, inputs: Sentences, threads: int):
         """Each word is written as its id."""
         self.python, self.folder, self.task, self.threads = python, folder, task, threads
-        self.decoder: Any = task.model.decoder
+        decoder: Any = task.model.decoder
+        self.decoder = decoder
         assert task.train.inputs is not None
         texts: dict[str, Iterable[list[int]]] = {
             "train.src": task.train.inputs,

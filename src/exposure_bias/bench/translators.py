@@ -72,7 +72,7 @@ class Library(Peer):
     """The transformers library's Pegasus, which has our architecture. It gets our two vocabularies too."""
 
     def __init__(self, task: SentenceTask):
-        decoder: Any = copy.deepcopy(task.model.decoder).cpu()
+        decoder: Any = copy.deepcopy(task.model).cpu().decoder
         with torch.no_grad():
             model = pegasus(decoder, [END] * decoder.output.out_features)
         model.get_encoder().embed_tokens = decoder.input_embedding

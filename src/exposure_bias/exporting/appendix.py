@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from exposure_bias import __version__
 from exposure_bias.data.locations import short_name
 from exposure_bias.exporting import citations, facts
 from exposure_bias.project import git
@@ -19,6 +18,7 @@ from exposure_bias.settings import Section
 from exposure_bias.store.plan import Hardware, Job
 from exposure_bias.study.rows import Row
 from exposure_bias.study.study import Study
+from exposure_bias.version import VERSION
 
 
 def appendix(study: Study, reports: dict[str, Job], checksums: dict[str, str]) -> str:
@@ -73,7 +73,7 @@ def _paragraphs(study: Study, reports: dict[str, Job]) -> Iterator[tuple[str, st
     jobs = study.plan.needed_by(*reports.values())
     scoring = scoring_lines(runs_of(reports["table2"]).outputs()) if "table2" in reports else []
     software = (
-        f"The reports were written by exposure-bias {__version__}{_commit(study, reports)}. "
+        f"The reports were written by exposure-bias {VERSION}{_commit(study, reports)}. "
         f"Jobs ran with {facts.libraries(jobs)}."
     )
     yield (

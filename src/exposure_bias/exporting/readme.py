@@ -1,9 +1,9 @@
 """The README of an export."""
 
-from exposure_bias import __version__
 from exposure_bias.exporting.item_scores import ScoreFile
 from exposure_bias.reports.parts.document import Document
 from exposure_bias.study.settings import IN_ALL, Settings
+from exposure_bias.version import VERSION
 
 _CONTENTS = [
     ["tables/", "Each table with its caption, and as a bare tabular. They need the package booktabs."],
@@ -20,7 +20,7 @@ def readme(settings: Settings, reports: list[str], needed: dict[str, str], score
     document = Document("Supplementary material")
     document.table("contents", "", ["File", "Content"], _CONTENTS, words=2)
     document.heading("Repeating the study")
-    document.text(f"Install exposure-bias {__version__}, and run these commands in this folder.")
+    document.text(f"Install exposure-bias {VERSION}, and run these commands in this folder.")
     document.code("exposure-bias init ../repeat\n    cp -R . ../repeat\n    cd ../repeat")
     if needed:
         document.text("The study reads these files, which are not included. Put them at these paths in the new folder.")

@@ -144,7 +144,8 @@ class LSTMEncoderDecoder(nn.Module):
         return inputs
 
     def _read(self, embedded: Tensor, memory: Memory, layers: Layers) -> Memory:
-        values, state, by_input = torch.cat([embedded, memory.state[-1]], 1), [], (len(memory.encoded), -1, self.hidden)
+        state: list[Tensor] = []
+        values, by_input = torch.cat([embedded, memory.state[-1]], 1), (len(memory.encoded), -1, self.hidden)
         for layer, cell in enumerate(layers.cells):
             state += cell(values, (memory.state[2 * layer], memory.state[2 * layer + 1]))
             values = state[-2].view(by_input)

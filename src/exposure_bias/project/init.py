@@ -7,11 +7,11 @@ import sys
 from contextlib import chdir
 from pathlib import Path
 
-from exposure_bias import __version__
 from exposure_bias.errors import UserError
 from exposure_bias.files import write_bytes, write_text
 from exposure_bias.project import template
 from exposure_bias.store import dvc
+from exposure_bias.version import VERSION
 
 _README = """\
 # A study of how to train text generators
@@ -42,7 +42,7 @@ def init(folder: Path, preset: str) -> None:
     for name, content in files.items():
         write_bytes(folder / name, content)
     if not (folder / "README.md").exists():
-        write_text(folder / "README.md", _README.format(version=__version__, preset=preset))
+        write_text(folder / "README.md", _README.format(version=VERSION, preset=preset))
     with (folder / ".gitignore").open("a") as file:
         file.write("\n" * bool(file.tell()) + (template.TEMPLATE / ".gitignore").read_text())
     if not (folder / ".git").exists():

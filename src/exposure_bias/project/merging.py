@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.error import YAMLError
 
 from exposure_bias.errors import UserError
@@ -73,7 +74,7 @@ def _candidates(base: str, ours: str, theirs: str, wanted: Any) -> Iterator[str]
 
 
 def _updated(content: Any, wanted: Any) -> Any:
-    if not (isinstance(content, dict) and isinstance(wanted, dict)):
+    if not (isinstance(content, CommentedMap) and isinstance(wanted, dict)):
         return content if content == wanted else round_trip.laid_out(wanted)
     for key in content.keys() - wanted.keys():
         round_trip.remove(content, key)

@@ -17,7 +17,6 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from exposure_bias import __version__
 from exposure_bias.code import digests
 from exposure_bias.errors import UserError
 from exposure_bias.files import link, sha256, write_text
@@ -26,6 +25,7 @@ from exposure_bias.store.failures import FAILURES
 from exposure_bias.store.plan import Job, Plan
 from exposure_bias.store.records import RECORD, Record
 from exposure_bias.store.work import RESUME, Work
+from exposure_bias.version import VERSION
 
 LIBRARIES = (
     "torch",
@@ -192,7 +192,7 @@ def _versions() -> dict[str, str]:
 
     loaded = (sys.modules[name] for name in LIBRARIES if name in sys.modules)
     found = {module.__name__: str(getattr(module, "__version__", "") or version(module.__name__)) for module in loaded}
-    return {"exposure-bias": __version__, "python": platform.python_version(), **found}
+    return {"exposure-bias": VERSION, "python": platform.python_version(), **found}
 
 
 def start_logging(prefix: str = "", log_file: Path | None = None) -> None:
