@@ -36,7 +36,7 @@ def settle(path: Path) -> None:
         if not is_yaml:
             write_json(path, wanted)
         else:
-            write_text(path, next(text for text in _candidates(*texts, wanted) if _parsed(text) == wanted))
+            write_text(path, next(text for text in _candidates(wanted, *texts) if _parsed(text) == wanted))
     except ValueError as error:
         raise UserError(f"{path} has a conflict: {error}. Settle it in an editor, and run this again.") from error
 
@@ -66,7 +66,7 @@ def merged(base: Any, ours: Any, theirs: Any, joined: tuple[str, ...] = (), name
     return {key: value for key, value in entries.items() if value is not _ABSENT}
 
 
-def _candidates(base: str, ours: str, theirs: str, wanted: Any) -> Iterator[str]:
+def _candidates(wanted: Any, base: str, ours: str, theirs: str) -> Iterator[str]:
     """With the comments of both sides, with ours, or with none."""
     yield _both_sides(base, ours, theirs)
     yield round_trip.dump(_updated(round_trip.load(ours), wanted))
