@@ -30,6 +30,7 @@ _BEYOND_PDFLATEX = re.compile(
 )
 _LIGATURE = re.compile(r"(?<=-)(?=-)|(?<=,)(?=,)|(?<=')(?=')|(?<=[`!?])(?=`)")
 _ARROWS = {"lower": r"\,$\downarrow$", "higher": r"\,$\uparrow$"}
+_ARROW = 0.7  # its width
 _MARKS = {"better": r"\dag", "worse": r"\ddag"}
 _NEEDS = r"% Needs \usepackage{booktabs}"
 
@@ -79,7 +80,7 @@ def _parts(table: Table) -> Iterator[tuple[fitting.Layout, str]]:
 
     rows = range(len(table.rows))
     widths = {
-        column: max(fitting.title_width(title), *map(fitting.width, texts)) + 0.7 * bool(table.direction(column))
+        column: max(fitting.title_width(title) + _ARROW * bool(table.direction(column)), *map(fitting.width, texts))
         for column, title in enumerate(table.header)
         if any(texts := [text_at(row, column) for row in rows])
     }
@@ -93,7 +94,7 @@ def _parts(table: Table) -> Iterator[tuple[fitting.Layout, str]]:
 
 def _title(table: Table, column: int, room: float) -> str:
     arrow = _ARROWS.get(table.direction(column) or "", "")
-    lines = list(map(escape_latex, fitting.broken(table.header[column].split(), room - 0.7 * bool(arrow))))
+    lines = list(map(escape_latex, fitting.broken(table.header[column].split(), room - _ARROW * bool(arrow))))
     if len(lines) < 2:
         return "".join(lines) + arrow
     side = "l" if column < table.words else "r"

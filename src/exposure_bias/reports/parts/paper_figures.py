@@ -54,7 +54,8 @@ def figure3(runs: Runs, curves: pd.DataFrame) -> Figure:
     for detail in panels[1:]:
         margin = 0.1 * (1 - crowded.min())
         detail.set(xlabel="Epoch", title="Detail of the upper rows", ylim=(crowded.min() - margin, 1 + margin))
-    style.row_legend(figure, runs.rows)
+    if rows := [row for row in runs.rows if row.key in lowest]:  # a method need not have a gold share
+        style.row_legend(figure, rows)
     return figure
 
 
