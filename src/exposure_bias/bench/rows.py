@@ -21,11 +21,9 @@ from exposure_bias.training.settings import RunSettings, TrainingSettings
 
 HIDDEN = 256
 SEED = 1
-# The paper's model and optimiser, with nothing added.
+# The paper's rate, with the weight decay and the average of the weights that a study has by default.
 TRAINING = TrainingSettings(
     learning_rate=0.001,
-    weight_decay=0,
-    average=0,
     evaluations_per_epoch=2,
     patience=None,
     max_epochs=1,

@@ -98,6 +98,7 @@ class Toolkits:
             **{"architecture": "transformer", "layers": len(self.decoder.layers), "heads": self.decoder.heads},
             **{"hidden_size": size, "transformer_ff": self.decoder.layers[0].feed_forward[1].out_features},
             **{"share_decoder_embeddings": self.task.model.settings.tied, "add_qkvbias": True, "add_ffnbias": True},
+            "add_final_linear_bias": True,
             "embeddings": {"word_vec_size": size, "position_encoding_type": "SinusoidalInterleaved"},
         }
         return {

@@ -35,7 +35,7 @@ class Sampler:
     def choose(self, logits: Tensor) -> Tensor:
         if self.temperature < COLDEST:
             return logits.argmax(1)
-        weights = (logits / self.temperature).softmax(1)
+        weights = (logits if self.temperature == 1 else logits / self.temperature).softmax(1)
         if self.top_k is None and self.top_p is None:
             return categorical.draw(weights)
         weights, words = weights.topk(min(self.top_k or logits.shape[1], logits.shape[1]))
@@ -72,7 +72,7 @@ class Turn:
     position: int
     sentence: Tensor  # [n] their numbers among all of the roll-out
     words: Tensor  # [n, position] what they have so far
-    _states: list[tuple[Decoder, Tensor]]
+    _states: list[tuple[Callable[[Tensor], Tensor], Tensor]]  # of each model, with its output layer
 
     @cached_property
     def logits(self) -> Tensor:
@@ -86,8 +86,8 @@ class Turn:
         return self._logits_of(1)
 
     def _logits_of(self, index: int) -> Tensor:
-        decoder, states = self._states[index]
-        return decoder.output(states)
+        output, states = self._states[index]
+        return output(states)
 
 
 @torch.no_grad()
@@ -95,6 +95,7 @@ def roll_out(models: list[tuple[Decoder, Given]], limit: int, choose: Callable[[
     """B sentences, each up to its end symbol or its `limit` of tokens. All the models read what `choose` picks."""
     decoders, count, device = [decoder for decoder, _ in models], len(models[0][1]), models[0][1].z.device
     limit = min(limit, *(room(*model) for model in models))
+    outputs = [decoder.output.repeated() for decoder in decoders]
     sentences: list[list[int]] = [[] for _ in range(count)]
     for rows in torch.arange(count, device=device).split(min(d.sentences_at_once for d in decoders)) if count else ():
         memories = [decoder.begin(given.select(rows)) for decoder, given in models]
@@ -103,7 +104,7 @@ def roll_out(models: list[tuple[Decoder, Given]], limit: int, choose: Callable[[
             states = []
             for index, decoder in enumerate(decoders):
                 state, memories[index] = decoder.step(words, memories[index])
-                states.append((decoder, state))
+                states.append((outputs[index], state))
             words = choose(Turn(position, rows.clone(), so_far.clone(), states))
             if words.shape != rows.shape:
                 raise ValueError(f"choose must give one id for each of {len(rows)} sentences, not {[*words.shape]}.")
