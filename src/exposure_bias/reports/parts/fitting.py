@@ -17,8 +17,9 @@ _CHOICES = [(COLUMN, 9, 4, math.inf), (COLUMN, 8, 3, math.inf), (PAGE, 9, 5, 16)
 _EMS = {
     **dict.fromkeys(" .,", 0.26),
     **dict.fromkeys("ijltfrI:;!|'()[]/-", 0.34),
-    **dict.fromkeys("mw±<>+=%&\N{MINUS SIGN}", 0.8),
+    **dict.fromkeys("mw<>+=%&", 0.8),
     **dict.fromkeys("MW@", 0.95),
+    **dict.fromkeys("±\N{MINUS SIGN}", 0.9),  # these come from the font of formulas
 }
 
 

@@ -115,7 +115,7 @@ def _cell(table: Table, row: int, column: int, text: str, layout: fitting.Layout
 
 def _tabular(layout: fitting.Layout, words: int, header: list[str], lines: list[list[str]]) -> str:
     kinds = "".join(
-        f"p{{{layout.wrapped[at] * layout.size:.0f}pt}}" if at in layout.wrapped else "l" if at < words else "r"
+        f"p{{{int(layout.wrapped[at] * layout.size)}pt}}" if at in layout.wrapped else "l" if at < words else "r"
         for at in layout.columns
     )
     end = r" \tabularnewline" if layout.wrapped else r" \\"  # \raggedright takes \\ for itself
