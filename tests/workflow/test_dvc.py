@@ -12,6 +12,7 @@ from texts import ROOT
 from exposure_bias.errors import UserError
 from exposure_bias.project.init import init
 from exposure_bias.store import dvc
+from exposure_bias.version import VERSION
 
 MINE = ("data/corpus.txt", "data/books/train.txt", "results/notes.md", "runs/notes.txt")
 
@@ -49,6 +50,13 @@ def test_a_push_holds_the_runs_and_no_sentence_until_that_is_asked_for(project, 
 
 def test_the_shipped_lock_lists_the_folders_as_empty():
     assert (ROOT / "dvc.lock").read_text() == dvc.FIRST_LOCK
+
+
+@pytest.mark.slow
+def test_init_says_which_version_made_the_project(tmp_path):
+    init(tmp_path, "tiny")
+    assert f"exposure-bias {VERSION} made" in (tmp_path / "README.md").read_text()
+    assert f"version: {VERSION}" in (ROOT / "CITATION.cff").read_text()
 
 
 def test_init_takes_over_no_folder_of_the_users(tmp_path):

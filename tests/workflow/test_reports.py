@@ -51,3 +51,12 @@ def test_tuning_with_one_seed(scratch, caplog):
     assert f"drop: {{label: DROP, method: word_dropout, latent: false, keep: {best}}}" in caplog.text
     assert "two models, and not two methods" in scratch.read("comparisons.md")
     assert "alpha" not in caplog.text  # no row has one
+
+
+def test_preview_counts_duplicates_as_the_table_does(scratch):
+    lines = (scratch / "text.txt").read_text("utf-8").splitlines()
+    (scratch / "text.txt").write_text("\n".join(lines * 2), "utf-8")
+    scratch.set(corpus={"sentences": 60})
+    scratch.make("table1")
+    [counted] = re.findall(r"Dropped \d+ sentences: duplicates", scratch.read("table1.md"))
+    assert counted in scratch.command("preview")
