@@ -32,6 +32,15 @@ def test_log_probabilities_have_autograds_gradients():
     torch.testing.assert_close(*(torch.autograd.grad(each, inputs, outer) for each in found))
 
 
+def test_a_second_derivative_is_right_or_refused():
+    torch.manual_seed(0)
+    output, states = Output(3, 4).double(), torch.randn(5, 3, dtype=torch.double, requires_grad=True)
+    targets = torch.randint(4, (5,))
+    assert torch.autograd.gradgradcheck(lambda *_: output.log_probs(states, targets), [states, *output.parameters()])
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        torch.autograd.grad(repeated.linear(output.weight)(states).sum(), states, create_graph=True)
+
+
 def test_a_repeated_cell_has_the_gradients_of_pytorchs():
     torch.manual_seed(0)
     cell, inputs = torch.nn.LSTMCell(3, 4).double(), torch.randn(5, 2, 3, dtype=torch.double, requires_grad=True)

@@ -176,13 +176,16 @@ class _LogProbabilities(torch.autograd.Function):
             found.append(torch.log_softmax(logits, 1, out=logits).gather(1, wanted))
             with distinct_writes():
                 errors.append(logits.exp_().scatter_(1, wanted, found[-1].expm1()))  # softmax - one-hot
-        ctx.save_for_backward(states, weight, *errors)
+        ctx.save_for_backward(states, weight, bias, targets, *errors)
         return torch.cat(found)[:, 0]
 
     @staticmethod
     def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
-        states, weight, *errors = ctx.saved_tensors
+        states, weight, bias, targets, *errors = ctx.saved_tensors
         size, is_trained = len(errors[0]), ctx.needs_input_grad[1]
+        if torch.is_grad_enabled():  # a second derivative has to go through the table too
+            probabilities = nn.functional.linear(states, weight, bias).softmax(1)
+            errors = list((probabilities - nn.functional.one_hot(targets, len(weight))).split(size))
         d_states, d_weight, d_bias = [], torch.zeros_like(weight) if is_trained else None, weight.new_zeros(len(weight))
         for error, block, factors in zip(errors, states.split(size), (-outer[:, None]).split(size), strict=True):
             d_states.append(factors * (error @ weight))

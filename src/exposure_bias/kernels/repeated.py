@@ -56,6 +56,8 @@ class _Application(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, outer: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        if torch.is_grad_enabled():
+            raise RuntimeError("On a CPU the LSTM has no second derivative. For `create_graph`, use a Transformer.")
         inputs, weight = ctx.saved_tensors
         ctx.seen[id(ctx)] = outer, inputs.detach()
         return outer @ weight, weight.new_zeros(()), None, None
