@@ -138,7 +138,7 @@ def _shared_settings(study: Study) -> Iterator[list[str]]:
         "model": settings.model_of(plain),
         "training": settings.training_of(plain),
     }
-    if any("vectors" in job.inputs for job in facts.first_runs(study).values()):
+    if any("vectors" in job.inputs for job in facts.first_runs(study)):
         sections["vectors"] = settings.vectors
     if settings.asks_for("table2"):
         sections["decoding"] = settings.decoding

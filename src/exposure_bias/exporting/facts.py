@@ -9,7 +9,7 @@ from exposure_bias.code import digests
 from exposure_bias.files import read_json
 from exposure_bias.reports import tune
 from exposure_bias.reports.parts import data_facts
-from exposure_bias.reports.parts.differences import describe
+from exposure_bias.reports.parts.differences import describe, plain
 from exposure_bias.reports.parts.document import number
 from exposure_bias.store import records
 from exposure_bias.store.plan import Job
@@ -17,9 +17,9 @@ from exposure_bias.store.twins import Shelf
 from exposure_bias.study.study import Study
 
 
-def first_runs(study: Study) -> dict[str, Job]:
-    """By label, each row's run with the first seed."""
-    return {row.label: study.train(row, study.settings.seeds[0]) for row in study.settings.rows.values()}
+def first_runs(study: Study) -> list[Job]:
+    """Each row's run with the first seed."""
+    return [study.train(row, study.settings.seeds[0]) for row in study.settings.rows.values()]
 
 
 def users_code(study: Study, reports: dict[str, Job]) -> list[str]:
@@ -74,8 +74,7 @@ def grids(report: Job) -> Iterator[list[str]]:
     best = read_json(Path(report.folder, tune.BEST))["points"]
     for trials in tune.Settings.model_validate(report.arguments).trials:
         grid = "; ".join(
-            f"{name.rpartition('.')[2]} " + ", ".join(describe({"": value}).strip() for value in values)
-            for name, values in trials.grid.items()
+            f"{name.rpartition('.')[2]} " + ", ".join(map(plain, values)) for name, values in trials.grid.items()
         )
         yield [trials.label, grid, describe(best[trials.row]), trials.title, str(len(trials.points))]
 
@@ -91,7 +90,7 @@ def corpora(study: Study) -> list[str]:
 
 def checksums(study: Study) -> dict[str, str]:
     """Of the user's files that the runs rest on, and the version of each download and hub model."""
-    runs = list(first_runs(study).values())
+    runs = first_runs(study)
     files = {path: sha for job in study.plan.needed_by(*runs) for path, sha in job.sources.items()}
     return files | {source: version for job in runs for source, version in records.read(Path(job.folder)).pins.items()}
 
@@ -99,7 +98,7 @@ def checksums(study: Study) -> dict[str, str]:
 def prepared(study: Study) -> dict[str, str]:
     """For each corpus, one checksum of the tokens that the models saw. It covers a corpus that has no file."""
     found: dict[str, str] = {}
-    for row, job in zip(study.settings.rows.values(), first_runs(study).values(), strict=True):
+    for row, job in zip(study.settings.rows.values(), first_runs(study), strict=True):
         files = records.read(Path(job.folder)).checksums["corpus"]
         name = f"{study.settings.corpus_of(row).name}, as prepared for {row.label}"
         found.setdefault(hashlib.sha256("".join(files[each] for each in sorted(files)).encode()).hexdigest(), name)
@@ -108,9 +107,7 @@ def prepared(study: Study) -> dict[str, str]:
 
 def libraries(jobs: list[Job]) -> str:
     versions = defaultdict(set)
-    for job in jobs:
-        for name, version in (
-            records.read(Path(job.folder)).facts["libraries"].items() if records.exists(job.folder) else ()
-        ):
+    for job in (job for job in jobs if records.exists(job.folder)):
+        for name, version in records.read(Path(job.folder)).facts["libraries"].items():
             versions[name].add(version)
     return ", ".join(f"{name} {' and '.join(sorted(each))}" for name, each in sorted(versions.items()))

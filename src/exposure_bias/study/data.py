@@ -108,10 +108,9 @@ def _download(namer: Namer, address: str, checksum: str | None) -> Job:
 
 def _local(namer: Namer, setting: str, source: str) -> Origin:
     is_text = setting != "vectors.source"
+    companions = None if is_text else ".*.npy"  # gensim keeps large arrays beside its file
     try:
-        origin = local_files(
-            setting, source, None if is_text else ".*.npy"
-        )  # gensim keeps large arrays beside its file
+        origin = local_files(setting, source, companions)
     except UserError:
         if not (known := namer.files.get(source)):
             raise

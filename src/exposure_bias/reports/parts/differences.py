@@ -152,10 +152,10 @@ def names_of(row: ShownRow, baseline: ShownRow) -> dict[str, Any]:
 
 
 def describe(settings: dict[str, Any]) -> str:
-    return ", ".join(f"{name.rpartition('.')[2]} {_plain(value)}" for name, value in settings.items())
+    return ", ".join(f"{name.rpartition('.')[2]} {plain(value)}" for name, value in settings.items())
 
 
-def _plain(value: Any) -> str:
+def plain(value: Any) -> str:
     if isinstance(value, str):
         return short_name(value)
     return f"{value:g}" if isinstance(value, float) else json.dumps(value)

@@ -60,17 +60,13 @@ def own_scores(runs: Runs, names: list[str]) -> Iterator[Score]:
 def output_scores(runs: Runs, outputs: pd.DataFrame, own_measures: list[str]) -> Iterator[Score]:
     """`outputs` holds lines of `Runs.outputs`."""
     for line in outputs.to_dict("records"):
-        run, group = (line["row"], line["seed"]), group_of(line["test"], line["beam"])
+        run, group = (line["row"], line["seed"]), f"{line['test']}, beam {line['beam']}"
         for name in OF_OUTPUTS:
             better = None if name == "length_ratio" else "higher"
             yield Score(*run, group, name, better, line[name], line["by_sentence"][name], line["basis"])
         for name in own_measures:
             better, values = own_values(runs.folders[f"own/{name}/{run[0]}/{run[1]}"])
             yield Score(*run, group, name, better, line[name], values[line["test"]], line["basis"])
-
-
-def group_of(test: str, beam: int) -> str:
-    return f"{test}, beam {beam}"
 
 
 def excess_by_prompt(own: list[float], real: list[float]) -> list[float] | None:
