@@ -131,7 +131,7 @@ class TextModel:
         if not 0 <= length_penalty <= 10:
             raise UserError(f"The length penalty must be between 0 and 10, not {length_penalty}.")
         words, encoded = self._read_inputs(inputs)
-        outputs = best_outputs(self._trained, encoded, beam, length_penalty)
+        [outputs] = best_outputs(self._trained, encoded, beam, [length_penalty])
         if self._trained.task == "ordering":
             return list(map(_as_spelled, words, encoded, outputs))
         return [self._written(ids) if given else "" for given, ids in zip(words, outputs, strict=True)]

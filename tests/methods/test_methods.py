@@ -146,6 +146,19 @@ def test_a_target_share_that_alpha_alone_rules_out_is_refused():
         ERPO(3, gold_share=0.9).loss(step_of(random_model(), [[1]])[1])
 
 
+@pytest.mark.parametrize("width", [5, 512, 777])
+def test_a_draw_is_the_inverse_of_the_distribution_function(width, monkeypatch):
+    torch.manual_seed(width)
+    weights = torch.randint(1, 9, (3000, width)) * (torch.rand(3000, width) < torch.rand(3000, 1) ** 4)
+    weights[:, -2] += weights.sum(1) == 0
+    totals = weights.cumsum(1)
+    wanted = (torch.rand(3000, 1) * totals[:, -1:]).floor() + 0.5  # between two whole totals, so rounding is no matter
+    levels = wanted / totals[:, -1:]
+    wanted[:500], levels[:500] = totals[:500, -1:], 1
+    monkeypatch.setattr(torch, "rand_like", lambda _: 1 - levels)
+    assert categorical.draw(weights.float()).equal((totals < wanted).sum(1))
+
+
 @pytest.mark.parametrize("width", [1, 2, 7, 16])
 def test_draws_from_rows_follow_their_weights(width):
     torch.manual_seed(width)

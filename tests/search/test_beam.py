@@ -24,7 +24,7 @@ def model(request):
 def search(model, sources, width, raw, constrained, limit=3, penalty=0):
     given, limits = given_of(sources), torch.full((len(sources),), limit)
     constraint = Permutation(given) if constrained else None
-    return beam.search(model.decoder, given, width, limits, raw=raw, length_penalty=penalty, constraint=constraint)
+    return beam.search(model.decoder, given, width, limits, [penalty], raw=raw, constraint=constraint)[0]
 
 
 @pytest.mark.parametrize("penalty", [0.6, 1])
@@ -34,6 +34,15 @@ def test_a_length_penalty_divides_by_a_power_of_the_length(model, penalty):
     [found] = search(model, SOURCES[:1], 200, False, False, penalty=penalty)
     expected = sorted(((score_of(model, SOURCES[0], y) / len(y) ** penalty, y[:-1]) for y in anything), reverse=True)
     assert found == [(pytest.approx(score), words) for score, words in expected]
+
+
+@pytest.mark.parametrize("width", [2, 4])
+def test_one_search_serves_several_penalties_as_a_search_for_each_would(model, width):
+    penalties, limits = [1, 0, 2], torch.full((len(SOURCES),), 9)
+    together = beam.search(model.decoder, given_of(SOURCES), width, limits, penalties)
+    for penalty, ranking in zip(penalties, together, strict=True):
+        alone = search(model, SOURCES, width, False, False, limit=9, penalty=penalty)
+        assert ranking == [[(pytest.approx(score), words) for score, words in found] for found in alone]
 
 
 @pytest.mark.parametrize(("raw", "constrained"), [(False, False), (False, True), (True, True)])

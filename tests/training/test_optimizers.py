@@ -1,15 +1,13 @@
-import sys
-
 import pytest
 import torch
 
-from exposure_bias.training.optimizers import clipped_step, for_model
+from exposure_bias.training.optimizers import Optimizer
 from exposure_bias.training.settings import TrainingSettings
 
 
 def optimizer_of(kind, values, of_output):
     settings = TrainingSettings(optimizer=kind, learning_rate=0.1, output_learning_rate=0.02, weight_decay=0)
-    return for_model(torch.nn.ParameterList(values), torch.nn.ParameterList(of_output), settings)
+    return Optimizer(torch.nn.ParameterList(values), torch.nn.ParameterList(of_output), settings)
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [("adamw", torch.optim.Adam), ("adagrad", torch.optim.Adagrad)])
@@ -20,17 +18,22 @@ def test_steps_equal_torch_optim_after_averaging_and_clipping(ours, theirs):
     optimizer = optimizer_of(ours, fast, fast[2:])
     reference = theirs([{"params": plain[:2], "lr": 0.1}, {"params": plain[2:], "lr": 0.02}])
     for step, scale in enumerate([0.1, 30, 1, 8]):  # on both sides of the clip
+        optimizer.rate_factor = 1 / (step + 1)
+        for group, rate in zip(reference.param_groups, [0.1, 0.02], strict=True):
+            group["lr"] = rate / (step + 1)
         for index, (one, other) in enumerate(zip(fast, plain, strict=True)):
             one.grad = None if (step, index) in [(1, 1), (2, 2)] else scale * torch.randn_like(one)
             other.grad = None if one.grad is None else one.grad / 7
-        torch.testing.assert_close(clipped_step(optimizer, 7, clip=2), torch.nn.utils.clip_grad_norm_(plain, 2))
+        torch.testing.assert_close(optimizer.step(7, clip=2), torch.nn.utils.clip_grad_norm_(plain, 2))
         reference.step()
         torch.testing.assert_close(fast, plain)
+        if step == 1:  # as when a checkpoint of an earlier release is resumed
+            optimizer = optimizer_of(ours, fast, fast[2:])
+            optimizer.restore(reference.state_dict()["state"])
 
 
 @pytest.mark.parametrize("kind", ["adamw", "adagrad"])
-def test_a_step_reads_nothing_back_from_the_device(kind, monkeypatch):
-    monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", lambda _: None)
+def test_a_step_reads_nothing_back_from_the_device(kind):
     value = torch.nn.Parameter(torch.zeros(3, device="meta"))
     value.grad = torch.zeros_like(value)
-    assert clipped_step(optimizer_of(kind, [value], []), 7, clip=2).is_meta
+    assert optimizer_of(kind, [value], []).step(7, clip=2).is_meta

@@ -82,9 +82,14 @@ def test_the_embeddings_start_at_their_scale():
         assert torch.allclose(weight, 0.6 * vectors) == (start == "center")
 
 
+def after_each_step(task, act):
+    step = task.optimizer.step
+    task.optimizer.step = lambda *arguments: (step(*arguments), act())[0]
+
+
 def test_the_average_of_the_weights_is_what_is_kept(tmp_path):
     task, seen = task_of(Likelihood()), []
-    task.optimizer.register_step_post_hook(lambda *_: seen.append(task.model.decoder.output.bias.detach().clone()))
+    after_each_step(task, lambda: seen.append(task.model.decoder.output.bias.detach().clone()))
     history = train(task, tmp_path, SCHEDULE.overridden({"average": 0.8}))
     steps = history.curve[history.best]["step"]
     weights = 0.8 ** torch.arange(steps - 1, -1, -1)
@@ -122,9 +127,9 @@ def test_schedules():
 
 def test_the_schedule_reaches_the_optimiser(tmp_path):
     task, rates = task_of(Likelihood()), []
-    task.optimizer.register_step_pre_hook(lambda optimizer, *_: rates.append(optimizer.param_groups[0]["lr"]))
+    after_each_step(task, lambda: rates.append(task.optimizer.rate_factor))
     train(task, tmp_path, SCHEDULE.overridden({"warmup_steps": 4}))
-    assert rates[:5] == pytest.approx([0.005, 0.01, 0.015, 0.02, 0.02])
+    assert rates[:5] == pytest.approx([0.25, 0.5, 0.75, 1, 1])
 
 
 def test_weight_decay_shrinks_a_weight_that_has_no_gradient():

@@ -25,6 +25,7 @@ from exposure_bias.store.work import Work
 from exposure_bias.study.settings import Settings
 from exposure_bias.study.study import Study
 from exposure_bias.training import devices, loop
+from exposure_bias.training.optimizers import Optimizer
 
 DATA = workload.synthetic(100)
 SAMPLING = ("likelihood", "scheduled_sampling", "erpo", "distillation")  # these take a decoder through all its calls
@@ -211,7 +212,7 @@ print(*gpu_check.report(gpu_check.Check("cpu", steps=20, jobs=2, compared=2, tim
 
 @pytest.mark.parametrize("label", ["LM", "DISTILLATION"])
 def test_gpu_check_notices_a_model_that_does_not_learn(monkeypatch, label):
-    monkeypatch.setattr(loop.optimizers, "clipped_step", lambda *_: 0)
+    monkeypatch.setattr(Optimizer, "step", lambda *_: 0)
     check = gpu_check.Check("cpu", steps=4, compared=2, words=50, hidden=8)
     assert not gpu_check._against_the_cpu(check, label, torch.device("cpu"))[1]
 

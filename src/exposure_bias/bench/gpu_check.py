@@ -1,6 +1,5 @@
 """`exposure-bias gpu-check`: does training work on this GPU, and how fast? It needs no download."""
 
-import copy
 import logging
 import time
 from collections.abc import Iterator
@@ -121,7 +120,7 @@ def _against_the_cpu(check: Check, label: str, device: torch.device) -> tuple[li
     losses = [_train(task, first), _train(twin, first)]
     _train(task, range(first.stop, last.start))
     twin.model.load_state_dict(task.model.state_dict())
-    twin.optimizer.load_state_dict(copy.deepcopy(task.optimizer.state_dict()))
+    twin.optimizer.restore(task.optimizer.state)
     losses += [_train(task, last), _train(twin, last)]
     return losses, losses[2] < losses[0] or bool(bound(task.model, seen, SEED).nll.mean() < untrained)
 

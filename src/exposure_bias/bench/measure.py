@@ -60,7 +60,7 @@ def measure(
         task = task_of(baseline, corpus, vectors, device, precision, hidden)
         for indices in drawn[:warm_up]:  # a sampler's cost depends on how sharp the model is
             _step(task, indices)
-        task.optimizer.param_groups[0]["lr"] = 0  # the same work, but the model cannot learn the timed batches by heart
+        task.optimizer.rate_factor = 0  # the same work, but the model cannot learn the timed batches by heart
         rows = {label: partial(_row, task, label) for label, row in ROWS.items() if row.latent == task.model.latent}
         timed(rows, chosen, len(chosen), text, device)
         peaks[baseline] = peak_megabytes(device)  # only the first is one run's own

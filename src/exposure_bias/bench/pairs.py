@@ -72,13 +72,12 @@ class Ours:
         """The rate rises, and falls to zero, where it stays: the timed batches must not be learnt by heart."""
         rates = np.interp(range(len(drawn)), [0, len(drawn) // 4, len(drawn) - 1], [0, 1, 0])
         for indices, rate in zip(drawn, rates, strict=True):
-            for group in self.task.optimizer.param_groups:
-                group["lr"] = float(rate) * self.task.settings.learning_rate
+            self.task.optimizer.rate_factor = float(rate)
             self.step(Likelihood(), indices)
 
     def decode(self, inputs: Sentences) -> list[list[int]]:
         self.task.model.eval()
-        return best_outputs(self.trained, inputs, translators.BEAM, 1)
+        return best_outputs(self.trained, inputs, translators.BEAM, [1])[0]
 
 
 def measure(

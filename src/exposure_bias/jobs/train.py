@@ -22,7 +22,7 @@ from exposure_bias.models.sentence import SentenceModel
 from exposure_bias.models.trained import OWN, Trained
 from exposure_bias.search.reward import Reward
 from exposure_bias.store.work import Work
-from exposure_bias.training import devices, live, loop, optimizers, own_parameters, randomness
+from exposure_bias.training import devices, live, loop, own_parameters, randomness
 from exposure_bias.training.criteria import criterion_of
 from exposure_bias.training.precision import keep_float32_if_needed
 from exposure_bias.training.sentence_task import SentenceTask
@@ -60,7 +60,7 @@ def run(work: Work, settings: RunSettings) -> None:
     work.facts.update(precision=precision, training_seconds=history.seconds)
     trained_of(task, materials, settings.seed).save(work.folder)
     if training.optimizer == "adagrad":
-        checkpoints.save(work.folder / SUMS, {"state": optimizers.sums(task.optimizer, _weights(task))})
+        checkpoints.save(work.folder / SUMS, {"state": task.optimizer.sums(_weights(task))})
     # If validation stopped it, a higher limit would change nothing, unless the schedule is spread over that limit.
     if stopped and training.schedule != "cosine":
         work.at_least["max_epochs"] = math.ceil(history.curve[-1]["epoch"])
@@ -141,7 +141,7 @@ def _start_from(run: Path, task: SentenceTask) -> None:
     """The method's own parameters start afresh, and so does AdamW."""
     task.model.load_state_dict(task.model.state_dict() | Trained.load(run, torch.device("cpu")).model.to_store())
     if task.settings.optimizer == "adagrad" and (run / SUMS).exists():
-        optimizers.carry_on(task.optimizer, _weights(task), checkpoints.load(run / SUMS)["state"])
+        task.optimizer.carry_on(_weights(task), checkpoints.load(run / SUMS)["state"])
     task.seed = int(randomness.stream(task.seed, "after pretraining").integers(2**32))  # new batch orders and masks
 
 

@@ -9,6 +9,7 @@ from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.writes import distinct_writes
 
 SHORT = 128  # up to so many keys, plain products are faster on a CPU than the fused kernel
+TINY = 400  # PyTorch computes a product of fewer multiplications by a slow loop
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ class Heads:
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor, barred: Tensor | None) -> Tensor:
     """Queries [B, heads, T, size] over keys and values [B, heads, S, size]. `barred` is added to the scores."""
+    if queries.is_cpu and barred is None and queries.shape[2] == 1 and keys[0, 0].numel() < TINY:
+        weights = (queries * keys).sum(3, keepdim=True).mul_(queries.shape[3] ** -0.5).softmax(2)
+        return (weights * values).sum(2, keepdim=True)
     if queries.is_cpu and keys.shape[2] <= SHORT:
         scores = (queries @ keys.mT).mul_(queries.shape[3] ** -0.5)
         return (scores if barred is None else scores.add_(barred)).softmax(3) @ values

@@ -6,11 +6,31 @@ from torch import Tensor
 from exposure_bias.data.vocabulary import END
 
 
+BLOCK = 64  # columns
+
+
 def draw(weights: Tensor) -> Tensor:
-    """One column from each row of non-negative `weights` [R, V], by inverting its distribution function."""
-    totals = weights.cumsum(1)
-    levels = (1 - torch.rand_like(totals[:, :1])) * totals[:, -1:]  # above 0, so a weight of 0 is never drawn
-    return torch.searchsorted(totals, levels)[:, 0].clamp_max(weights.shape[1] - 1)
+    """One column from each row of non-negative `weights` [R, V], by inverting its distribution function.
+
+    A CPU is slow at running totals, so there it finds the block first, and then the column within that.
+    """
+    levels, width = 1 - torch.rand_like(weights[:, :1]), weights.shape[1]  # above 0, so a weight of 0 is never drawn
+    if not weights.is_cpu or width < 8 * BLOCK:
+        return _invert(weights.cumsum(1), levels)[:, 0]
+    whole = width - width % BLOCK
+    sums = [weights[:, :whole].unflatten(1, (-1, BLOCK)).sum(2), weights[:, whole:].sum(1, keepdim=True)]
+    totals = torch.cat([torch.zeros_like(levels), *sums], 1).cumsum(1)
+    blocks = _invert(totals, levels).clamp_min(1)
+    below, above = totals.gather(1, blocks - 1), totals.gather(1, blocks)
+    columns = (blocks - 1) * BLOCK + torch.arange(BLOCK)
+    inside = weights.gather(1, columns.clamp_max(width - 1)) * (columns < width)
+    chosen = _invert(inside.cumsum(1), (levels * totals[:, -1:] - below) / (above - below))
+    return columns.gather(1, chosen)[:, 0].clamp_max(width - 1)
+
+
+def _invert(totals: Tensor, levels: Tensor) -> Tensor:
+    """[R, 1] where each row's running totals first reach that share of their last."""
+    return torch.searchsorted(totals, levels * totals[:, -1:]).clamp_max(totals.shape[1] - 1)
 
 
 def draw_word(scores: Tensor) -> Tensor:

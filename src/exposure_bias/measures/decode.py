@@ -1,7 +1,5 @@
 """A run's outputs for each test set, beam and length penalty, with their BLEU and chrF."""
 
-from itertools import product
-
 from exposure_bias.code.digests import digest_of
 from exposure_bias.data.splits import split_of
 from exposure_bias.files import write_json, write_text
@@ -25,17 +23,19 @@ def run(work: Work, settings: Settings) -> None:
     for test in settings.tests:
         inputs, references = corpus.splits[split_of(test)].inputs, corpus.references[split_of(test)]
         assert inputs is not None
-        for beam, penalty in product(settings.beams, settings.length_penalties):
-            if (is_first := penalty == settings.length_penalties[0]) or not (beam == 1 or trained.raw):
-                outputs = references.samples(best_outputs(trained, inputs, beam, penalty), corpus.vocabulary)
+        for beam in settings.beams:
+            found = best_outputs(trained, inputs, beam, settings.length_penalties)
+            for index, (penalty, best) in enumerate(zip(settings.length_penalties, found, strict=True)):
+                outputs, is_first = references.samples(best, corpus.vocabulary), index == 0
                 texts = [output["text"] for output in outputs]
-                scores = references.scores(texts) | {"by_sentence": references.by_sentence(texts)}
-            file = f"beam{beam}{f'-penalty{penalty:g}' * (not is_first)}{f'-{test}' * (test != 'test')}.txt"
-            write_text(work.folder / file, "".join(f"{text}\n" for text in texts))
-            line = {"test": test, "beam": beam, "length_penalty": penalty, "file": file, "examples": texts[:EXAMPLES]}
-            results.append(line | scores)
-            if is_first and beam == settings.beams[0]:
-                samples += [{"decoder": test, **output} for output in outputs]
+                if is_first or best != found[index - 1]:  # greedy outputs are the same under every penalty
+                    scores = references.scores(texts) | {"by_sentence": references.by_sentence(texts)}
+                file = f"beam{beam}{f'-penalty{penalty:g}' * (not is_first)}{f'-{test}' * (test != 'test')}.txt"
+                write_text(work.folder / file, "".join(f"{text}\n" for text in texts))
+                line = {"test": test, "beam": beam, "length_penalty": penalty, "file": file}
+                results.append(line | {"examples": texts[:EXAMPLES]} | scores)
+                if is_first and beam == settings.beams[0]:
+                    samples += [{"decoder": test, **output} for output in outputs]
         tests[test] = {
             "lines": len(inputs),
             "treatment": references.treatment(),

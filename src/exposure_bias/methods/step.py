@@ -242,7 +242,7 @@ class Step:
     def beam(self, width: int, max_tokens: int | None = None, *, length_penalty: float = 1.0) -> "Step":
         """The same for the `width` best outputs of a beam search, best first. All are made to end in time."""
         limits = torch.full_like(self._batch.last, self._limit(max_tokens, width=width) - 1)
-        found = search(self._decoder, self._given, width, limits, raw=self._run.raw, length_penalty=length_penalty)
+        [found] = search(self._decoder, self._given, width, limits, [length_penalty], raw=self._run.raw)
         origin = [sentence for sentence, hypotheses in enumerate(found) for _ in hypotheses[:width]]
         return self.with_ids([[*words, END] for best in found for _, words in best[:width]], origin)
 

@@ -31,6 +31,10 @@ class Trained:
     def task(self) -> str:
         return self.text.get("task", "text")
 
+    @property
+    def is_pretrained(self) -> bool:
+        return isinstance(self.vocabulary, Subwords) and self.vocabulary.pretrained is not None
+
     def save(self, folder: Path) -> None:
         """A pretrained decoder's weights and tokeniser go beside `model.pt`, as the transformers library reads them."""
         model, vocabulary, weights = self.model, self.vocabulary, self.model.state_dict()

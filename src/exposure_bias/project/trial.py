@@ -38,12 +38,10 @@ def try_row(study: Jobs, name: str, steps: int, device_name: str | None) -> Iter
     task = task_of(study, job, device)
     task.method = watched = _Watched(task)
     settings, seconds, tokens = task.settings, 0.0, 0
-    rates = [group["lr"] for group in task.optimizer.param_groups]
     per_epoch = math.ceil(len(task.lengths) / settings.step_size)
     yield f"{job.title}, on {devices.describe(device)}. The loss is in nats per sentence."
     for indices, step, epoch in islice(batches(len(task.lengths), settings.step_size, task.seed), steps):
-        for group, rate in zip(task.optimizer.param_groups, rates, strict=True):
-            group["lr"] = rate * rate_factor(settings, step, per_epoch, [])
+        task.optimizer.rate_factor = rate_factor(settings, step, per_epoch, [])
         began = time.perf_counter()
         loss = loop.update(task, indices, step, epoch, task.seed, settings.clip)
         values = {"loss": (loss.total, len(indices)), **loss.counters}

@@ -1,6 +1,6 @@
 """The one beam search: a step that training and decoding share, and decoding itself."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -116,24 +116,54 @@ class Hypothesis(NamedTuple):
     words: list[int]  # without the end symbol
 
 
+class _Ranking:
+    """The hypotheses that have finished under one length penalty, and the sentences whose search it still needs."""
+
+    def __init__(self, length_penalty: float, raw: bool, nothing: Tensor):
+        """`nothing` [B, K] is all minus infinity."""
+        self.length_penalty, self.raw = length_penalty, raw
+        self.finished: list[list[Hypothesis]] = [[] for _ in range(len(nothing))]
+        self.goes_on = torch.ones_like(nothing[:, 0], dtype=torch.bool)  # [n]
+        self._leaders = nothing  # [n, K] the best finished scores
+
+    def add(self, sentences: Tensor, scores: Tensor, ends: Tensor, paths: Tensor) -> None:
+        """One step's successors: their scores [n, K], whether they end there, and their words [n, K, t]."""
+        valid = (scores > -torch.inf) & self.goes_on[:, None]
+        ranks, ended = scores if self.raw else scores / paths.shape[2] ** self.length_penalty, valid & ends
+        if self.raw:
+            self.goes_on = valid[:, 0] & ~ended[:, 0]
+            ended &= ~self.goes_on[:, None]
+        else:
+            self._leaders = torch.cat([self._leaders, ranks.where(ended, -torch.inf)], 1).topk(scores.shape[1]).values
+            self.goes_on = ranks.where(valid & ~ended, -torch.inf).amax(1) > self._leaders[:, -1]
+        rows, slots = ended.nonzero(as_tuple=True)
+        found = sentences[rows].tolist(), ranks[rows, slots].tolist(), paths[rows, slots].tolist()
+        for sentence, score, path in zip(*found, strict=True):
+            self.finished[sentence].append(Hypothesis(score, path[:-1] if path[-1] == END else path))
+
+    def keep(self, rows: Tensor) -> None:
+        self.goes_on, self._leaders = self.goes_on[rows], self._leaders[rows]
+
+
 @torch.no_grad()
 def search(
     decoder: Decoder,
     given: Given,
     width: int,
     limits: Tensor,
+    length_penalties: Sequence[float],
     *,
     raw: bool = False,
-    length_penalty: float = 0,
     constraint: Constraint | None = None,
     prefix: Tensor | None = None,
     can_end: bool = True,
-) -> list[list[Hypothesis]]:
-    """Each sentence's finished hypotheses, best first. They continue `prefix` [B, P], which they do not include.
+) -> list[list[list[Hypothesis]]]:
+    """For each penalty, each sentence's finished hypotheses, best first. They continue `prefix` [B, P], without it.
 
     They are ranked by their log-probability over their length to the power of the penalty. A sentence's search stops
-    when `width` finished ones rank above all that go on. Raw scores can be compared only within a step, so there it
-    stops when the best successor is finished, and only that step counts.
+    when `width` finished ones rank above all that go on. A penalty decides nothing else, so one search serves all.
+    Raw scores can be compared only within a step, so there it stops when the best successor is finished, and only that
+    step counts.
 
     Without a constraint, a sentence is made to end after `limits` [B] words. If it cannot end, it is cut off there.
     """
@@ -144,8 +174,8 @@ def search(
     beam = Beam(decoder, memory, words, raw, constraint)
     sentences = torch.arange(len(given), device=limits.device)
     paths = limits.new_empty(len(given), 1, 0)  # [n, K, t]
-    leaders = decoder.output.weight.new_full((len(given), width), -torch.inf)  # the best finished scores
-    finished: list[list[Hypothesis]] = [[] for _ in range(len(given))]
+    nothing = decoder.output.weight.new_full((len(given), width), -torch.inf)
+    rankings = [_Ranking(penalty, raw, nothing) for penalty in length_penalties]
     least = int(limits.min())
     while len(sentences):
         scores, length = beam.expand(), paths.shape[2] + 1
@@ -155,20 +185,15 @@ def search(
             scores[limits[sentences] < length, :, END + 1 :] = -torch.inf
         best = beam.best(scores, width)
         paths = torch.cat([paths.take_along_dim(best.parents[:, :, None], 1), best.words[:, :, None]], 2)
-        valid, ranks = best.scores > -torch.inf, best.scores if raw else best.scores / length**length_penalty
-        ended = valid & (best.words == END if can_end else limits[sentences, None] == length)
-        if raw:
-            done = ended[:, 0] | ~valid[:, 0]
-            ended &= done[:, None]
-        else:
-            leaders = torch.cat([leaders, ranks.where(ended, -torch.inf)], 1).topk(width).values
-            done = ranks.where(valid & ~ended, -torch.inf).amax(1) <= leaders[:, -1]
-        rows, slots = ended.nonzero(as_tuple=True)
-        found = sentences[rows].tolist(), ranks[rows, slots].tolist(), paths[rows, slots].tolist()
-        for sentence, score, path in zip(*found, strict=True):
-            finished[sentence].append(Hypothesis(score, path[:-1] if can_end else path))
+        ends = best.words == END if can_end else limits[sentences, None] == length
+        for ranking in rankings:
+            ranking.add(sentences, best.scores, ends, paths)
         beam.advance(best)
-        if done.any():
-            beam.keep(~done)
-            sentences, paths, leaders = sentences[~done], paths[~done], leaders[~done]
-    return [sorted(hypotheses, reverse=True) for hypotheses in finished]
+        goes_on = torch.stack([ranking.goes_on for ranking in rankings]).any(0)
+        if not goes_on.all():
+            rows = goes_on.nonzero()[:, 0]
+            sentences, paths = sentences[rows], paths[rows]
+            beam.keep(rows)
+            for ranking in rankings:
+                ranking.keep(rows)
+    return [[sorted(hypotheses, reverse=True) for hypotheses in ranking.finished] for ranking in rankings]

@@ -17,7 +17,7 @@ def continuations(
     """`length` tokens after each of the prompts [B, P], or fewer if a text can end. None holds the end symbol."""
     if strategy.beam:
         limits = prompts.new_full((len(prompts),), length)
-        found = search(decoder, given, strategy.beam, limits, prefix=prompts, can_end=can_end, length_penalty=can_end)
+        [found] = search(decoder, given, strategy.beam, limits, [float(can_end)], prefix=prompts, can_end=can_end)
         return [hypotheses[0].words for hypotheses in found]
     sampler, memory = Sampler(strategy.temperature, strategy.top_k, strategy.top_p), decoder.begin(given)
     words = [prompts.new_full((len(prompts),), END), *prompts.unbind(1)]

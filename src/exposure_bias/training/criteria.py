@@ -36,7 +36,7 @@ def criterion_of(settings: TrainingSettings, trained: Trained, corpus: Corpus) -
             randomness.seed_torch(trained.seed, "validation", device=trained.model.device)
             samples = from_prior(trained.model, len(valid), 2 * trained.text["max_tokens"], Sampler())
             return [GeneratedText(vocabulary.text(ids), vocabulary.decode(ids)) for ids in samples]
-        outputs = best_outputs(trained, valid.inputs, settings.valid_beam, settings.valid_length_penalty)
+        [outputs] = best_outputs(trained, valid.inputs, settings.valid_beam, [settings.valid_length_penalty])
         return [GeneratedText(**sample) for sample in corpus.references["valid"].samples(outputs, vocabulary)]
 
     def overlaps() -> dict[str, float]:

@@ -17,7 +17,7 @@ from exposure_bias.errors import UserError
 from exposure_bias.kernels.memory import release_gaps
 from exposure_bias.methods.loss import Loss
 from exposure_bias.models import checkpoints
-from exposure_bias.training import devices, optimizers, randomness
+from exposure_bias.training import devices, randomness
 from exposure_bias.training.averaging import WeightAverage
 from exposure_bias.training.batch_order import batches
 from exposure_bias.training.live import LiveCurves
@@ -69,7 +69,7 @@ def update(task: SentenceTask, indices: Ids, step: int, epoch: float, seed: int,
             before = counters.get(name)
             pair = _detached(above), _detached(below)
             counters[name] = (before[0] + pair[0], before[1] + pair[1]) if before else pair
-    norm = optimizers.clipped_step(task.optimizer, 1 if task.method.clips_summed_gradient else len(indices), clip)
+    norm = task.optimizer.step(1 if task.method.clips_summed_gradient else len(indices), clip)
     return Loss(total + 0 * norm, counters)  # a NaN in the gradient shows in the loss
 
 
@@ -82,7 +82,7 @@ def train(task: SentenceTask, settings: LoopSettings, seed: int, saving: Saving,
 
     The state is saved at intervals and on SIGTERM or SIGINT, and taken up from there.
     """
-    average, rates = WeightAverage(task.model, settings.average), [group["lr"] for group in task.optimizer.param_groups]
+    average = WeightAverage(task.model, settings.average)
     history, best = _restore(task, average, saving.path)
     size, steps = settings.step_size, math.ceil(len(task.lengths) / settings.step_size)
     evaluations, total = min(settings.evaluations_per_epoch, steps), settings.total_steps(steps)
@@ -94,9 +94,8 @@ def train(task: SentenceTask, settings: LoopSettings, seed: int, saving: Saving,
     with _deferred_signals() as signals, closing(LiveCurves(saving.curves, history.curve)) as live:
         while history.step < total and history.stale != settings.patience:
             (indices, _, epoch), at = next(coming), history.step % steps
-            factor = rate_factor(settings, history.step, steps, list(map(task.criterion.error, history.curve)))
-            for group, rate in zip(task.optimizer.param_groups, rates, strict=True):
-                group["lr"] = rate * factor
+            errors = list(map(task.criterion.error, history.curve))
+            task.optimizer.rate_factor = rate_factor(settings, history.step, steps, errors)
             loss = update(task, indices, history.step, epoch, seed, settings.clip)
             unread.append((loss, len(indices)))
             history.step += 1
@@ -141,7 +140,7 @@ def untrained(task: SentenceTask, title: str) -> History:
 def _save(
     task: SentenceTask, average: WeightAverage, history: History, best: dict[str, Tensor], saving: Saving
 ) -> None:
-    state = {"model": task.model.to_store(), "optimizer": task.optimizer.state_dict()["state"]}
+    state = {"model": task.model.to_store(), "optimizer": task.optimizer.state}
     checkpoints.save(saving.path, {**state, "average": average.values, "best": best, "history": asdict(history)})
     saving.done()
 
@@ -151,7 +150,7 @@ def _restore(task: SentenceTask, average: WeightAverage, resume: Path) -> tuple[
         return History(), {}
     state = checkpoints.load(resume)
     _load(task.model, state["model"])
-    optimizers.restore(task.optimizer, state["optimizer"])
+    task.optimizer.restore(state["optimizer"])
     average.restore(state["average"])
     log.info("resuming from step %d", state["history"]["step"])
     return History(**state["history"]), state["best"]

@@ -9,9 +9,10 @@ from exposure_bias.methods.step import Step, Surroundings
 from exposure_bias.models.decoder import Given
 from exposure_bias.models.sentence import SentenceModel
 from exposure_bias.search.reward import Reward
-from exposure_bias.training import optimizers, own_parameters, randomness
+from exposure_bias.training import own_parameters, randomness
 from exposure_bias.training.bound import bound
 from exposure_bias.training.criteria import Criterion
+from exposure_bias.training.optimizers import Optimizer
 from exposure_bias.training.settings import TrainingSettings
 
 _COLUMNS = {"row", "label", "seed", "step", "epoch", "loss", "train_nll", "valid_nll", "test_nll"}  # of curves.csv
@@ -34,13 +35,13 @@ class SentenceTask:
         self.model, self.method, self.reward, self.seed = model, method, reward, seed
         self.train, self.watched, self.lengths = train, watched, train.lengths
         self.settings, self.surroundings = settings, surroundings
-        self.optimizer = optimizers.for_model(model, model.decoder.output, settings)
+        self.optimizer = Optimizer(model, model.decoder.output, settings)
 
     def loss(self, indices: Ids, step: int, epoch: float, first: int = 0) -> Loss:
         """`first` sentences of the same step come before these."""
         phase = self.method.optimizer_phase
         if epoch == int(epoch) and phase(int(epoch)) != (phase(int(epoch) - 1) if epoch else 0):
-            optimizers.forget(self.optimizer)
+            self.optimizer.forget()
         made = self.step_of(Batch.of(self.train, indices, self.model.device), step, epoch, first)
         loss = self.method.loss(made)
         if taken := sorted({*_COLUMNS, self.criterion.column} & loss.counters.keys()):

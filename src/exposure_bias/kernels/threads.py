@@ -1,0 +1,22 @@
+"""Independent pieces of work, spread over the threads that PyTorch has been given."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import torch
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+
+def side_by_side(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
+    """Small operations gain little from sharing threads, so each piece gets threads of its own."""
+    threads = torch.get_num_threads()
+    if (workers := min(threads, len(pieces))) < 2:
+        return list(map(work, pieces))
+    try:
+        with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads // workers,)) as pool:
+            return list(pool.map(work, pieces))
+    finally:
+        torch.set_num_threads(threads)

@@ -1,0 +1,25 @@
+import torch
+from reference import random_sentences
+from reference_pairs import pair_model
+
+from exposure_bias.data.corpus import Sentences
+from exposure_bias.data.vocabulary import Vocabulary
+from exposure_bias.models.trained import Trained
+from exposure_bias.search import decoding
+
+
+def test_threads_and_pieces_change_no_output_and_are_given_back(monkeypatch):
+    model = pair_model("transformer", 6, dropout=0.5, scale=3).train()
+    trained = Trained(model, Vocabulary("abcd"), {"task": "pairs", "slack": 2}, seed=1)
+    inputs, before = random_sentences(20, 4, 6), torch.get_num_threads()
+    alone = [decoding.best_outputs(trained, Sentences.of([each]), 3, [1, 0]) for each in inputs]
+    monkeypatch.setattr(decoding, "HYPOTHESES", 9)
+    torch.set_num_threads(3)
+    try:
+        together = decoding.best_outputs(trained, Sentences.of(inputs), 3, [1, 0])
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(before)
+    assert together == [[each[penalty][0] for each in alone] for penalty in (0, 1)]
+    assert len(set(map(tuple, together[0]))) > 2
+    assert model.training
