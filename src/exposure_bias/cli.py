@@ -2,7 +2,6 @@
 
 import argparse
 import atexit
-import dataclasses
 import gc
 import io
 import json
@@ -10,15 +9,13 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from exposure_bias import model_commands
 from exposure_bias.errors import UserError
 from exposure_bias.project import commands as project
 from exposure_bias.project.template import PRESETS
 from exposure_bias.version import VERSION
-
-if TYPE_CHECKING:
-    from exposure_bias.api import TextModel
 
 Options = argparse.Namespace
 AddArgument = Callable[..., Any]
@@ -149,7 +146,7 @@ def _add_model_commands(command: AddCommand) -> None:
 
     greedy = "the sampling temperature (default: 0, which always takes the most likely word)"
 
-    add = model_command("sample", "generate sentences from a trained row", _sample, files=False)
+    add = model_command("sample", "generate sentences from a trained row", model_commands.sample, files=False)
     add("-n", "--count", type=int, default=10, help="how many sentences to generate (default: 10)")
     add("--temperature", type=float, default=1.0, help="0 always takes the most likely word (default: 1)")
     add("--top-k", type=int, help="sample only from this many of the most likely words")
@@ -158,21 +155,29 @@ def _add_model_commands(command: AddCommand) -> None:
     add("--input", help="for a row that was trained on pairs, the input that the sentences are outputs for")
     add("--max-tokens", type=int, help="the most tokens after the prefix (default: twice `corpus.max_tokens`)")
 
-    add = model_command("score", "print each sentence's negative log-likelihood and perplexity", _score, files=True)
+    add = model_command(
+        "score", "print each sentence's negative log-likelihood and perplexity", model_commands.score, files=True
+    )
     add(
         "--inputs",
         help="on pairs, a file with each sentence's input (default: each line is an input, a tab and an output)",
     )
     add("--samples", type=int, default=50, help="the number of importance samples, for a VAE (default: 50)")
 
-    add = model_command("reconstruct", "encode sentences with a VAE, and decode them", _reconstruct, files=True)
+    add = model_command(
+        "reconstruct", "encode sentences with a VAE, and decode them", model_commands.reconstruct, files=True
+    )
     add("--temperature", type=float, default=0.0, help=greedy)
 
-    add = model_command("interpolate", "decode the codes that lie between two sentences", _interpolate, files=True)
+    add = model_command(
+        "interpolate", "decode the codes that lie between two sentences", model_commands.interpolate, files=True
+    )
     add("--steps", type=int, default=5, help="how many sentences to print, including both ends (default: 5)")
     add("--temperature", type=float, default=0.0, help=greedy)
 
-    add = model_command("decode", "print the best output for each input, such as its translation", _decode, files=True)
+    add = model_command(
+        "decode", "print the best output for each input, such as its translation", model_commands.decode, files=True
+    )
     add("--beam", type=int, default=5, help="the width of the beam (default: 5)")
     add(
         "--length-penalty",
@@ -180,7 +185,9 @@ def _add_model_commands(command: AddCommand) -> None:
         help="0 ranks by log-probability, and 1 by its mean (default: the study's first)",
     )
 
-    add = command("convert", "write a trained Transformer as a folder that `from_pretrained` opens", _convert)
+    add = command(
+        "convert", "write a trained Transformer as a folder that `from_pretrained` opens", model_commands.convert
+    )
     add("model", help="a row's key or label, or the folder of a run")
     add("folder", type=Path, help="where to write it, which must be new or empty")
     add("--run-seed", type=int, help="use the run that was trained with this seed (default: the first seed)")
@@ -229,95 +236,6 @@ def _add_speed_commands(command: AddCommand) -> None:
     add("--device", choices=["cuda", "cpu"], default="cuda", help="the device to check (default: cuda)")
     add("--steps", type=int, default=200, help="how many steps to train each method for (default: 200)")
     add("--jobs", type=int, default=4, help="how many jobs to time together on the device (default: 4)")
-
-
-def _model(options: Options) -> "TextModel":
-    from exposure_bias.api import load
-
-    return load(options.model, seed=options.run_seed, device=options.device)
-
-
-def _lines(files: list[str]) -> list[str]:
-    from exposure_bias.data.encoding import Text
-    from exposure_bias.data.lines import read_lines
-
-    lines: list[str] = []
-    for name in files:
-        if name == "-":
-            lines += Text.of_bytes("standard input", sys.stdin.buffer.read(), advice="Send it as UTF-8.")
-        else:
-            lines += read_lines(Path(name), advice="Save it as UTF-8.")
-    return lines
-
-
-def _sentences(options: Options) -> list[str]:
-    return [line for line in _lines(options.files) if line.strip()]
-
-
-def _pairs(options: Options) -> tuple[list[str], list[str]]:
-    if options.inputs:
-        return _lines([options.inputs]), _lines(options.files)
-    pairs = [line.split("\t") for line in _sentences(options)]
-    if any(len(pair) != 2 for pair in pairs):
-        raise UserError("This row needs inputs. Give --inputs FILE, or an input, a tab and an output on each line.")
-    return [given for given, _ in pairs], [wanted for _, wanted in pairs]
-
-
-def _print(options: Options, texts: list[str], inputs: list[str] | None = None) -> None:
-    if not options.json:
-        texts = [" ".join(text.splitlines()) for text in texts]  # a pretrained model may write line breaks
-    else:
-        records = [({"input": inputs[at]} if inputs else {}) | {"text": text} for at, text in enumerate(texts)]
-        texts = [json.dumps(records, ensure_ascii=False, indent=2)]
-    for text in texts:
-        print(text)
-
-
-def _sample(options: Options) -> None:
-    names = ("temperature", "top_k", "top_p", "prefix", "input", "max_tokens", "seed")
-    _print(options, _model(options).sample(options.count, **{name: getattr(options, name) for name in names}))
-
-
-def _score(options: Options) -> None:
-    model = _model(options)
-    inputs, outputs = _pairs(options) if model.has_inputs or options.inputs else (None, _sentences(options))
-    scores = model.score(outputs, inputs=inputs, samples=options.samples, seed=options.seed)
-    if options.json:
-        print(json.dumps(list(map(dataclasses.asdict, scores)), ensure_ascii=False, indent=2))
-        return
-    for score in scores:
-        print(f"{score.nll:.2f}\t{score.perplexity:.2f}\t{score.text}")
-    if unknown := sum(score.unknown for score in scores):
-        print(f"Words outside the vocabulary, scored as <unk>: {unknown}", file=sys.stderr)
-
-
-def _reconstruct(options: Options) -> None:
-    model, lines = _model(options), _sentences(options)
-    _print(options, model.reconstruct(lines, temperature=options.temperature, seed=options.seed), lines)
-
-
-def _interpolate(options: Options) -> None:
-    model, lines = _model(options), _sentences(options)
-    if len(lines) != 2:
-        raise UserError(f"interpolate takes two lines of input, not {len(lines)}.")
-    _print(
-        options,
-        model.interpolate(lines[0], lines[1], options.steps, temperature=options.temperature, seed=options.seed),
-    )
-
-
-def _decode(options: Options) -> None:
-    model, lines = _model(options), _lines(options.files)
-    _print(options, model.decode(lines, beam=options.beam, length_penalty=options.length_penalty), lines)
-
-
-def _convert(options: Options) -> None:
-    from exposure_bias.project.converting import convert
-    from exposure_bias.project.opening import open_model
-    from exposure_bias.training import devices
-
-    convert(open_model(options.model, options.run_seed, Path(), devices.choose("cpu"), True).trained, options.folder)
-    print(f"Wrote {options.folder}.")
 
 
 def _compare(options: Options) -> None:

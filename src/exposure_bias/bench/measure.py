@@ -16,7 +16,6 @@ from exposure_bias.bench.launches import launches
 from exposure_bias.bench.rows import (
     HIDDEN,
     ROWS,
-    SEED,
     SYSTEMS,
     TRAINING,
     method_of,
@@ -59,7 +58,7 @@ def measure(
     for baseline in ("VAE", "LM"):
         task = task_of(baseline, corpus, vectors, device, precision, hidden)
         for indices in drawn[:warm_up]:  # a sampler's cost depends on how sharp the model is
-            _step(task, indices)
+            step(task, indices)
         task.optimizer.rate_factor = 0  # the same work, but the model cannot learn the timed batches by heart
         rows = {label: partial(_row, task, label) for label, row in ROWS.items() if row.latent == task.model.latent}
         timed(rows, chosen, len(chosen), text, device)
@@ -76,7 +75,7 @@ def measure(
     speed, shares = timed({label: entries[label] for label in ROWS} | others, chosen, rounds, text, device)
 
     # These are compared only with each other, and slow.
-    systems = {label: partial(_step, system_task(label, corpus, hidden, device)) for label in SYSTEMS}
+    systems = {label: partial(step, system_task(label, corpus, hidden, device)) for label in SYSTEMS}
     timed(systems, chosen, 1, text, device)
     speed |= timed(systems, chosen[:1], min(rounds, 6), text, device)[0]
     baselines = {label: "VAE" if row.latent else "LM" for label, row in ROWS.items()}
@@ -130,11 +129,12 @@ def timed(
 def _row(task: SentenceTask, label: str, indices: Ids) -> Loss:
     """The rows with one latent flag take turns at one model."""
     task.method = method_of(label)
-    return _step(task, indices)
+    return step(task, indices)
 
 
-def _step(task: SentenceTask, indices: Ids) -> Loss:
-    loss = loop.update(task, indices, number := next(_steps), 0, SEED, TRAINING.clip)
+def step(task: SentenceTask, indices: Ids) -> Loss:
+    """As in a study, with the average of the weights."""
+    loss = loop.update(task, indices, number := next(_steps), 0, task.seed, task.settings.clip)
     if task not in _averages:
         _averages[task] = WeightAverage(task.model, task.settings.average)
     _averages[task].update(number + 1)

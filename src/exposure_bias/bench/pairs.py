@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import chdir, contextmanager
 from functools import partial
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from exposure_bias.bench import translators
-from exposure_bias.bench.measure import BATCHES, Entry, now, timed
+from exposure_bias.bench.measure import BATCHES, Entry, now, step, timed
 from exposure_bias.bench.toolkits import Decoded, Toolkits
 from exposure_bias.data.corpus import Ids, Sentences
 from exposure_bias.errors import UserError
@@ -29,8 +29,6 @@ from exposure_bias.project import tasks, template
 from exposure_bias.search.decoding import best_outputs
 from exposure_bias.study.jobs import Jobs
 from exposure_bias.study.params import PARAMS, load_settings
-from exposure_bias.training import loop
-from exposure_bias.training.averaging import WeightAverage
 from exposure_bias.training.batch_order import batches
 from exposure_bias.training.settings import RunSettings
 
@@ -60,13 +58,11 @@ class Ours:
         materials = train.load_materials(tasks.provided(study, job, **study.materials(row, needs_vectors=True)), device)
         self.task = train.build_task(settings, materials, device)
         self.trained, self.test = train.trained_of(self.task, materials, settings.seed), materials.corpus.splits["test"]
-        self._average, self._steps = WeightAverage(self.task.model, settings.training.average), count(1)
 
     def step(self, method: Method, indices: Ids) -> None:
-        self.task.method, number = method, next(self._steps)
+        self.task.method = method
         self.task.model.train()
-        loop.update(self.task, indices, number, 0, self.task.seed, self.task.settings.clip)
-        self._average.update(number)
+        step(self.task, indices)
 
     def warm_up(self, drawn: list[Ids]) -> None:
         """The rate rises, and falls to zero, where it stays: the timed batches must not be learnt by heart."""

@@ -5,7 +5,6 @@ from torch import Tensor
 
 from exposure_bias.data.vocabulary import END
 
-
 BLOCK = 64  # columns
 
 
