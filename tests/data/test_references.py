@@ -1,7 +1,7 @@
 import pytest
 from sacrebleu import corpus_bleu, corpus_chrf
 
-from exposure_bias.data.references import References
+from exposure_bias.data.references import References, sentence_score
 from exposure_bias.data.tokens import words_of
 from exposure_bias.data.vocabulary import Vocabulary
 
@@ -60,3 +60,18 @@ def test_an_unknown_word_matches_only_in_word_ordering(tokenized):
     line = "the <unk> buys a big <unk> at the market"
     assert scored([line.split()], [[line]], tokenized)[1]["bleu"] < 40
     assert scored([line.split()], [[line]], tokenized, unknown_matches=True)[1]["bleu"] == pytest.approx(100)
+
+
+@pytest.mark.parametrize(("tokenized", "language"), [(False, "en"), (True, "en"), (False, "zh")])
+def test_an_unknown_word_costs_as_much_bleu_as_one_wrong_word(tokenized, language):
+    words, wrong = (
+        (["the", "man", "buys", "a", "big", "fish", "there"], "dog")
+        if language == "en"
+        else ([*"我们今天买了大鱼"], "狗")
+    )
+    reference = (" " * (language == "en")).join(words)
+    unknown, mistaken = ([*words[:4], word, *words[5:]] for word in ("<unk>", wrong))
+    found, expected = (scored([each], [[reference]], tokenized, language)[1] for each in (unknown, mistaken))
+    assert (found["bleu"], found["length_ratio"]) == (pytest.approx(expected["bleu"]), 1)
+    rewards = [sentence_score("bleu", " ".join(each), reference, tokenized) for each in (unknown, mistaken)]
+    assert rewards[0] == pytest.approx(rewards[1])

@@ -7,6 +7,8 @@ REVISIONS = {
     "jobs.subset": 2,
     "jobs.vector_file": 2,
     "measures.continued": 2,
+    "measures.decode": 2,
     "measures.generate": 2,
     "measures.marginal": 2,
+    "methods.mrt": 2,
 }

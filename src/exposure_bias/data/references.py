@@ -16,7 +16,8 @@ from exposure_bias.errors import UserError
 from exposure_bias.files import read_json, write_json
 
 OVERLAPS = ("bleu", "chrf")
-_UNMATCHED = "\ufffc"  # stands for a reference's <unk>, and is in no output
+_UNKNOWN = "\u2047"  # an output's <unk> in raw text, as in SentencePiece. sacrebleu would cut <unk> into three words
+_UNMATCHED = "\ufffc"  # stands for a reference's unknown word, and is in no output
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,10 @@ class References:
         is_raw = self.trained_on_raw and isinstance(vocabulary, Subwords)
         if is_raw and self.tokenized:
             return " ".join(tokens.words_of(text, True, False, self.language))
-        return text if is_raw or self.tokenized else tokens.detokenized(text.split(), self.language)
+        if self.tokenized:
+            return text
+        text = text if is_raw else tokens.detokenized(text.split(), self.language)
+        return text if self.unknown_matches else text.replace("<unk>", _UNKNOWN)
 
     def scores(self, outputs: list[str], names: Iterable[str] = OVERLAPS) -> dict[str, Any]:
         """Of the outputs for the first lines. Each of `names` comes with its signature, and BLEU with the length."""
@@ -100,7 +104,7 @@ class References:
         """The references of the first lines, as sacrebleu takes them."""
         lines = self.texts[:count]
         if not self.unknown_matches:
-            lines = [[text.replace("<unk>", _UNMATCHED) for text in line] for line in lines]
+            lines = [list(map(_unmatched, line)) for line in lines]
         return list(zip_longest(*lines))
 
     def _tokenizer(self) -> str:
@@ -131,7 +135,12 @@ def sentence_bleu(output: Sequence[object], reference: Sequence[object]) -> floa
 
 def sentence_score(name: str, output: str, reference: str, tokenized: bool) -> float:
     """Smoothed BLEU or chrF, from 0 to 1."""
-    return _metric(name, tokenized).sentence_score(output, [reference.replace("<unk>", _UNMATCHED)]).score / 100
+    output = output if tokenized else output.replace("<unk>", _UNKNOWN)
+    return _metric(name, tokenized).sentence_score(output, [_unmatched(reference)]).score / 100
+
+
+def _unmatched(reference: str) -> str:
+    return reference.replace("<unk>", _UNMATCHED).replace(_UNKNOWN, _UNMATCHED)
 
 
 @cache
