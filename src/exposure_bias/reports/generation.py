@@ -112,7 +112,7 @@ def _figure(runs: Runs, sweep: pd.DataFrame, real: dict[str, Any], shown: float)
         style.crosshairs(detail, mean.loc[[shown]], deviation.loc[[shown]], looks[row.key])
     for temperature, points in sweep.groupby("temperature"):  # each label stands above the highest point
         highest = points.groupby("row")[["quality", "coverage"]].mean().nlargest(1, "coverage").iloc[0]
-        whole.annotate(f"T = {temperature:g}", tuple(highest), (0, 6), textcoords="offset points", ha="center")
+        whole.annotate(f"T = {temperature:g}", tuple(highest), (-2, 6), textcoords="offset points")
     for axes in (whole, detail):
         axes.plot(real["quality"], real["coverage"], **REAL_LOOK)
         axes.set_xlabel("Quality: perplexity of the samples")
