@@ -1,16 +1,19 @@
-"""The tutorial's own files and commands, on a little made-up text and with one seed."""
+"""The tutorials' own files and commands, on a little made-up text and with one seed."""
 
 import re
 
 import pandas as pd
 import pytest
 from projects import Project, trained
-from texts import ROOT, prose, sentences
+from texts import ROOT, pairs, prose, sentences
 
 
-def as_a_script(page):
+def as_a_script(file, changes):
     """Each shell block as it stands, and each block that is to be saved as a command that saves it."""
-    steps = []
+    page, steps = (ROOT / "docs" / file).read_text("utf-8"), []
+    for old, new in changes.items():
+        assert page.count(old) == 1, old
+        page = page.replace(old, new)
     for name, language, content in re.findall(r"(?:Save this as `(\S+)`:\n\n)?```(\w+)\n(.*?)```", page, re.S):
         assert name or language == "sh"
         steps.append(f"cat > {name} <<'END'\n{content}END\n" if name else content)
@@ -22,18 +25,15 @@ def as_a_script(page):
 def test_the_tutorial(tmp_path):
     (tmp_path / "novels").mkdir()
     (tmp_path / "novels/one.txt").write_text(prose(sentences(150)), "utf-8")
-    script = as_a_script((ROOT / "docs/tutorial.md").read_text("utf-8"))
-    for old, new in {
+    changes = {
         "~/novels": "../novels",
         "sentences: 15000": "sentences: 100",
         "seeds: [1, 2, 3]": "seeds: [1]",
         "training:\n": "training:\n  max_epochs: 2\n",
         "exposure-bias run\n": "exposure-bias status\nexposure-bias run\n",
-    }.items():
-        assert script.count(old) == 1
-        script = script.replace(old, new)
+    }
     project = Project(tmp_path)
-    output = project.run(script)
+    output = project.run(as_a_script("tutorial.md", changes))
     project.folder /= "my-study"
 
     assert "no run has been trained" in output
@@ -54,6 +54,27 @@ def test_the_tutorial(tmp_path):
     assert not [text for text in ("aper&#39;s train", "aper&#39;s claims", "Figure 4", "Table 2") if text in page]
     assert "only a bound" not in page  # no row is latent
     assert "Everything is finished" in project.run("exposure-bias status")
+
+
+@pytest.mark.slow
+@pytest.mark.longest
+def test_the_tutorial_on_pairs(tmp_path):
+    pd.DataFrame(pairs(150), columns=["german", "english"]).to_csv(tmp_path / "pairs.csv")
+    changes = {
+        "~/pairs.csv": "../pairs.csv",
+        "sentences: 7000": "sentences: 140",
+        "valid: 300": "valid: 10",
+        "test: 1000": "test: 20",
+        "seeds: [1, 2, 3]": "seeds: [1]",
+    }
+    project = Project(tmp_path)
+    output = project.run(as_a_script("tutorial-pairs.md", changes))
+    project.folder /= "my-translation"
+
+    assert len(trained(output)) == 3
+    bleu = pd.read_csv(project / "results/runs.csv").set_index("label")["bleu"]
+    line = next(line for line in project.read("comparisons.md").splitlines() if line.startswith("| MRT | More |"))
+    assert f"{abs(bleu['MRT'] - bleu['More']):.2f} (" in line
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,8 @@ def add_outlook(document: Document, lines: pd.DataFrame) -> None:
 
 def _advice(line: Line) -> str:
     if line["items_lacking"] > 1:
-        return f"more cannot help: the test set would have to be over {line['items_lacking']:,.1f} times as large"
+        times = math.ceil(10 * line["items_lacking"]) / 10
+        return f"more cannot help: the test set would have to be {times:,.1f} times as large"
     if math.isnan(seeds := line["seeds_advised"]):
         return "at least 3"
     return f"over {power.MOST_SEEDS:,}" if math.isinf(seeds) else number(seeds, 0)
