@@ -40,8 +40,29 @@ rows:
     label: MORE
     method: likelihood
     start_from: start
-    training: &further {max_steps: 450, batch_size: 32, learning_rate: 0.0002, warmup_steps: 20, evaluations_per_epoch: 6}
-  ss: {label: SS, method: scheduled_sampling, keep: 0.75, start_from: start, training: *further}
-  erpo: {label: ERPO, method: erpo, alpha: 0.006, gold_share: 0.95, start_from: start, training: *further}
-  mrt: {label: MRT, method: mrt, samples: 5, start_from: start, training: *further, model: {dropout: 0}}
-  bso: {label: BSO, method: bso, cost: bleu, first_beam: 5, last_beam: 5, start_from: start, training: *further}
+    model: &plain {dropout: 0}
+    training: &further
+      {learning_rate: 0.0001, max_steps: 450, batch_size: 32, warmup_steps: 20, evaluations_per_epoch: 4, valid_beam: 5}
+  wdrop: {label: WDROP, method: word_dropout, keep: 0.95, start_from: start, model: *plain, training: *further}
+  ss: {label: SS, method: scheduled_sampling, keep: 0.9, start_from: start, model: *plain, training: *further}
+  raml: {label: RAML, method: raml, gold_share: 0.9, start_from: start, model: *plain, training: *further}
+  erpo: {label: ERPO, method: erpo, alpha: 0.006, gold_share: 0.97, start_from: start, model: *plain, training: *further}
+  mrt: {label: MRT, method: mrt, samples: 5, alpha: 0.005, start_from: start, model: *plain, training: *further}
+  bso: # it never uses a Transformer's dropout
+    label: BSO
+    method: bso
+    cost: bleu
+    first_beam: 5
+    last_beam: 5
+    start_from: start
+    training: {<<: *further, learning_rate: 0.0003}
+
+# Each row above is the best point of its grid. We searched them with `seeds: [1]`.
+tune:
+  - {row: more, grid: &shared {training.learning_rate: &rates [0.0001, 0.0003, 0.001], model.dropout: [0, 0.1]}}
+  - {row: wdrop, grid: {<<: *shared, keep: [0.8, 0.95]}}
+  - {row: ss, grid: {<<: *shared, keep: [0.6, 0.9]}}
+  - {row: raml, grid: {<<: *shared, gold_share: [0.9, 0.97]}}
+  - {row: erpo, grid: {<<: *shared, gold_share: [0.9, 0.97]}}
+  - {row: mrt, grid: {training.learning_rate: *rates, alpha: [0.005, 0.1]}}
+  - {row: bso, grid: {training.learning_rate: *rates, cost: [bleu, one]}}
