@@ -16,6 +16,7 @@ from torch import Tensor
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.prompts import Prompts
 from exposure_bias.data.records import turns_in
+from exposure_bias.data.references import with_unknown_marks
 from exposure_bias.data.subwords import Subwords
 from exposure_bias.data.tokens import detokenized, joined, words_as_in
 from exposure_bias.data.vocabulary import UNKNOWN
@@ -263,7 +264,9 @@ class TextModel:
 
     def _written(self, ids: list[int]) -> str:
         text, how = joined(self._vocabulary.text(ids)), self._trained.text
-        return detokenized(text.split(), how["language"]) if how["tokenize"] and self._trained.task == "pairs" else text
+        if how["tokenize"] and self._trained.task == "pairs":
+            return with_unknown_marks(detokenized(text.split(), how["language"]))
+        return text
 
     def _require_probabilities(self) -> None:
         if self._trained.raw:

@@ -62,14 +62,14 @@ def test_an_unknown_word_matches_only_in_word_ordering(tokenized):
     assert scored([line.split()], [[line]], tokenized, unknown_matches=True)[1]["bleu"] == pytest.approx(100)
 
 
-@pytest.mark.parametrize(("tokenized", "language"), [(False, "en"), (True, "en"), (False, "zh")])
+@pytest.mark.parametrize(("tokenized", "language"), [(False, "en"), (True, "en"), (False, "zh"), (True, "zh")])
 def test_an_unknown_word_costs_as_much_bleu_as_one_wrong_word(tokenized, language):
     words, wrong = (
         (["the", "man", "buys", "a", "big", "fish", "there"], "dog")
         if language == "en"
         else ([*"我们今天买了大鱼"], "狗")
     )
-    reference = (" " * (language == "en")).join(words)
+    reference = (" " * (language == "en" or tokenized)).join(words)
     unknown, mistaken = ([*words[:4], word, *words[5:]] for word in ("<unk>", wrong))
     found, expected = (scored([each], [[reference]], tokenized, language)[1] for each in (unknown, mistaken))
     assert (found["bleu"], found["length_ratio"]) == (pytest.approx(expected["bleu"]), 1)

@@ -16,7 +16,7 @@ from exposure_bias.errors import UserError
 from exposure_bias.files import read_json, write_json
 
 OVERLAPS = ("bleu", "chrf")
-_UNKNOWN = "\u2047"  # an output's <unk> in raw text, as in SentencePiece. sacrebleu would cut <unk> into three words
+_UNKNOWN = "\u2047"  # as in SentencePiece
 _UNMATCHED = "\ufffc"  # stands for a reference's unknown word, and is in no output
 
 
@@ -57,11 +57,10 @@ class References:
         text = tokens.joined(" ".join(vocabulary.text(ids).split()))
         is_raw = self.trained_on_raw and isinstance(vocabulary, Subwords)
         if is_raw and self.tokenized:
-            return " ".join(tokens.words_of(text, True, False, self.language))
-        if self.tokenized:
-            return text
-        text = text if is_raw else tokens.detokenized(text.split(), self.language)
-        return text if self.unknown_matches else text.replace("<unk>", _UNKNOWN)
+            text = " ".join(tokens.words_of(text, True, False, self.language))
+        elif not is_raw and not self.tokenized:
+            text = tokens.detokenized(text.split(), self.language)
+        return text if self.unknown_matches or self._tokenizer() == "none" else with_unknown_marks(text)
 
     def scores(self, outputs: list[str], names: Iterable[str] = OVERLAPS) -> dict[str, Any]:
         """Of the outputs for the first lines. Each of `names` comes with its signature, and BLEU with the length."""
@@ -135,8 +134,13 @@ def sentence_bleu(output: Sequence[object], reference: Sequence[object]) -> floa
 
 def sentence_score(name: str, output: str, reference: str, tokenized: bool) -> float:
     """Smoothed BLEU or chrF, from 0 to 1."""
-    output = output if tokenized else output.replace("<unk>", _UNKNOWN)
+    output = output if tokenized else with_unknown_marks(output)
     return _metric(name, tokenized).sentence_score(output, [_unmatched(reference)]).score / 100
+
+
+def with_unknown_marks(output: str) -> str:
+    """For text that a scorer will tokenise, which would make three wrong words of each <unk>."""
+    return output.replace("<unk>", _UNKNOWN)
 
 
 def _unmatched(reference: str) -> str:
