@@ -10,12 +10,12 @@ corpus:
   language: en
   min_count: 2 # a word that occurs less often in training is the unknown word
 
-vectors: {epochs: 10} # for ERPO's reward
+vectors: {epochs: 10} # for the reward of RAML and ERPO
 
 model: {kind: transformer, layers: 2, hidden: 128, heads: 4, feed_forward: 256, tied: true, dropout: 0.1}
 
 training:
-  criterion: bleu # greedy BLEU on the validation set picks the checkpoint
+  criterion: bleu # BLEU on the validation set picks the checkpoint. It is greedy unless a row sets valid_beam
   label_smoothing: 0.1
   learning_rate: 0.003
   schedule: cosine
@@ -33,7 +33,7 @@ evaluation: {train_sentences: 2000}
 
 seeds: [1, 2, 3]
 
-# The first row is the baseline. The others all go on from its weights for half an epoch, and MORE is their control.
+# The other rows all go on from START's weights for half an epoch. MORE is the control, and the methods' baseline.
 rows:
   start: {label: START, method: likelihood}
   more:
