@@ -9,7 +9,7 @@ import pandas as pd
 
 from exposure_bias.files import read_json
 from exposure_bias.reports.parts import data_facts, differences, fairness, rule, scores, style, verdicts
-from exposure_bias.reports.parts.document import Document, listed, over_seeds, span, spread, write_csv
+from exposure_bias.reports.parts.document import Document, counted, listed, over_seeds, span, spread, write_csv
 from exposure_bias.reports.parts.listing import TITLES, Listing
 from exposure_bias.reports.parts.runs import OF_OUTPUTS, Runs
 from exposure_bias.reports.parts.table import Cell, Ranked
@@ -90,14 +90,11 @@ def _heading(runs: Runs, names: dict[str, str]) -> Iterator[str]:
     for row in runs.rows:
         settings = (record := records.read(runs.folders[f"train/{row.key}/{runs.seeds[0]}"])).settings
         start = f"from {labels[row.starts[0]]}" if row.starts else _model(record)
-        limit = f"{settings['max_steps']:,} steps" if "max_steps" in settings else _epochs(settings["max_epochs"])
+        steps = settings.get("max_steps")
+        limit = counted(steps, "step") if steps else counted(settings["max_epochs"], "epoch")
         made.setdefault(f"{start}, for up to {limit}" if row.is_trained else "not trained", []).append(row.label)
     devices = dict.fromkeys(records.read(folder).facts["device"] for _, folder in runs.each("train"))
     yield f"Training, on {'; '.join(devices)}. " + " ".join(f"{listed(rows)}: {how}." for how, rows in made.items())
-
-
-def _epochs(count: int) -> str:
-    return f"{count} epoch{'s' * (count != 1)}"
 
 
 def _model(record: records.Record) -> str:

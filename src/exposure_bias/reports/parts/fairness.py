@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from exposure_bias.files import read_json
-from exposure_bias.reports.parts.document import listed
+from exposure_bias.reports.parts.document import counted, listed
 from exposure_bias.reports.parts.listing import ShownRow
 from exposure_bias.reports.parts.runs import Runs, has_converged
 from exposure_bias.store import records
@@ -82,11 +82,10 @@ def _trainings(runs: Runs, row: ShownRow) -> list[_Training]:
             or len(training["curve"]) <= settings.get("patience", 1e99)
         )
         release = ".".join(record.facts["libraries"]["torch"].split(".")[:2])
-        count, unit = (
-            (steps, "step")
-            if (steps := training["curve"][-1]["step"]) == settings.get("max_steps")
-            else (settings["max_epochs"], "epoch")
+        steps = training["curve"][-1]["step"]
+        limit = (
+            counted(steps, "step") if steps == settings.get("max_steps") else counted(settings["max_epochs"], "epoch")
         )
-        budget = f"{count:,} {unit}{'s' * (count != 1)}" if unfinished and is_fixed else ""
+        budget = limit if unfinished and is_fixed else ""
         found.append(_Training(row.label, unfinished and not is_fixed, budget, record.facts["precision"], release))
     return found
