@@ -57,6 +57,19 @@ def test_a_repeated_cell_has_the_gradients_of_pytorchs():
     torch.testing.assert_close(gradients(repeated.lstm_cell(cell)), gradients(cell))
 
 
+@pytest.mark.parametrize("shape", [(320, 256), (20, 5, 7)], ids=["shared, and large enough for oneDNN", "one each"])
+def test_a_repeated_product_has_the_gradients_of_plain_ones_while_its_rows_dwindle(shape):
+    torch.manual_seed(0)
+    weight = (torch.randn(shape) / 16).requires_grad_()
+    inputs = [torch.randn(rows, 2, shape[-1], requires_grad=True) for rows in (19, 11, 1)]
+
+    def gradients(layer):
+        return torch.autograd.grad(sum(layer(each).sin().sum() for each in inputs), [weight, *inputs])
+
+    plain = gradients(lambda each: each @ (weight if len(shape) == 2 else weight[: len(each)]).mT)
+    torch.testing.assert_close(gradients(repeated.linear(weight)), plain, atol=1e-4, rtol=1e-4)
+
+
 def test_the_encoder_in_stretches_is_the_encoder():
     torch.manual_seed(0)
     model = LSTMEncoderDecoder(5, 5, ModelSettings(kind="lstm", hidden=4, layers=2))

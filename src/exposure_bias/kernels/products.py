@@ -38,9 +38,10 @@ def aligned(weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
     return nn.functional.pad(weight, (0, 0, 0, extra)), nn.functional.pad(bias, (0, extra), value=-torch.inf)
 
 
-def in_tiles(rows: Tensor) -> Tensor:
-    """With rows of zeros added, up to a multiple of TILE."""
-    return torch.cat([rows, rows.new_zeros(-len(rows) % TILE, *rows.shape[1:])]) if len(rows) % TILE else rows
+def in_tiles(*parts: Tensor) -> Tensor:
+    """Their rows, with rows of zeros added up to a multiple of TILE."""
+    first, extra = parts[0], -sum(map(len, parts)) % TILE
+    return torch.cat([*parts, first.new_zeros(extra, *first.shape[1:])]) if extra or len(parts) > 1 else first
 
 
 def _suits_onednn(weight: Tensor) -> bool:

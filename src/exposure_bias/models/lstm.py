@@ -1,6 +1,6 @@
 """Wiseman and Rush's model: an LSTM encoder-decoder with bilinear attention and input feeding (Luong et al. 2015)."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import torch
@@ -16,19 +16,31 @@ from exposure_bias.models.settings import ModelSettings
 _LSTM_WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
 
 
+class Layers(NamedTuple):
+    cells: Iterable[repeated.Cell]
+    query: repeated.Layer
+    combine: repeated.Layer
+
+
+class Attended(NamedTuple):
+    """What attention does with the encoder's states, for the first m inputs."""
+
+    scores: repeated.Layer  # of queries [m, K, H]
+    mixed: repeated.Layer  # by weights [m, K, S]
+
+    @classmethod
+    def plain(cls, encoded: Tensor) -> "Attended":
+        return cls(lambda rows: rows @ encoded[: len(rows)].mT, lambda rows: rows @ encoded[: len(rows)])
+
+
 class Memory(NamedTuple):
     """Of n inputs, with K sentences for each."""
 
     encoded: Tensor  # [n, S, H]
     padding: Tensor  # [n, 1, S] minus infinity at padding, and else zero
     state: list[Tensor]  # each [n * K, H]: h and c of every layer, and last the attentional output
+    layers: Layers
     masks: tuple[Tensor, ...] = ()  # for each position to come, [n, layers, H] dropout for what leaves each layer
-
-
-class Layers(NamedTuple):
-    cells: Iterable[repeated.Cell]
-    query: Callable[[Tensor], Tensor]
-    combine: Callable[[Tensor], Tensor]
 
 
 class LSTMEncoderDecoder(nn.Module):
@@ -78,27 +90,27 @@ class LSTMEncoderDecoder(nn.Module):
         return nn.functional.dropout(ones, self.dropout, self.training)
 
     def step(self, words: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
-        memory = self._read(self.target_embedding(words), memory, Layers(self.cells, self.query, self.combine))
+        layers = Layers(self.cells, self.query, self.combine) if torch.is_grad_enabled() else memory.layers
+        memory = self._read(self.target_embedding(words), memory, layers, Attended.plain(memory.encoded))
         return memory.state[-1], memory
 
     def select(self, memory: Memory, rows: Tensor | slice) -> Memory:
         kept = inputs_behind(rows, len(memory.encoded), len(memory.state[0]))
         state = [part[flat(rows)] for part in memory.state]
-        return Memory(memory.encoded[kept], memory.padding[kept], state, memory.masks)
+        return Memory(memory.encoded[kept], memory.padding[kept], state, memory.layers, memory.masks)
 
     def follow(self, batch: Batch, memory: Memory, paths: Tensor, rejoin: Tensor | None = None) -> Tensor:
-        width, outputs, layers = paths.shape[1], [], Layers(self.cells, self.query, self.combine)
-        if paths.is_cpu and torch.is_grad_enabled():  # a GPU has one kernel for a cell, and that matters more there
-            cells = [repeated.lstm_cell(cell) for cell in self.cells.modules() if isinstance(cell, nn.LSTMCell)]
-            layers = Layers(cells, repeated.linear(self.query.weight), repeated.linear(self.combine.weight))
+        width, outputs, layers, attended = paths.shape[1], [], memory.layers, Attended.plain(memory.encoded)
+        if paths.is_cpu:
+            attended = Attended(repeated.linear(memory.encoded), repeated.linear(memory.encoded.mT))
         read = batch.shifted(paths if rejoin is None else torch.where(rejoin[:, None], paths[:, :1], paths))
         joins = None if rejoin is None else rejoin.split(batch.sizes)
         state = [part[:, None].expand(-1, width, -1).flatten(0, 1) for part in memory.state]
         for position, embedded in enumerate(self.target_embedding(read).split(batch.sizes)):
-            encoded, padding, count = memory.encoded, memory.padding, len(embedded)
-            if count < len(encoded):
-                encoded, padding, state = encoded[:count], padding[:count], [part[: count * width] for part in state]
-            memory = self._read(embedded.flatten(0, 1), Memory(encoded, padding, state, memory.masks), layers)
+            padding, count = memory.padding, len(embedded)
+            if count < len(padding):
+                padding, state = padding[:count], [part[: count * width] for part in state]
+            memory = self._read(embedded.flatten(0, 1), memory._replace(padding=padding, state=state), layers, attended)
             state = memory.state
             outputs.append(state[-1])
             if joins is not None:
@@ -116,7 +128,14 @@ class LSTMEncoderDecoder(nn.Module):
             states = self.encoder(inputs)[0] if self.layers == 1 else self._layer_by_layer(inputs)
         last = states.gather(1, ends[:, None, None].expand(-1, 1, self.hidden))[:, 0]
         zeros, barred = torch.zeros_like(last), torch.zeros_like(states[:, :, 0]).masked_fill(padding, -torch.inf)
-        return Memory(states, barred[:, None], [*[last, zeros] * self.layers, zeros])
+        return Memory(states, barred[:, None], [*[last, zeros] * self.layers, zeros], self._layers())
+
+    def _layers(self) -> Layers:
+        """For all positions of some sentences, while the weights stay as they are."""
+        if not self.query.weight.is_cpu:  # a GPU has one kernel for a cell, and that matters more there
+            return Layers(self.cells, self.query, self.combine)
+        cells = [repeated.lstm_cell(cell) for cell in self.cells.modules() if isinstance(cell, nn.LSTMCell)]
+        return Layers(cells, repeated.linear(self.query.weight), repeated.linear(self.combine.weight))
 
     def _in_stretches(self, inputs: Tensor, lengths: Tensor) -> Tensor:
         """The encoder with little padding: whenever two thirds of the inputs have ended, they are left behind."""
@@ -143,15 +162,15 @@ class LSTMEncoderDecoder(nn.Module):
             inputs = torch.lstm(inputs, (zeros, zeros), weights, True, 1, 0.0, self.training, False, True)[0]
         return inputs
 
-    def _read(self, embedded: Tensor, memory: Memory, layers: Layers) -> Memory:
+    def _read(self, embedded: Tensor, memory: Memory, layers: Layers, attended: Attended) -> Memory:
         state: list[Tensor] = []
-        values, by_input = torch.cat([embedded, memory.state[-1]], 1), (len(memory.encoded), -1, self.hidden)
+        values, by_input = torch.cat([embedded, memory.state[-1]], 1), (len(memory.padding), -1, self.hidden)
         for layer, cell in enumerate(layers.cells):
             state += cell(values, (memory.state[2 * layer], memory.state[2 * layer + 1]))
             values = state[-2].view(by_input)
             if layer == self.layers - 1:
-                attention = torch.baddbmm(memory.padding, layers.query(values), memory.encoded.mT).softmax(2)
-                values = layers.combine(torch.cat([attention @ memory.encoded, values], 2)).tanh()
+                attention = (attended.scores(layers.query(values)) + memory.padding).softmax(2)
+                values = layers.combine(torch.cat([attended.mixed(attention), values], 2)).tanh()
             if memory.masks:
                 values = values * memory.masks[0][:, layer, None]
             values = values.flatten(0, 1)
