@@ -1,8 +1,10 @@
 import pytest
 import torch
+import transformers
 
 from exposure_bias.kernels import products, repeated
 from exposure_bias.kernels.output import Output
+from exposure_bias.kernels.rerouting import rerouted
 from exposure_bias.models.lstm import LSTMEncoderDecoder
 from exposure_bias.models.settings import ModelSettings
 
@@ -76,3 +78,23 @@ def test_the_encoder_in_stretches_is_the_encoder():
     inputs, lengths = torch.randn(40, 12, 4), torch.randint(1, 12, (40,))
     inside = torch.arange(12) < lengths[:, None]
     torch.testing.assert_close(model._in_stretches(inputs, lengths)[inside], model.encoder(inputs)[0][inside])
+
+
+@pytest.mark.parametrize("architecture", ["gpt2", "gpt_neox"])
+def test_a_rerouted_model_computes_the_same_and_keeps_its_gradient(architecture, monkeypatch):
+    torch.manual_seed(0)
+    shape = {"vocab_size": 11, "hidden_size": 256, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.AutoConfig.for_model(architecture, **shape, intermediate_size=256)
+    model, words, calls = transformers.AutoModel.from_config(config).eval(), torch.randint(11, (3, 7)), []
+    for name, weight in model.named_parameters():
+        if name.endswith("bias"):
+            torch.nn.init.normal_(weight)
+    linear = products.linear
+    monkeypatch.setattr(products, "linear", lambda *arguments: calls.append(1) or linear(*arguments))
+    with rerouted(words.device, 256):
+        plain = model(words).last_hidden_state
+    assert plain.requires_grad
+    assert not calls
+    with torch.no_grad(), rerouted(words.device, 256):
+        torch.testing.assert_close(model(words).last_hidden_state, plain, atol=1e-4, rtol=1e-4)
+    assert len(calls) == 4

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple
 
 import torch
@@ -15,6 +15,7 @@ from exposure_bias.errors import UserError
 from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.memory import release_gaps
 from exposure_bias.kernels.output import Output
+from exposure_bias.kernels.rerouting import rerouted
 from exposure_bias.models.decoder import Given
 from exposure_bias.models.dropout import OwnRandomNumbers, without_dropout
 from exposure_bias.models.settings import ModelSettings
@@ -115,7 +116,7 @@ class TransformerDecoder(nn.Module):
     def _step(self, memory: Memory, **inputs: Tensor) -> tuple[Tensor, Memory]:
         if memory.cache is not None and self.max_length is not None:
             self._check_length(memory.cache.get_seq_length() + 1)
-        with without_dropout(self.body):
+        with without_dropout(self.body), self._rerouted():
             read = self.body(**inputs, use_cache=True, **{self._cache_name: memory.cache})
         return self._scaled(read.last_hidden_state[:, -1]), memory._replace(cache=getattr(read, self._cache_name))
 
@@ -141,7 +142,11 @@ class TransformerDecoder(nn.Module):
         *parts, last = zip(*(tensor.split(size) for tensor in tensors), strict=True)
         if torch.is_grad_enabled():
             return torch.cat([*(checkpoint(states, *part, use_reentrant=False) for part in parts), states(*last)])
-        return torch.cat([states(*part) for part in (*parts, last)])
+        with self._rerouted():
+            return torch.cat([states(*part) for part in (*parts, last)])
+
+    def _rerouted(self) -> AbstractContextManager[Any]:
+        return rerouted(self.output.weight.device, self.output.in_features)
 
     def _scaled(self, states: Tensor) -> Tensor:
         states = states.to(self.output.weight.dtype)
