@@ -34,6 +34,25 @@ def test_log_probabilities_have_autograds_gradients():
     torch.testing.assert_close(*(torch.autograd.grad(each, inputs, outer) for each in found))
 
 
+def test_in_bfloat16_log_probabilities_stay_exact_and_their_gradients_close():
+    torch.manual_seed(0)
+    layer, states = torch.nn.Linear(64, 1100), torch.randn(700, 64, requires_grad=True)
+    with torch.no_grad():
+        layer.weight += 3 * torch.randn(64)  # as GPT-2's, all logits share a large offset
+    output, targets, outer = Output.sharing(layer), torch.randint(1100, (700,)), torch.randn(700)
+    output.precision = torch.bfloat16
+    found = (
+        output.log_probs(states, targets),
+        -torch.nn.functional.cross_entropy(layer(states), targets, reduction="none"),
+    )
+    torch.testing.assert_close(*found, atol=1e-4, rtol=0)
+    for got, wanted in zip(
+        *(torch.autograd.grad(each, [states, *layer.parameters()], outer) for each in found), strict=True
+    ):
+        assert got.dtype == torch.float32
+        assert (got - wanted).norm() < 0.01 * wanted.norm()
+
+
 def test_a_second_derivative_is_right_or_refused():
     torch.manual_seed(0)
     output, states = Output(3, 4).double(), torch.randn(5, 3, dtype=torch.double, requires_grad=True)

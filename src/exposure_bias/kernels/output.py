@@ -17,7 +17,7 @@ Weights = Tensor | Callable[[Tensor], Tensor]
 class Output(nn.Linear):
     """A linear layer and a full softmax. It works through the rows in blocks, and in place."""
 
-    precision = torch.float32  # of the products in `loss` and `training_logits`
+    precision = torch.float32  # of the products in `loss` and `training_logits`, and of those for any gradient
     off_centre = False  # whether all logits share a large offset, as GPT-2's do, which bfloat16 would round coarsely
 
     @classmethod
@@ -52,7 +52,8 @@ class Output(nn.Linear):
         self.bias.detach().index_select(0, targets)
         if not torch.is_grad_enabled():
             return -self.nll(states, targets)
-        return _LogProbabilities.apply(states, self.weight, self.bias, targets)
+        (reduced,) = _reduced(self.precision, self._centred().detach())
+        return _LogProbabilities.apply(states, self.weight, self.bias, targets, reduced)
 
     def smoothed_loss(self, states: Tensor, targets: Tensor, smoothing: float, weights: Weights | None) -> Tensor:
         """`loss`, where each target gives up a share of its weight to all symbols evenly."""
@@ -166,33 +167,39 @@ class _CrossEntropy(torch.autograd.Function):
 
 
 class _LogProbabilities(torch.autograd.Function):
-    """It keeps one table of the size of the logits, where autograd would make four."""
+    """It keeps one table of the size of the logits, where autograd would make four.
+
+    `reduced` is the weight in the precision of the gradient's products.
+    """
 
     @staticmethod
-    def forward(ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
+    def forward(ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, reduced: Tensor) -> Tensor:
         size, found, errors = _block_rows(weight, len(states)), [], []
         for block, wanted in zip(states.split(size), targets[:, None].split(size), strict=True):
             logits = linear(block, weight, bias)
             found.append(torch.log_softmax(logits, 1, out=logits).gather(1, wanted))
             with distinct_writes():
-                errors.append(logits.exp_().scatter_(1, wanted, found[-1].expm1()))  # softmax - one-hot
-        ctx.save_for_backward(states, weight, bias, targets, *errors)
+                error = logits.exp_().scatter_(1, wanted, found[-1].expm1())  # softmax - one-hot
+            errors.append(error.to(reduced.dtype))
+        ctx.save_for_backward(states, weight, bias, targets, reduced, *errors)
         return torch.cat(found)[:, 0]
 
     @staticmethod
     def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
-        states, weight, bias, targets, *errors = ctx.saved_tensors
-        size, is_trained = len(errors[0]), ctx.needs_input_grad[1]
+        states, weight, bias, targets, reduced, *errors = ctx.saved_tensors
         if torch.is_grad_enabled():  # a second derivative has to go through the table too
-            probabilities = nn.functional.linear(states, weight, bias).softmax(1)
-            errors = list((probabilities - nn.functional.one_hot(targets, len(weight))).split(size))
-        d_states, d_weight, d_bias = [], torch.zeros_like(weight) if is_trained else None, weight.new_zeros(len(weight))
-        for error, block, factors in zip(errors, states.split(size), (-outer[:, None]).split(size), strict=True):
-            d_states.append(factors * (error @ weight))
-            d_bias.addmv_(error.T, factors[:, 0])
+            log_p = nn.functional.linear(states, weight, bias).log_softmax(1)
+            error = (nn.functional.one_hot(targets, len(weight)) - log_p.exp()) * outer[:, None]
+            return error @ weight, error.T @ states, error.sum(0), None, None
+        size, is_trained = len(errors[0]), ctx.needs_input_grad[1]
+        factors, scaled = (-outer).to(reduced.dtype), (-outer[:, None] * states).to(reduced.dtype)
+        d_states, d_weight, d_bias = [], torch.zeros_like(reduced) if is_trained else None, torch.zeros_like(bias)
+        for error, block, factor in zip(errors, scaled.split(size), factors.split(size), strict=True):
+            d_states.append(linear(error, reduced.T))
+            d_bias += factor @ error
             if d_weight is not None:
-                d_weight.addmm_(error.T, factors * block)
-        return torch.cat(d_states), d_weight, d_bias, None
+                d_weight.addmm_(error.T, block)
+        return -outer[:, None] * torch.cat(d_states), d_weight, d_bias, None, None
 
 
 def _to_gradient(logits: Tensor, targets: Tensor, counts: Tensor, exact: torch.dtype) -> Tensor:
