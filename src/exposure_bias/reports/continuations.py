@@ -62,7 +62,8 @@ def run(work: Work, settings: Settings) -> None:
         f"its 95% interval. Repetition is the share of repeated 4-grams. {over_seeds(runs.seeds)}"
     )
     _add_table(document, caption, runs, table, found, settings.own_measures)
-    document.figure("continuations", "The error at each position of the continuation, averaged over prompts and seeds.")
+    span = "the prompt and its continuation" if settings.protocol else "the continuation"
+    document.figure("continuations", f"The error at each position of {span}, averaged over prompts and seeds.")
     _add_examples(document, runs, samples)
     document.save(work.folder, "continuations")
 
