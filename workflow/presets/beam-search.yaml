@@ -1,4 +1,4 @@
-# Does beam-search optimization (BSO) beat likelihood at word ordering? BSO starts far behind, so it trains for 20 epochs.
+# Does beam-search optimization (BSO) beat a tuned baseline at word ordering? BSO starts far behind, so it trains for 20 epochs.
 # Copy this file over params.yaml, and run `make table2`. Settings that are left out have their defaults.
 format: 3
 
@@ -29,11 +29,11 @@ seeds: [1, 2, 3]
 
 rows:
   pretraining: {method: likelihood, training: {max_epochs: 5}}
-  seq2seq: {method: likelihood, start_from: pretraining, training: {max_epochs: 20}}
+  seq2seq: # its dropout was chosen from 0.2, 0.35 and 0.5, and then its learning rate from 0.025, 0.05 and 0.1
+    {method: likelihood, start_from: pretraining, model: {dropout: 0.35}, training: {max_epochs: 20, patience: 6}}
   bso:
     label: BSO
     method: bso
     start_from: pretraining
     epochs_per_beam: 2 # the training beam grows from 2 to 6, by one after this many epochs
-    training: &of_bso {max_epochs: 20, learning_rate: 0.02, output_learning_rate: 0.2}
-  conbso: {label: ConBSO, method: bso, constrained: true, start_from: pretraining, epochs_per_beam: 2, training: *of_bso}
+    training: {max_epochs: 20, learning_rate: 0.02, output_learning_rate: 0.2}
