@@ -1,6 +1,6 @@
 """Wiseman and Rush's model: an LSTM encoder-decoder with bilinear attention and input feeding (Luong et al. 2015)."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import torch
@@ -22,17 +22,6 @@ class Layers(NamedTuple):
     combine: repeated.Layer
 
 
-class Attended(NamedTuple):
-    """What attention does with the encoder's states, for the first m inputs."""
-
-    scores: repeated.Layer  # of queries [m, K, H]
-    mixed: repeated.Layer  # by weights [m, K, S]
-
-    @classmethod
-    def plain(cls, encoded: Tensor) -> "Attended":
-        return cls(lambda rows: rows @ encoded[: len(rows)].mT, lambda rows: rows @ encoded[: len(rows)])
-
-
 class Memory(NamedTuple):
     """Of n inputs, with K sentences for each."""
 
@@ -41,6 +30,18 @@ class Memory(NamedTuple):
     state: list[Tensor]  # each [n * K, H]: h and c of every layer, and last the attentional output
     layers: Layers
     masks: tuple[Tensor, ...] = ()  # for each position to come, [n, layers, H] dropout for what leaves each layer
+
+
+Attention = Callable[[Tensor, Memory], Tensor]  # queries [n, K, H] to mixtures of the encoder's states
+
+
+def _attention(queries: Tensor, memory: Memory) -> Tensor:
+    return torch.baddbmm(memory.padding, queries, memory.encoded.mT).softmax(2) @ memory.encoded
+
+
+def _repeated_attention(encoded: Tensor) -> Attention:
+    scores, mixed = repeated.linear(encoded), repeated.linear(encoded.mT)
+    return lambda queries, memory: mixed((scores(queries) + memory.padding).softmax(2))
 
 
 class LSTMEncoderDecoder(nn.Module):
@@ -91,7 +92,7 @@ class LSTMEncoderDecoder(nn.Module):
 
     def step(self, words: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
         layers = Layers(self.cells, self.query, self.combine) if torch.is_grad_enabled() else memory.layers
-        memory = self._read(self.target_embedding(words), memory, layers, Attended.plain(memory.encoded))
+        memory = self._read(self.target_embedding(words), memory, layers, _attention)
         return memory.state[-1], memory
 
     def select(self, memory: Memory, rows: Tensor | slice) -> Memory:
@@ -100,17 +101,17 @@ class LSTMEncoderDecoder(nn.Module):
         return Memory(memory.encoded[kept], memory.padding[kept], state, memory.layers, memory.masks)
 
     def follow(self, batch: Batch, memory: Memory, paths: Tensor, rejoin: Tensor | None = None) -> Tensor:
-        width, outputs, layers, attended = paths.shape[1], [], memory.layers, Attended.plain(memory.encoded)
-        if paths.is_cpu:
-            attended = Attended(repeated.linear(memory.encoded), repeated.linear(memory.encoded.mT))
+        width, outputs, layers = paths.shape[1], [], memory.layers
+        attention = _repeated_attention(memory.encoded) if paths.is_cpu else _attention
         read = batch.shifted(paths if rejoin is None else torch.where(rejoin[:, None], paths[:, :1], paths))
         joins = None if rejoin is None else rejoin.split(batch.sizes)
         state = [part[:, None].expand(-1, width, -1).flatten(0, 1) for part in memory.state]
         for position, embedded in enumerate(self.target_embedding(read).split(batch.sizes)):
-            padding, count = memory.padding, len(embedded)
-            if count < len(padding):
-                padding, state = padding[:count], [part[: count * width] for part in state]
-            memory = self._read(embedded.flatten(0, 1), memory._replace(padding=padding, state=state), layers, attended)
+            encoded, padding, count = memory.encoded, memory.padding, len(embedded)
+            if count < len(encoded):
+                encoded, padding, state = encoded[:count], padding[:count], [part[: count * width] for part in state]
+            memory = Memory(encoded, padding, state, layers, memory.masks)
+            memory = self._read(embedded.flatten(0, 1), memory, layers, attention)
             state = memory.state
             outputs.append(state[-1])
             if joins is not None:
@@ -162,15 +163,14 @@ class LSTMEncoderDecoder(nn.Module):
             inputs = torch.lstm(inputs, (zeros, zeros), weights, True, 1, 0.0, self.training, False, True)[0]
         return inputs
 
-    def _read(self, embedded: Tensor, memory: Memory, layers: Layers, attended: Attended) -> Memory:
+    def _read(self, embedded: Tensor, memory: Memory, layers: Layers, attention: Attention) -> Memory:
         state: list[Tensor] = []
-        values, by_input = torch.cat([embedded, memory.state[-1]], 1), (len(memory.padding), -1, self.hidden)
+        values, by_input = torch.cat([embedded, memory.state[-1]], 1), (len(memory.encoded), -1, self.hidden)
         for layer, cell in enumerate(layers.cells):
             state += cell(values, (memory.state[2 * layer], memory.state[2 * layer + 1]))
             values = state[-2].view(by_input)
             if layer == self.layers - 1:
-                attention = (attended.scores(layers.query(values)) + memory.padding).softmax(2)
-                values = layers.combine(torch.cat([attended.mixed(attention), values], 2)).tanh()
+                values = layers.combine(torch.cat([attention(layers.query(values), memory), values], 2)).tanh()
             if memory.masks:
                 values = values * memory.masks[0][:, layer, None]
             values = values.flatten(0, 1)
