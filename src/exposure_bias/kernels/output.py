@@ -17,7 +17,7 @@ Weights = Tensor | Callable[[Tensor], Tensor]
 class Output(nn.Linear):
     """A linear layer and a full softmax. It works through the rows in blocks, and in place."""
 
-    precision = torch.float32  # of the products in `loss` and `training_logits`, and of those for any gradient
+    precision = torch.float32  # of the products in `loss` and `training_logits`, and of the gradient of `log_probs`
     off_centre = False  # whether all logits share a large offset, as GPT-2's do, which bfloat16 would round coarsely
 
     @classmethod
