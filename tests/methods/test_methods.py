@@ -24,6 +24,7 @@ from exposure_bias.methods.scheduled_sampling import ScheduledSampling
 from exposure_bias.methods.step import Step
 from exposure_bias.methods.word_dropout import WordDropout
 from exposure_bias.models.decoder import Given
+from exposure_bias.search.guided import GuidedSampler
 
 GOLD, OTHER, COPIES = [2, 4, 1], [3, 3], 20_000
 
@@ -72,6 +73,25 @@ def test_erpo_with_a_vocabulary_wide_enough_for_the_fast_products(chosen, alpha)
     expected = torch.zeros(10).index_add_(0, groups, scores.softmax(0))
     drawn = chosen(ERPO(alpha, 0.4), model, [[5]] * 1500, z, reward)[1][:, 0]
     assert fit(Counter(groups[drawn].tolist()), dict(enumerate(expected.tolist()))) > 1e-3
+
+
+def test_erpo_draws_the_same_words_whenever_it_draws_their_rivals(monkeypatch):
+    _, step = step_of(random_model(), random_sentences(200))
+    draw = GuidedSampler._draw_rivals
+
+    def drawn():
+        torch.manual_seed(0)
+        return step.draw_from_reward(0.3, 0.06)
+
+    def at_every_position(sampler, start, slack):
+        draw(sampler, start, slack)
+        sampler.has_rivals[:] = False
+
+    as_needed = drawn()
+    assert not as_needed.equal(step.gold)
+    for instead in (lambda sampler, start, _: draw(sampler, start, -torch.inf), at_every_position):
+        monkeypatch.setattr(GuidedSampler, "_draw_rivals", instead)
+        assert drawn().equal(as_needed)
 
 
 def test_the_frequency_test_notices_a_sampler_that_ignores_the_model(chosen):
@@ -163,7 +183,7 @@ def test_a_draw_is_the_inverse_of_the_distribution_function(width, monkeypatch):
 def test_draws_from_rows_follow_their_weights(width):
     torch.manual_seed(width)
     weights = torch.rand(3, width) * (torch.arange(width) % 3 != 1)
-    drawn = categorical.draw_from_rows(weights.clone(), torch.tensor([[2], [0]]).expand(-1, 50_000))
+    drawn = categorical.draw_from_rows(weights.clone(), torch.tensor([[2], [0]]), torch.rand(2, 50_000))
     for draws, row in zip(drawn, weights[[2, 0]], strict=True):
         seen = draws.bincount(minlength=width) / len(draws)
         assert (seen[row == 0] == 0).all()

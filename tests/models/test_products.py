@@ -1,9 +1,14 @@
+import math
+
 import pytest
 import torch
 import transformers
 
 from exposure_bias.kernels import products, repeated
+from exposure_bias.kernels.attention import attend
+from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.output import Output
+from exposure_bias.kernels.recurrence import GRU
 from exposure_bias.kernels.rerouting import rerouted
 from exposure_bias.models.lstm import LSTMEncoderDecoder
 from exposure_bias.models.settings import ModelSettings
@@ -117,3 +122,43 @@ def test_a_rerouted_model_computes_the_same_and_keeps_its_gradient(architecture,
     with torch.no_grad(), rerouted(words.device, 256):
         torch.testing.assert_close(model(words).last_hidden_state, plain, atol=1e-4, rtol=1e-4)
     assert len(calls) == 4
+
+
+def test_a_wide_gru_has_the_states_and_gradients_of_pytorchs():
+    torch.manual_seed(0)
+    gru, batch = GRU(5, 160), Batch.of_lists([[1] * (1 + length % 7) for length in range(40)], torch.device("cpu"))
+    inputs, first = torch.randn(len(batch.words), 5, requires_grad=True), torch.randn(40, 160, requires_grad=True)
+    assert gru.weight_hh_l0.numel() >= products.SMALL
+    packed = torch.nn.utils.rnn.PackedSequence(inputs, torch.tensor(batch.sizes))
+    found = gru.over_inputs(batch, inputs, first), gru(packed, first[batch.order][None])[0].data
+    torch.testing.assert_close(*found)
+    gradients = (torch.autograd.grad(each.sin().sum(), [inputs, first, *gru.parameters()]) for each in found)
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("length", [5, 32, 33])
+def test_attention_in_bfloat16_is_close_to_pytorchs_in_float32(length):
+    torch.manual_seed(0)
+    queries, keys, values = torch.randn(3, 2, 2, length, 8)
+    later = torch.full((length, length), -torch.inf).triu(1)
+    wanted = torch.nn.functional.scaled_dot_product_attention(queries, keys, values, is_causal=True)
+    got = attend(queries.bfloat16(), keys.bfloat16(), values.bfloat16(), later.bfloat16())
+    assert (got - wanted).norm() < 0.01 * wanted.norm()
+
+
+def test_a_probability_too_small_for_float32_keeps_its_logarithm():
+    output = Output(1, 3)
+    output.load_state_dict({"weight": torch.zeros(3, 1), "bias": torch.tensor([0.0, 0, -500])})
+    assert output.log_probs(torch.ones(1, 1), torch.tensor([2])).item() == pytest.approx(-500 - math.log(2))
+
+
+@pytest.mark.parametrize("frozen", [["weight"], ["bias"], ["weight", "bias"]])
+def test_a_partly_frozen_output_layer_gives_the_other_gradients(frozen):
+    torch.manual_seed(0)
+    output, states, targets = Output(6, 9), torch.randn(20, 6, requires_grad=True), torch.randint(9, (20,))
+    for name in frozen:
+        getattr(output, name).requires_grad_(False)
+    inputs = [each for each in (states, *output.parameters()) if each.requires_grad]
+    wanted = torch.autograd.grad(torch.nn.functional.cross_entropy(output(states), targets, reduction="sum"), inputs)
+    for loss in (output.loss(states, targets), -output.log_probs(states, targets).sum()):
+        torch.testing.assert_close(torch.autograd.grad(loss, inputs), wanted)

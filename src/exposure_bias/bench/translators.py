@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from exposure_bias.data.corpus import Ids, Sentences
 from exposure_bias.data.vocabulary import END
 from exposure_bias.kernels.batches import Batch
-from exposure_bias.kernels.products import linear
+from exposure_bias.kernels.products import linear, weight_gradient
 from exposure_bias.models.encoder_decoder import positions
 from exposure_bias.project.converting import pegasus
 from exposure_bias.training.sentence_task import SentenceTask
@@ -184,7 +184,7 @@ class Limit:
             states = weight.new_full((counts[reads_inputs], weight.shape[1]), 0.1)
             outputs = linear(states, weight)
             linear(outputs, weight.T)
-            torch.mm(outputs.T, states)
+            weight_gradient(outputs, states)
 
 
 _OF_INPUTS = ("across.key", "across.value")

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from exposure_bias.data.corpus import Ids, Sentences
 from exposure_bias.data.vocabulary import END
 from exposure_bias.kernels.batches import Batch
-from exposure_bias.kernels.products import TILE, aligned, linear
+from exposure_bias.kernels.products import TILE, aligned, linear, weight_gradient
 
 Shape = tuple[Sentences, int, int, int, torch.device]  # the first arguments of `Plain`
 OutputLoss = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]  # of states, weight, bias and targets
@@ -87,11 +87,10 @@ class Limit:
         self.text = text
         weight = torch.randn(symbols, hidden, dtype=precision, device=device)
         self.weight = aligned(weight, weight[:, 0])[0]
-        self.d_weight = torch.empty_like(self.weight)
 
     def __call__(self, indices: Ids) -> None:
         rows = TILE * round(self.text.lengths[indices].sum() / TILE)
         states = self.weight.new_full((rows, self.weight.shape[1]), 0.1)
         logits = linear(states, self.weight)
         linear(logits, self.weight.T)
-        torch.mm(logits.T, states, out=self.d_weight)
+        weight_gradient(logits, states)

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.writes import distinct_writes
 
 SHORT = 128  # up to so many keys, plain products are faster on a CPU than the fused kernel
 TINY = 400  # PyTorch computes a product of fewer multiplications by a slow loop
+VECTOR = 32  # and the softmax of fewer entries in bfloat16
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,9 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, barred: Tensor | None)
         weights = (queries * keys).sum(3, keepdim=True).mul_(queries.shape[3] ** -0.5).softmax(2)
         return (weights * values).sum(2, keepdim=True)
     if queries.is_cpu and keys.shape[2] <= SHORT:
+        if keys.dtype == torch.bfloat16 and barred is not None and (extra := VECTOR - keys.shape[2]) > 0:
+            keys, values = (nn.functional.pad(table, (0, 0, 0, extra)) for table in (keys, values))
+            barred = nn.functional.pad(barred, (0, extra), value=-torch.inf)
         scores = (queries @ keys.mT).mul_(queries.shape[3] ** -0.5)
         return (scores if barred is None else scores.add_(barred)).softmax(3) @ values
-    return torch.nn.functional.scaled_dot_product_attention(queries, keys, values, barred)
+    return nn.functional.scaled_dot_product_attention(queries, keys, values, barred)

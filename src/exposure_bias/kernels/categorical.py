@@ -38,12 +38,12 @@ def draw_word(scores: Tensor) -> Tensor:
     return draw(torch.softmax(scores, 1, out=scores))
 
 
-def draw_from_rows(weights: Tensor, rows: Tensor) -> Tensor:
-    """One column for each entry of `rows`, from that row of `weights`, which is overwritten."""
+def draw_from_rows(weights: Tensor, rows: Tensor, uniform: Tensor) -> Tensor:
+    """One column for each of the random numbers `uniform`, from its row of `weights`, which is overwritten."""
     width = weights.shape[1]
     totals = weights.cumsum_(1).view(-1)
     low = rows * width
-    levels = (1 - torch.rand(rows.shape, dtype=totals.dtype, device=rows.device)) * totals.take(low + width - 1)
+    levels = (1 - uniform) * totals.take(low + width - 1)
     while width > 1:  # a binary search, as `searchsorted` cannot be told which row to look in
         half = width // 2
         low = low + half * (totals.take(low + (half - 1)) < levels)

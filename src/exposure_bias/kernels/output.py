@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from exposure_bias.kernels.products import TILE, aligned, in_tiles, linear, packed
+from exposure_bias.kernels.products import TILE, aligned, in_tiles, linear, packed, weight_gradient
 from exposure_bias.kernels.writes import distinct_writes
 
 # A weight for each token, or a function from any tokens' probabilities to their weights.
@@ -31,10 +31,7 @@ class Output(nn.Linear):
 
     def forward(self, input: Tensor) -> Tensor:
         """[..., H] to logits [..., V], at full precision."""
-        if torch.is_grad_enabled():
-            return super().forward(input)
-        logits = linear(input.reshape(-1, self.in_features), self.weight, self.bias)
-        return logits.view(*input.shape[:-1], self.out_features)
+        return super().forward(input) if torch.is_grad_enabled() else linear(input, self.weight, self.bias)
 
     def loss(
         self, states: Tensor, targets: Tensor, repeats: Tensor | None = None, weights: Weights | None = None
@@ -117,6 +114,27 @@ def _block_rows(weight: Tensor, rows: int) -> int:
     return TILE * -(-rows // (TILE * blocks))
 
 
+class _LayerGradients:
+    """Those of the weight and the bias, over blocks of rows. A bias is the weight of an input that is always 1."""
+
+    def __init__(self, ctx: Any, units: int):
+        self.is_needed = any(ctx.needs_input_grad[1:3])  # under LoRA both are frozen
+        self.units = units
+        self.total: Tensor | None = None
+
+    def add(self, error: Tensor, states: Tensor, factors: Tensor | None = None) -> None:
+        """`error` [R, V] times `factors` [R] is the gradient of the logits."""
+        if self.is_needed:
+            inputs = nn.functional.pad(states, (0, TILE), value=1)
+            part = weight_gradient(error, (inputs if factors is None else inputs * factors[:, None]).to(error.dtype))
+            self.total = part if self.total is None else self.total.add_(part)
+
+    def apart(self, symbols: int) -> tuple[Tensor, Tensor] | tuple[None, None]:
+        if self.total is None:
+            return None, None
+        return self.total[:symbols, : self.units], self.total[:symbols, self.units]
+
+
 class _CrossEntropy(torch.autograd.Function):
     """The loss and its gradients in one pass: logits become probabilities, then their own gradient, in place."""
 
@@ -134,8 +152,7 @@ class _CrossEntropy(torch.autograd.Function):
         exact, size, symbols = states.dtype, _block_rows(weight, len(states)), len(weight)
         states, weight, bias = _reduced(precision, states, weight, bias)
         weight, bias = aligned(weight, bias)
-        is_trained = ctx.needs_input_grad[1]  # under LoRA the weights are frozen
-        d_weight, d_bias = torch.empty_like(weight if is_trained else weight[:0]), torch.zeros_like(bias, dtype=exact)
+        layer = _LayerGradients(ctx, states.shape[1])
         d_states: list[Tensor] = []
         losses: list[Tensor] = []
         # The rows that fill the last tile predict nothing: their count is 0.
@@ -150,20 +167,19 @@ class _CrossEntropy(torch.autograd.Function):
                 factors = weights[first : first + len(wanted)] if isinstance(weights, Tensor) else weights(likelihoods)
                 error[: len(wanted)] *= factors[:, None]
                 losses[-1] *= factors
-            if is_trained:
-                d_weight.addmm_(error.T, block, beta=1 if d_states else 0)
+            layer.add(error, block)
             d_states.append(linear(error, weight.T))
-            d_bias += error.unflatten(0, (-1, TILE)).sum(1).sum(0)  # one sum over so many wide rows thrashes the cache
             del error
-        ctx.save_for_backward(torch.cat(d_states)[: len(states)], d_weight[:symbols], d_bias[:symbols])
+        ctx.save_for_backward(torch.cat(d_states)[: len(states)], *layer.apart(symbols))
         return torch.cat(losses).sum()
 
     @staticmethod
     def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
-        gradients = [gradient.to(outer.dtype) for gradient in ctx.saved_tensors]
-        if not outer.is_cpu or outer != 1:
-            gradients = [gradient * outer for gradient in gradients]
-        return gradients[0], gradients[1] if ctx.needs_input_grad[1] else None, gradients[2], None, None, None, None
+        def scaled(gradient: Tensor) -> Tensor:
+            gradient = gradient.to(outer.dtype)
+            return gradient if outer.is_cpu and outer == 1 else gradient * outer
+
+        return *(None if each is None else scaled(each) for each in ctx.saved_tensors), None, None, None, None
 
 
 class _LogProbabilities(torch.autograd.Function):
@@ -177,9 +193,10 @@ class _LogProbabilities(torch.autograd.Function):
         size, found, errors = _block_rows(weight, len(states)), [], []
         for block, wanted in zip(states.split(size), targets[:, None].split(size), strict=True):
             logits = linear(block, weight, bias)
-            found.append(torch.log_softmax(logits, 1, out=logits).gather(1, wanted))
+            behind = logits.gather(1, wanted) - logits.amax(1, keepdim=True)  # the likeliest p cannot underflow
+            found.append(behind + torch.softmax(logits, 1, out=logits).amax(1, keepdim=True).log())
             with distinct_writes():
-                error = logits.exp_().scatter_(1, wanted, found[-1].expm1())  # softmax - one-hot
+                error = logits.scatter_(1, wanted, found[-1].expm1())  # softmax - one-hot
             errors.append(error.to(reduced.dtype))
         ctx.save_for_backward(states, weight, bias, targets, reduced, *errors)
         return torch.cat(found)[:, 0]
@@ -191,15 +208,11 @@ class _LogProbabilities(torch.autograd.Function):
             log_p = nn.functional.linear(states, weight, bias).log_softmax(1)
             error = (nn.functional.one_hot(targets, len(weight)) - log_p.exp()) * outer[:, None]
             return error @ weight, error.T @ states, error.sum(0), None, None
-        size, is_trained = len(errors[0]), ctx.needs_input_grad[1]
-        factors, scaled = (-outer).to(reduced.dtype), (-outer[:, None] * states).to(reduced.dtype)
-        d_states, d_weight, d_bias = [], torch.zeros_like(reduced) if is_trained else None, torch.zeros_like(bias)
-        for error, block, factor in zip(errors, scaled.split(size), factors.split(size), strict=True):
+        size, layer, d_states = len(errors[0]), _LayerGradients(ctx, states.shape[1]), []
+        for error, block, factors in zip(errors, states.split(size), (-outer).split(size), strict=True):
+            layer.add(error, block, factors)
             d_states.append(linear(error, reduced.T))
-            d_bias += factor @ error
-            if d_weight is not None:
-                d_weight.addmm_(error.T, block)
-        return -outer[:, None] * torch.cat(d_states), d_weight, d_bias, None, None
+        return -outer[:, None] * torch.cat(d_states), *layer.apart(len(weight)), None, None
 
 
 def _to_gradient(logits: Tensor, targets: Tensor, counts: Tensor, exact: torch.dtype) -> Tensor:

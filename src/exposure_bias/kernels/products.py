@@ -12,17 +12,31 @@ ALIGNMENT = 64  # cuBLAS has its fast kernels only for sizes that are multiples 
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """inputs [R, D] @ weight.T + bias, without a gradient.
+    """inputs [..., D] @ weight.T + bias, without a gradient.
 
     `addmm` hands float32 to MKL, which runs at half speed on AMD, and copies the bias into the result first.
     oneDNN does neither. The operator is the one that `torch.compile` emits for a linear layer.
     """
-    if not len(inputs):
-        return inputs.new_empty(0, len(weight))
+    if 0 in inputs.shape[:-1]:
+        return inputs.new_empty(*inputs.shape[:-1], len(weight))
     if not _suits_onednn(weight):
         return nn.functional.linear(inputs, weight, bias)
-    tiled = in_tiles(inputs) if len(inputs) > TILE else inputs
-    return torch.ops.mkldnn._linear_pointwise(tiled, weight, bias, "none", [], "")[: len(inputs)]
+    rows = inputs if inputs.dim() == 2 else inputs.reshape(-1, inputs.shape[-1])
+    outputs = torch.ops.mkldnn._linear_pointwise(
+        in_tiles(rows) if len(rows) > TILE else rows, weight, bias, "none", [], ""
+    )
+    return outputs[: len(rows)] if rows is inputs else outputs[: len(rows)].view(*inputs.shape[:-1], len(weight))
+
+
+def weight_gradient(outer: Tensor, inputs: Tensor) -> Tensor:
+    """outer.T [O, R] @ inputs [R, I]. PyTorch itself hands bfloat16 to oneDNN.
+
+    oneDNN reads only its second factor in place when that is transposed, so the wide `outer` goes there.
+    """
+    is_large = outer.shape[1] * inputs.shape[1] >= SMALL
+    if is_large and outer.dtype == torch.float32 and _suits_onednn(outer):
+        return linear(in_tiles(inputs).T, in_tiles(outer).T).T
+    return outer.T @ inputs
 
 
 def packed(weight: Tensor) -> Tensor:
@@ -38,10 +52,10 @@ def aligned(weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
     return nn.functional.pad(weight, (0, 0, 0, extra)), nn.functional.pad(bias, (0, extra), value=-torch.inf)
 
 
-def in_tiles(*parts: Tensor) -> Tensor:
-    """Their rows, with rows of zeros added up to a multiple of TILE."""
-    first, extra = parts[0], -sum(map(len, parts)) % TILE
-    return torch.cat([*parts, first.new_zeros(extra, *first.shape[1:])]) if extra or len(parts) > 1 else first
+def in_tiles(rows: Tensor) -> Tensor:
+    """With rows of zeros added, up to a multiple of TILE."""
+    extra = -len(rows) % TILE
+    return torch.cat([rows, rows.new_zeros(extra, *rows.shape[1:])]) if extra else rows
 
 
 def _suits_onednn(weight: Tensor) -> bool:

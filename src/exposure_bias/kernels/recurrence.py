@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
+from exposure_bias.kernels import products
 from exposure_bias.kernels.batches import Batch
 
 
@@ -52,22 +53,17 @@ class _Recurrence(torch.autograd.Function):
         ctx: Any, table: Tensor, rows: Tensor, first: Tensor, weight: Tensor, bias: Tensor, batch: Batch
     ) -> Tensor:
         size, gates = first.shape[1], table.index_select(0, rows)  # [N, 3H]: x for now, and then (r, u, n)
-        mixed, states = torch.empty_like(gates), gates.new_empty(len(gates), size)  # W h, and h'
-        columns = (
-            *gates.split(2 * size, 1),
-            *gates.split(size, 1)[:2],
-            mixed,
-            *mixed.split(2 * size, 1),
-            states,
-        )
-        state, transposed = first, weight.T
-        for ru, n, r, u, wh, wh_ru, wh_n, out in zip(*(c.split(batch.sizes) for c in columns), strict=True):
+        mixed, states = [], gates.new_empty(len(gates), size)  # W_n h, and h'
+        columns = *gates.split(2 * size, 1), *gates.split(size, 1)[:2], states
+        state, packed = first, products.packed(weight)
+        for ru, n, r, u, out in zip(*(column.split(batch.sizes) for column in columns), strict=True):
             state = state[: len(out)]
-            torch.addmm(bias, state, transposed, out=wh)
+            wh_ru, wh_n = products.linear(state, packed, bias).split_with_sizes([2 * size, size], 1)
             ru.add_(wh_ru).sigmoid_()
             n.addcmul_(r, wh_n).tanh_()
             state = torch.lerp(n, state, u, out=out)
-        ctx.save_for_backward(rows, gates, mixed, states, first, weight)
+            mixed.append(wh_n)
+        ctx.save_for_backward(rows, gates, torch.cat(mixed), states, first, weight)
         ctx.batch, ctx.distinct = batch, len(table)
         return states
 
@@ -80,17 +76,17 @@ class _Recurrence(torch.autograd.Function):
         by_n = torch.ops.aten.tanh_backward(1 - u, n)  # (1 - u) * (1 - n * n)
         # [N, 3, H]: dh'/d(W h) for now. The loop multiplies in the gradient of h'.
         d_mixed = gates.new_empty(len(gates), 3, size)
-        torch.ops.aten.sigmoid_backward(by_n * mixed[:, 2 * size :], r, grad_input=d_mixed[:, 0])
+        torch.ops.aten.sigmoid_backward(by_n * mixed, r, grad_input=d_mixed[:, 0])
         torch.ops.aten.sigmoid_backward(before - n, u, grad_input=d_mixed[:, 1])
         torch.mul(by_n, r, out=d_mixed[:, 2])
         d_states, d_first = outer.clone(memory_format=torch.contiguous_format), torch.zeros_like(first)
-        d_steps = d_states.split(sizes)
+        d_steps, packed = d_states.split(sizes), products.packed(weight.T)
         steps = zip(d_steps, (d_first, *d_steps[:-1]), d_mixed.split(sizes), u.split(sizes), strict=True)
         for d_state, d_before, d_wh, keep in reversed(list(steps)):
             d_wh.mul_(d_state[:, None])
-            d_before[: len(d_state)].addcmul_(d_state, keep).addmm_(d_wh.flatten(1), weight)
+            d_before[: len(d_state)].addcmul_(d_state, keep).add_(products.linear(d_wh.flatten(1), packed))
         d_mixed = d_mixed.flatten(1)
-        d_weight, d_bias = d_mixed.T @ before, d_mixed.sum(0)
+        d_weight, d_bias = products.weight_gradient(d_mixed, before), d_mixed.sum(0)
         torch.mul(d_states, by_n, out=d_mixed[:, 2 * size :])  # which makes it the gradient of x
         d_table = gates.new_zeros(ctx.distinct, 3 * size).index_add_(0, rows, d_mixed)
         return d_table, None, d_first, d_weight, d_bias, None

@@ -51,14 +51,14 @@ class _Shared:
         return products.packed(self.weight.T)
 
     def outputs(self, inputs: Tensor) -> Tensor:
-        return products.linear(inputs.flatten(0, -2), self._forward).unflatten(0, inputs.shape[:-1])
+        return products.linear(inputs, self._forward)
 
     def d_inputs(self, outer: Tensor) -> Tensor:
-        return products.linear(outer.flatten(0, -2), self._backward).unflatten(0, outer.shape[:-1])
+        return products.linear(outer, self._backward)
 
     def d_weight(self, outers: list[Tensor], inputs: list[Tensor]) -> Tensor:
-        left, right = (products.in_tiles(*(part.flatten(0, -2) for part in parts)) for parts in (outers, inputs))
-        return products.linear(left.T, right.T)
+        left, right = (torch.cat([part.flatten(0, -2) for part in parts]) for parts in (outers, inputs))
+        return products.weight_gradient(left, right)
 
 
 class _OneEach:
@@ -69,10 +69,10 @@ class _OneEach:
         self.seen: Seen = {}
 
     def outputs(self, inputs: Tensor) -> Tensor:
-        return inputs @ self.weight[: len(inputs)].mT
+        return inputs.bmm(self.weight[: len(inputs)].mT)
 
     def d_inputs(self, outer: Tensor) -> Tensor:
-        return outer @ self.weight[: len(outer)]
+        return outer.bmm(self.weight[: len(outer)])
 
     def d_weight(self, outers: list[Tensor], inputs: list[Tensor]) -> Tensor:
         left, right = (nn.utils.rnn.pad_sequence(parts).flatten(1, 2) for parts in (outers, inputs))

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from exposure_bias.kernels import products
@@ -22,11 +22,7 @@ class _Rerouted(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         if func is nn.functional.linear and not kwargs and args[1].dim() == 2:
-            return _linear(*args)
+            return products.linear(*args)
         if func is torch.addmm and not kwargs and args[0].shape == args[2].shape[1:]:  # as GPT-2 writes a layer
-            return _linear(args[1], args[2].T, args[0])
+            return products.linear(args[1], args[2].T, args[0])
         return func(*args, **kwargs or {})
-
-
-def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    return products.linear(inputs.reshape(-1, inputs.shape[-1]), weight, bias).view(*inputs.shape[:-1], len(weight))

@@ -111,7 +111,7 @@ class SharesDropout(Decoder, Protocol):
         """Start the batch's sentences from the longest to the shortest, with masks for all of their positions."""
 
     def follow(self, batch: Batch, memory: Memory, paths: Tensor, rejoin: Tensor | None = None) -> Tensor:
-        """[N, K, H] the states that predict K paths [N, K].
+        """[N, K, H] the states that predict K paths [N, K], from the memory that `begin_training` returned.
 
         After a token marked in `rejoin` [N], every path goes on from the first one's word and state.
         """

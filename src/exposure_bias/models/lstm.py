@@ -91,8 +91,9 @@ class LSTMEncoderDecoder(nn.Module):
         return nn.functional.dropout(ones, self.dropout, self.training)
 
     def step(self, words: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
-        layers = Layers(self.cells, self.query, self.combine) if torch.is_grad_enabled() else memory.layers
-        memory = self._read(self.target_embedding(words), memory, layers, _attention)
+        if torch.is_grad_enabled():  # the memory may have been made without one
+            memory = memory._replace(layers=self._plain_layers())
+        memory = self._read(self.target_embedding(words), memory, _attention)
         return memory.state[-1], memory
 
     def select(self, memory: Memory, rows: Tensor | slice) -> Memory:
@@ -101,7 +102,7 @@ class LSTMEncoderDecoder(nn.Module):
         return Memory(memory.encoded[kept], memory.padding[kept], state, memory.layers, memory.masks)
 
     def follow(self, batch: Batch, memory: Memory, paths: Tensor, rejoin: Tensor | None = None) -> Tensor:
-        width, outputs, layers = paths.shape[1], [], memory.layers
+        width, outputs = paths.shape[1], []
         attention = _repeated_attention(memory.encoded) if paths.is_cpu else _attention
         read = batch.shifted(paths if rejoin is None else torch.where(rejoin[:, None], paths[:, :1], paths))
         joins = None if rejoin is None else rejoin.split(batch.sizes)
@@ -110,8 +111,8 @@ class LSTMEncoderDecoder(nn.Module):
             encoded, padding, count = memory.encoded, memory.padding, len(embedded)
             if count < len(encoded):
                 encoded, padding, state = encoded[:count], padding[:count], [part[: count * width] for part in state]
-            memory = Memory(encoded, padding, state, layers, memory.masks)
-            memory = self._read(embedded.flatten(0, 1), memory, layers, attention)
+            memory = Memory(encoded, padding, state, memory.layers, memory.masks)
+            memory = self._read(embedded.flatten(0, 1), memory, attention)
             state = memory.state
             outputs.append(state[-1])
             if joins is not None:
@@ -131,10 +132,13 @@ class LSTMEncoderDecoder(nn.Module):
         zeros, barred = torch.zeros_like(last), torch.zeros_like(states[:, :, 0]).masked_fill(padding, -torch.inf)
         return Memory(states, barred[:, None], [*[last, zeros] * self.layers, zeros], self._layers())
 
+    def _plain_layers(self) -> Layers:
+        return Layers(self.cells, self.query, self.combine)
+
     def _layers(self) -> Layers:
         """For all positions of some sentences, while the weights stay as they are."""
         if not self.query.weight.is_cpu:  # a GPU has one kernel for a cell, and that matters more there
-            return Layers(self.cells, self.query, self.combine)
+            return self._plain_layers()
         cells = [repeated.lstm_cell(cell) for cell in self.cells.modules() if isinstance(cell, nn.LSTMCell)]
         return Layers(cells, repeated.linear(self.query.weight), repeated.linear(self.combine.weight))
 
@@ -163,8 +167,9 @@ class LSTMEncoderDecoder(nn.Module):
             inputs = torch.lstm(inputs, (zeros, zeros), weights, True, 1, 0.0, self.training, False, True)[0]
         return inputs
 
-    def _read(self, embedded: Tensor, memory: Memory, layers: Layers, attention: Attention) -> Memory:
+    def _read(self, embedded: Tensor, memory: Memory, attention: Attention) -> Memory:
         state: list[Tensor] = []
+        layers = memory.layers
         values, by_input = torch.cat([embedded, memory.state[-1]], 1), (len(memory.encoded), -1, self.hidden)
         for layer, cell in enumerate(layers.cells):
             state += cell(values, (memory.state[2 * layer], memory.state[2 * layer + 1]))

@@ -17,6 +17,8 @@ class GuidedSampler:
     that it would have if its logit met an upper bound. A proposed gold word is therefore accepted at once, and
     a rival with probability exp(power * (logit - bound)), which costs one dot product. A token whose trials
     all fail is drawn from its full row of logits. Either way the draw is exact.
+
+    Proposing a rival takes a row of cosines. Most tokens never need one, so rivals are drawn when one first does.
     """
 
     MAX_POWER = 0.25  # beyond this nearly every trial fails, so none is made
@@ -33,9 +35,9 @@ class GuidedSampler:
             return
         trials = 8 if len(reward.vectors) < 8192 else 32  # a wide row is worth more trials to avoid
         self.log_odds = reward.log_odds(temperature, gold)
-        # [N, 1 + trials]: the gold word, then the rival of each trial
-        self.candidates = torch.cat([gold[:, None], reward.rivals(batch.host_words, temperature, trials)], 1)
-        self.biases = output.bias[self.candidates] - output.bias.max()
+        self.rival_noise, self.has_rivals = reward.uniform(len(gold), trials), torch.zeros_like(gold, dtype=torch.bool)
+        self.rivals = gold.new_empty(len(gold), trials)
+        self.biases = output.bias - output.bias.max()
         uniform = torch.rand(2, len(gold), trials, device=gold.device)
         self.proposal_noise, self.acceptance_noise = uniform[0].logit(), uniform[1].log()
         # By Cauchy-Schwarz no logit exceeds centre . state + radius * |state| + the largest bias.
@@ -47,17 +49,35 @@ class GuidedSampler:
     def choose(self, tokens: slice, states: Tensor) -> Tensor:
         if not self.rejecting:
             return self._from_full_rows(self.gold[tokens], states)
-        candidates = self.candidates[tokens]
-        weights = torch.nn.functional.embedding(candidates, self.output.weight)
-        bound = states @ self.centre + self.radius * states.norm(dim=1)
-        logits = (weights * states[:, None]).sum(2) + self.biases[tokens]
-        slack = self.power * (logits - bound[:, None])  # [n, 1 + trials], never above 0
-        gold_proposed = self.proposal_noise[tokens] >= self.log_odds[tokens, None] - slack[:, :1]
-        settled, trial = (gold_proposed | (self.acceptance_noise[tokens] < slack[:, 1:])).max(1, keepdim=True)
-        words = candidates.gather(1, (trial + 1) * ~gold_proposed.gather(1, trial))[:, 0]
-        if not settled.all():
-            rows = (~settled[:, 0]).nonzero()[:, 0]
-            words[rows] = self._from_full_rows(candidates[rows, 0], states[rows])
+        words = self.gold[tokens].clone()
+        bounds = (states @ self.centre + self.radius * states.norm(dim=1))[:, None]
+        slack = self._slack(words[:, None], states, bounds)
+        gold_proposed = self.proposal_noise[tokens] >= self.log_odds[tokens, None] - slack  # [n, trials]
+        if len(rows := (~gold_proposed[:, 0]).nonzero()[:, 0]):
+            if not self.has_rivals[tokens.start + rows].all():
+                self._draw_rivals(tokens.start, slack.min())
+            words[rows] = self._by_trials(tokens.start + rows, states[rows], bounds[rows], gold_proposed[rows])
+        return words
+
+    def _slack(self, words: Tensor, states: Tensor, bounds: Tensor) -> Tensor:
+        """[n, K] the log of each word's true weight over its weight at the bound, which is never above 0."""
+        weights = torch.nn.functional.embedding(words, self.output.weight)
+        return self.power * ((weights * states[:, None]).sum(2) + self.biases[words] - bounds)
+
+    def _draw_rivals(self, start: int, slack: Tensor) -> None:
+        """For every token from `start` on that would need them at this slack, since many cost little more than one."""
+        needs_them = ~(self.proposal_noise[start:, 0] >= self.log_odds[start:] - slack)
+        tokens = start + (needs_them & ~self.has_rivals[start:]).nonzero()[:, 0]
+        self.rivals[tokens] = self.reward.rivals(self.gold[tokens], self.temperature, self.rival_noise[tokens])
+        self.has_rivals[tokens] = True
+
+    def _by_trials(self, tokens: Tensor, states: Tensor, bounds: Tensor, gold_proposed: Tensor) -> Tensor:
+        gold, rivals = self.gold[tokens], self.rivals[tokens]
+        accepted = self.acceptance_noise[tokens] < self._slack(rivals, states, bounds)
+        settled, trial = (gold_proposed | accepted).max(1, keepdim=True)
+        words = torch.where(gold_proposed, gold[:, None], rivals).gather(1, trial)[:, 0]
+        if len(rows := (~settled[:, 0]).nonzero()[:, 0]):
+            words[rows] = self._from_full_rows(gold[rows], states[rows])
         return words
 
     def _from_full_rows(self, gold: Tensor, states: Tensor) -> Tensor:

@@ -30,7 +30,7 @@ class Reward:
         """Draw from softmax(cosine / temperature): a coin decides for the gold word, or else a rival is drawn."""
         gold = batch.host_words
         lost = (torch.rand(gold.shape, device="cpu") < self.log_odds(temperature, gold).sigmoid()).nonzero()[:, 0]
-        rivals = self.rivals(gold[lost], temperature, 1)[:, 0]
+        rivals = self.rivals(gold[lost], temperature, self.uniform(len(lost), 1))[:, 0]
         with distinct_writes():
             return batch.words.index_put((self._send(lost),), rivals)
 
@@ -51,11 +51,14 @@ class Reward:
             [self._rival_scores(block, temperature).logsumexp(1) - 1 / temperature for block in blocks]
         ).cpu()
 
-    def rivals(self, gold: Tensor, temperature: float, count: int) -> Tensor:
-        """[N, count] independent draws from softmax(cosine / temperature) over the rivals of words on the CPU."""
+    def uniform(self, *shape: int) -> Tensor:
+        return torch.rand(shape, dtype=self.vectors.dtype, device=self.vectors.device)
+
+    def rivals(self, gold: Tensor, temperature: float, uniform: Tensor) -> Tensor:
+        """For words [N] on the CPU, a draw from softmax(cosine / temperature) over its rivals for each of [N, K]."""
         words, rows = map(self._send, gold.unique(return_inverse=True))
         scores = self._rival_scores(words, temperature)
-        return categorical.draw_from_rows(torch.softmax(scores, 1, out=scores), rows[:, None].expand(-1, count))
+        return categorical.draw_from_rows(torch.softmax(scores, 1, out=scores), rows[:, None], uniform)
 
     def _rival_scores(self, words: Tensor, temperature: float) -> Tensor:
         scores = linear(self.vectors[words] / temperature, self.vectors)
