@@ -75,7 +75,7 @@ def measure(
     speed, shares = timed({label: entries[label] for label in ROWS} | others, chosen, rounds, text, device)
 
     # These are compared only with each other, and slow.
-    systems = {label: partial(step, system_task(label, corpus, hidden, device)) for label in SYSTEMS}
+    systems = {label: partial(step, system_task(label, corpus, hidden, device, precision)) for label in SYSTEMS}
     timed(systems, chosen, 1, text, device)
     speed |= timed(systems, chosen[:1], min(rounds, 6), text, device)[0]
     baselines = {label: "VAE" if row.latent else "LM" for label, row in ROWS.items()}

@@ -73,10 +73,12 @@ def task_of(
     return train.build_task(settings, materials, device)
 
 
-def system_task(label: str, corpus: Corpus, hidden: int, device: torch.device, dropout: float = 0.2) -> SentenceTask:
+def system_task(
+    label: str, corpus: Corpus, hidden: int, device: torch.device, precision: str = "float32", dropout: float = 0.2
+) -> SentenceTask:
     """Word ordering with two layers, and a beam of 6."""
     beam = {"first_beam": 6, "constrained": label == "ConBSO", "bso_adagrad": "continued"}
-    rates = {"optimizer": "adagrad", "learning_rate": 0.02, "output_learning_rate": 0.1, "precision": "float32"}
+    rates = {"optimizer": "adagrad", "learning_rate": 0.02, "output_learning_rate": 0.1, "precision": precision}
     settings = RunSettings(
         model=ModelSettings(kind="lstm", hidden=hidden, layers=2, dropout=dropout),
         training=TRAINING.overridden(rates),

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from exposure_bias.bench.translators import AT_ONCE, BEAM
 from exposure_bias.data.corpus import Sentences
@@ -59,7 +60,7 @@ class Toolkits:
             "max_length": LONGEST,
         }
         options |= {"batch_size": AT_ONCE, "batch_type": "sents", "report_time": True, "self_attn_backend": "pytorch"}
-        write_json(self.folder / "predict.yaml", options | self._device())
+        write_json(self.folder / "predict.yaml", options | self._device(torch.float32))
         log = self._run("-m", "eole.bin.main", "predict", "-config", "predict.yaml")
         return float(re.findall(r"prediction time including all \(s\): ([\d.]+)", log)[0]), self._outputs("eole.txt")
 
@@ -92,7 +93,8 @@ class Toolkits:
                 "dropout": [self.decoder.dropout.rate],
                 "attention_dropout": [0],
             },
-            **{"param_init_method": "xavier_uniform", "self_attn_backend": "pytorch", **self._device()},
+            **{"param_init_method": "xavier_uniform", "self_attn_backend": "pytorch"},
+            **self._device(self.decoder.output.precision),
         }
         model = {
             **{"architecture": "transformer", "layers": len(self.decoder.layers), "heads": self.decoder.heads},
@@ -108,8 +110,9 @@ class Toolkits:
             **{"seed": 1, "report_every": max(1, steps // 12), "training": training, "model": model},
         }
 
-    def _device(self) -> dict[str, Any]:
-        return {"compute_dtype": "fp32"} if self.task.model.device.type == "cpu" else {"gpu_ranks": [0]}
+    def _device(self, precision: torch.dtype) -> dict[str, Any]:
+        place = {} if self.task.model.device.type == "cpu" else {"gpu_ranks": [0]}
+        return {"compute_dtype": "bf16" if precision == torch.bfloat16 else "fp32", **place}
 
     def _run(self, *arguments: str) -> str:
         environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
@@ -123,7 +126,7 @@ class Toolkits:
             check=False,
         )
         if done.returncode:
-            raise UserError(f"--toolkit: that Python needs `pip install eole`. It printed:\n{done.stdout[-2000:]}")
+            raise UserError(f"--toolkit: run `pip install eole aiohttp` there. It printed:\n{done.stdout[-2000:]}")
         return done.stdout
 
     def _outputs(self, name: str) -> list[list[int]]:
