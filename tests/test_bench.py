@@ -94,3 +94,13 @@ def test_the_peers_on_pairs_are_our_model(scratch):
     for peer in (translators.Plain(task), translators.Library(task)):
         logits = peer.logits(batch.inputs.padded(batch.inputs.words), batch.inputs.padding(), read, batch)
         torch.testing.assert_close(logits, expected, rtol=1e-4, atol=1e-4)
+
+
+def test_a_toolkit_that_does_not_run_is_refused_before_any_training(tmp_path):
+    python = tmp_path / "python"
+    with pytest.raises(UserError, match="there is no"):
+        pairs.measure(tmp_path, python, CPU, "float32", rounds=1)
+    python.write_text("#!/bin/sh\necho No module named aiohttp; exit 1\n")
+    python.chmod(0o700)
+    with pytest.raises(UserError, match=r"pip install eole aiohttp`\. It printed:\nNo module named aiohttp"):
+        pairs.measure(tmp_path, python, CPU, "float32", rounds=1)

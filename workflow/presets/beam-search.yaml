@@ -29,7 +29,7 @@ seeds: [1, 2, 3]
 
 rows:
   pretraining: {method: likelihood, training: {max_epochs: 5}}
-  seq2seq: # its dropout was chosen from 0.2, 0.35 and 0.5, and then its learning rate from 0.025, 0.05 and 0.1
+  seq2seq: # the best point that we found in its grid
     {method: likelihood, start_from: pretraining, model: {dropout: 0.35}, training: {max_epochs: 20, patience: 6}}
   bso:
     label: BSO
@@ -37,3 +37,7 @@ rows:
     start_from: pretraining
     epochs_per_beam: 2 # the training beam grows from 2 to 6, by one after this many epochs
     training: {max_epochs: 20, learning_rate: 0.02, output_learning_rate: 0.2}
+
+# We tried five of these points, with `seeds: [1]` and no patience: each dropout at the rate 0.05, and then the other rates.
+tune:
+  - {row: seq2seq, grid: {model.dropout: [0.2, 0.35, 0.5], training.learning_rate: [0.025, 0.05, 0.1]}}

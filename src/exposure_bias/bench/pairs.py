@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from exposure_bias.bench import translators
+from exposure_bias.bench import toolkits, translators
 from exposure_bias.bench.measure import BATCHES, Entry, now, step, timed
 from exposure_bias.bench.toolkits import Decoded, Toolkits
 from exposure_bias.data.corpus import Ids, Sentences
@@ -85,8 +85,8 @@ def measure(
     warm_up: int = WARM_UP,
 ) -> dict[str, Any]:
     toolkit = toolkit and toolkit.absolute()  # not resolved, since a virtual environment's Python is a link
-    if toolkit and not toolkit.is_file():
-        raise UserError(f"--toolkit: there is no {toolkit}. Give the Python of an environment that has Eole.")
+    if toolkit:
+        toolkits.check(toolkit)
     with _within(project):
         ours = Ours(device, precision)
     task, inputs = ours.task, ours.test.first(SENTENCES).inputs

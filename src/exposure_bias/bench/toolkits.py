@@ -5,8 +5,9 @@ import re
 import statistics
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,30 @@ from exposure_bias.training.sentence_task import SentenceTask
 LONGEST = 80  # of an output
 
 Decoded = tuple[float, list[list[int]]]  # the seconds that it took, and the outputs
+
+
+def check(python: Path) -> None:
+    """Before the minutes of training that come first."""
+    if not python.is_file():
+        raise UserError(f"--toolkit: there is no {python}. Give the Python of an environment that has Eole.")
+    with TemporaryDirectory() as folder:
+        _output(python, ["-m", "eole.bin.main", "--help"], Path(folder), threads=1)
+
+
+def _output(python: Path, arguments: Sequence[str], folder: Path, threads: int) -> str:
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    done = subprocess.run(
+        [python, *arguments],
+        cwd=folder,
+        env=environment | {"OMP_NUM_THREADS": str(threads)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+    if done.returncode:
+        raise UserError(f"--toolkit: that Python needs `pip install eole aiohttp`. It printed:\n{done.stdout[-2000:]}")
+    return done.stdout
 
 
 class Toolkits:
@@ -115,19 +140,7 @@ class Toolkits:
         return {"compute_dtype": "bf16" if precision == torch.bfloat16 else "fp32", **place}
 
     def _run(self, *arguments: str) -> str:
-        environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-        done = subprocess.run(
-            [self.python, *arguments],
-            cwd=self.folder,
-            env=environment | {"OMP_NUM_THREADS": str(self.threads)},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            check=False,
-        )
-        if done.returncode:
-            raise UserError(f"--toolkit: run `pip install eole aiohttp` there. It printed:\n{done.stdout[-2000:]}")
-        return done.stdout
+        return _output(self.python, arguments, self.folder, self.threads)
 
     def _outputs(self, name: str) -> list[list[int]]:
         lines = (self.folder / name).read_text("utf-8").splitlines()
