@@ -47,6 +47,7 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, barred: Tensor | None)
         if keys.dtype == torch.bfloat16 and barred is not None and (extra := VECTOR - keys.shape[2]) > 0:
             keys, values = (nn.functional.pad(table, (0, 0, 0, extra)) for table in (keys, values))
             barred = nn.functional.pad(barred, (0, extra), value=-torch.inf)
-        scores = (queries @ keys.mT).mul_(queries.shape[3] ** -0.5)
-        return (scores if barred is None else scores.add_(barred)).softmax(3) @ values
+        scores, scale = queries @ keys.mT, queries.shape[3] ** -0.5
+        scores = scores.mul_(scale) if barred is None else barred.to(scores.dtype).add(scores, alpha=scale)
+        return scores.softmax(3) @ values
     return nn.functional.scaled_dot_product_attention(queries, keys, values, barred)

@@ -190,9 +190,9 @@ class _LogProbabilities(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, reduced: Tensor) -> Tensor:
-        size, found, errors = _block_rows(weight, len(states)), [], []
+        size, laid_out, found, errors = _block_rows(weight, len(states)), packed(weight), [], []
         for block, wanted in zip(states.split(size), targets[:, None].split(size), strict=True):
-            logits = linear(block, weight, bias)
+            logits = linear(block, laid_out, bias)
             behind = logits.gather(1, wanted) - logits.amax(1, keepdim=True)  # the likeliest p cannot underflow
             found.append(behind + torch.softmax(logits, 1, out=logits).amax(1, keepdim=True).log())
             with distinct_writes():
