@@ -95,7 +95,7 @@ def test_a_project_of_a_release_upgrades_with_no_training(released, tmp_path, mo
     assert "resuming from step 4" in caplog.text
     assert project.csv("table2.csv").groupby("row")["beam"].agg(list)["seq2seq"] == [1, 5, 10]
     table = project.table()
-    assert table.pop("HELD") == table["TWIN"]
+    assert table.pop("HELD") == pytest.approx(table["TWIN"], rel=1e-6)  # the release rounded its sums in another order
     assert sorted(table.values()) == pytest.approx(nlls)
     assert all(path.read_bytes() == content for path, content in stored.items())
     project.replace("smoothing.py", "=self.smoothing", "=self.smoothing / 2")
