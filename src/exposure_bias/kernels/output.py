@@ -125,7 +125,7 @@ class _LayerGradients:
     def add(self, error: Tensor, states: Tensor, factors: Tensor | None = None) -> None:
         """`error` [R, V] times `factors` [R] is the gradient of the logits."""
         if self.is_needed:
-            inputs = nn.functional.pad(states, (0, TILE), value=1)
+            inputs = nn.functional.pad(states, (0, TILE), value=1)  # one column would do, but many stay aligned
             part = weight_gradient(error, (inputs if factors is None else inputs * factors[:, None]).to(error.dtype))
             self.total = part if self.total is None else self.total.add_(part)
 

@@ -52,7 +52,7 @@ class GuidedSampler:
         words = self.gold[tokens].clone()
         bounds = (states @ self.centre + self.radius * states.norm(dim=1))[:, None]
         slack = self._slack(words[:, None], states, bounds)
-        gold_proposed = self.proposal_noise[tokens] >= self.log_odds[tokens, None] - slack  # [n, trials]
+        gold_proposed = self._proposes_gold(tokens, slack)
         if len(rows := (~gold_proposed[:, 0]).nonzero()[:, 0]):
             if not self.has_rivals[tokens.start + rows].all():
                 self._draw_rivals(tokens.start, slack.min())
@@ -64,9 +64,13 @@ class GuidedSampler:
         weights = torch.nn.functional.embedding(words, self.output.weight)
         return self.power * ((weights * states[:, None]).sum(2) + self.biases[words] - bounds)
 
+    def _proposes_gold(self, tokens: slice, slack: Tensor) -> Tensor:
+        """[n, trials] whether each trial does, where the gold words have this slack."""
+        return self.proposal_noise[tokens] >= self.log_odds[tokens, None] - slack
+
     def _draw_rivals(self, start: int, slack: Tensor) -> None:
         """For every token from `start` on that would need them at this slack, since many cost little more than one."""
-        needs_them = ~(self.proposal_noise[start:, 0] >= self.log_odds[start:] - slack)
+        needs_them = ~self._proposes_gold(slice(start, None), slack)[:, 0]
         tokens = start + (needs_them & ~self.has_rivals[start:]).nonzero()[:, 0]
         self.rivals[tokens] = self.reward.rivals(self.gold[tokens], self.temperature, self.rival_noise[tokens])
         self.has_rivals[tokens] = True
