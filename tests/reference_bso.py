@@ -1,4 +1,4 @@
-"""The BSO loss for one sentence, scoring every prefix from scratch."""
+"""The BSO loss and its decoding for one sentence, scoring every prefix from scratch."""
 
 from collections import Counter
 
@@ -42,3 +42,19 @@ def bso_loss(model, source, target, width, constrained, cost, masks):
     seen.update({"none": not seen["violation"], "every step": seen["violation"] == len(gold) > 1})
     seen["repeated words"] = len(set(source)) < len(source)
     return loss, seen
+
+
+def bso_decode(model, source, width, limit):
+    """The ended hypotheses with their scores, best first."""
+    beam, places, ended = [[]], width, []
+    while beam:
+        scored = []
+        for prefix in beam:
+            logits = next_logits(model, source, prefix).tolist()
+            scored += [
+                (logit, [*prefix, word]) for word, logit in enumerate(logits) if word == END or len(prefix) < limit
+            ]
+        best = sorted(scored, reverse=True)[:places]
+        ended += [(logit, words[:-1]) for logit, words in best if words[-1] == END]
+        beam, places = [words for _, words in best if words[-1] != END], width - len(ended)
+    return sorted(ended, reverse=True)

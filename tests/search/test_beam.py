@@ -3,7 +3,7 @@ import itertools
 import pytest
 import torch
 from reference import random_sentences
-from reference_bso import valid_words
+from reference_bso import bso_decode, valid_words
 from reference_pairs import KINDS, given_of, next_logits, pair_model, score_of
 
 from exposure_bias.data.vocabulary import END
@@ -82,6 +82,18 @@ def test_a_beam_of_one_is_greedy(model, raw, constrained):
                 break
             words.append(word)
         assert found[0].words == words
+
+
+@pytest.mark.parametrize("width", [2, 5])
+@pytest.mark.parametrize("end_bias", [0, 1])
+@torch.no_grad()
+def test_raw_scores_are_decoded_by_wiseman_and_rushs_rule(model, width, end_bias):
+    model.decoder.output.bias[END] += end_bias
+    sources = random_sentences(8, 4, 5)
+    expected = [bso_decode(model, source, width, 6) for source in sources]
+    found = search(model, sources, width, raw=True, constrained=False, limit=6)
+    assert found == [[(pytest.approx(score), words) for score, words in ended] for ended in expected]
+    assert any(len({len(words) for _, words in ended}) > 1 for ended in expected)  # they do not all end at one step
 
 
 @pytest.mark.parametrize("width", [1, 2, 7])

@@ -7,8 +7,9 @@ REVISIONS = {
     "jobs.subset": 2,
     "jobs.vector_file": 2,
     "measures.continued": 2,
-    "measures.decode": 2,
+    "measures.decode": 3,
     "measures.generate": 2,
     "measures.marginal": 2,
+    "methods.bso": 2,
     "methods.mrt": 2,
 }

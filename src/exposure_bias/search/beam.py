@@ -131,8 +131,7 @@ class _Ranking:
         valid = (scores > -torch.inf) & self.goes_on[:, None]
         ranks, ended = scores if self.raw else scores / paths.shape[2] ** self.length_penalty, valid & ends
         if self.raw:
-            self.goes_on = valid[:, 0] & ~ended[:, 0]
-            ended &= ~self.goes_on[:, None]
+            self.goes_on = (valid & ~ended).any(1)
         else:
             self._leaders = torch.cat([self._leaders, ranks.where(ended, -torch.inf)], 1).topk(scores.shape[1]).values
             self.goes_on = ranks.where(valid & ~ended, -torch.inf).amax(1) > self._leaders[:, -1]
@@ -162,8 +161,9 @@ def search(
 
     They are ranked by their log-probability over their length to the power of the penalty. A sentence's search stops
     when `width` finished ones rank above all that go on. A penalty decides nothing else, so one search serves all.
-    Raw scores can be compared only within a step, so there it stops when the best successor is finished, and only that
-    step counts.
+
+    With `raw` scores it follows Wiseman and Rush's code. The beam starts with `width` places, and a hypothesis that
+    ends takes its place with it. The search stops when none is left, and ranks by the logit of the end symbol.
 
     Without a constraint, a sentence is made to end after `limits` [B] words. If it cannot end, it is cut off there.
     """
@@ -176,7 +176,8 @@ def search(
     paths = limits.new_empty(len(given), 1, 0)  # [n, K, t]
     nothing = decoder.output.weight.new_full((len(given), width), -torch.inf)
     rankings = [_Ranking(penalty, raw, nothing) for penalty in length_penalties]
-    least = int(limits.min())
+    least, slots = int(limits.min()), torch.arange(width, device=limits.device)
+    places = torch.full_like(limits, width)  # [n] that are left on each beam
     while len(sentences):
         scores, length = beam.expand(), paths.shape[2] + 1
         if not can_end:
@@ -186,13 +187,16 @@ def search(
         best = beam.best(scores, width)
         paths = torch.cat([paths.take_along_dim(best.parents[:, :, None], 1), best.words[:, :, None]], 2)
         ends = best.words == END if can_end else limits[sentences, None] == length
+        if raw:
+            best = best._replace(scores=best.scores.where(slots < places[:, None], -torch.inf))
+            places = places - (ends & (best.scores > -torch.inf)).sum(1)
         for ranking in rankings:
             ranking.add(sentences, best.scores, ends, paths)
         beam.advance(best)
         goes_on = torch.stack([ranking.goes_on for ranking in rankings]).any(0)
         if not goes_on.all():
             rows = goes_on.nonzero()[:, 0]
-            sentences, paths = sentences[rows], paths[rows]
+            sentences, paths, places = sentences[rows], paths[rows], places[rows]
             beam.keep(rows)
             for ranking in rankings:
                 ranking.keep(rows)
