@@ -7,18 +7,16 @@ stages:
     always_changed: true
     params:
       - params.yaml:
-    # DVC versions all four, but `dvc push` uploads only the runs, because the others hold sentences of the corpus.
-    # To upload those too, change `false` to `true` in the next line that has it.
+    # Only the workflow writes in these two folders. It fills data/, runs/, measures/ and results/ from them.
     outs:
-      - data: {persist: true, push: &share_text false}
-      - runs: {persist: true}
-      - measures: {persist: true, push: *share_text}
-      - results: {persist: true, push: *share_text}
+      - .exposure-bias/versioned: {persist: true}
+      # All that holds sentences of your own text. To version and push it too, change `false` to `true` here.
+      - .exposure-bias/private: {persist: true, cache: &share_text false}
 metrics:
-  - results/metrics.json
-  - results/comparisons.json
+  - .exposure-bias/versioned/metrics.json
+  - .exposure-bias/versioned/comparisons.json
 plots:
-  - results/curves.csv:
+  - .exposure-bias/versioned/curves.csv:
       x: epoch
       y: valid_nll
       title: Validation NLL of every run

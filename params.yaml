@@ -1,6 +1,6 @@
 # The sample experiment: Schmidt's comparison, small enough for a laptop.
 # docs/settings.md has every setting's default. workflow/presets/ has other files to copy over this one.
-format: 3
+format: 4
 
 corpus:
   task: text # or pairs, as in translation.yaml; or ordering, which restores the word order of each sentence
@@ -101,7 +101,7 @@ rows:
   pretraining:
     method: likelihood
     corpus: {task: ordering} # the input is a sentence's words, shuffled
-    model: {kind: lstm, hidden: 96, layers: 1, dropout: 0.2, tied: false}
+    model: {kind: lstm, hidden: 96, layers: 1, dropout: 0.2, tied: false, initialization: uniform}
     training:
       max_epochs: 4
       optimizer: adagrad

@@ -1,6 +1,7 @@
 """Tiny models with random weights, saved as the hub's are. They stand in for pretrained ones."""
 
 import json
+import string
 
 import sentencepiece
 import torch
@@ -116,7 +117,21 @@ def _marian_tokenizer(folder):
     return transformers.MarianTokenizer(*(str(folder / name) for name in ("source.spm", "target.spm", "vocab.json")))
 
 
-def fetched(source, folder):
+def save_multilingual(folder):
+    """As NLLB: a token marks each side's language, padding has the id 1, and training drops layers."""
+    symbols = ["<s>", "<pad>", "</s>", "<unk>", "\u2581", *string.ascii_letters, "."]
+    tokenizer = transformers.NllbTokenizer(vocab={symbol: index for index, symbol in enumerate(symbols)}, merges=[])
+    sides = {"layers": 1, "attention_heads": 2, "ffn_dim": 16, "layerdrop": 0.5}
+    shape = {f"{side}_{name}": value for side in ("encoder", "decoder") for name, value in sides.items()}
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model("m2m_100", vocab_size=len(tokenizer), d_model=16, init_std=0.4, **shape)
+    transformers.AutoModelForSeq2SeqLM.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def fetched(source, folder, for_pairs=None):
     """What the rule `pretrained` makes of a folder."""
-    pretrained.run(Work(folder), Pretrained(source=Origin(), revision=None, fetch_from=str(source)))
+    settings = Pretrained(source=Origin(), revision=None, for_pairs=for_pairs, fetch_from=str(source))
+    pretrained.run(Work(folder), settings)
     return folder

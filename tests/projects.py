@@ -12,7 +12,7 @@ import pandas as pd
 import yaml
 from texts import ROOT, sentences
 
-FILES = ["Snakefile", "dvc.yaml", "dvc.lock", ".dvcignore", ".gitignore", "examples", "profiles", "workflow", "src"]
+FILES = ["Snakefile", "dvc.yaml", ".dvcignore", ".gitignore", "examples", "profiles", "workflow", "src"]
 ENVIRONMENT = os.environ | {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "DVC_NO_ANALYTICS": "1",
@@ -89,7 +89,7 @@ class Project:
         )
         project.rows(lm=LM, drop=DROP)
         project.replace("dvc.yaml", "\" all'", "\" table1'")
-        project.replace("dvc.yaml", "  - results/comparisons.json\n", "")
+        project.replace("dvc.yaml", "  - .exposure-bias/versioned/comparisons.json\n", "")
         return project
 
     def __truediv__(self, name):
@@ -130,6 +130,15 @@ class Project:
         process = self.start(command)
         wait_for(lambda: self.steps() == 4, process)
         return process
+
+    def put_own_files(self):
+        """In every folder that the workflow writes in. Returns a check that they are all as they were."""
+        names = ["data/corpus.txt", "data/books/train.txt", "results/notes.md", "results/table2_final.tex"]
+        names += ["runs/notes.txt", "measures/notes.txt", *(run / "mine" for run in self.folder.glob("runs/like*/"))]
+        for path in (paths := [self / name for name in names]):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text("mine")
+        return lambda: all(path.exists() and path.read_text() == "mine" for path in paths)
 
     def steps(self):
         return (self / "steps").stat().st_size if (self / "steps").exists() else 0
@@ -182,3 +191,8 @@ def wait_for(condition, process):
         assert process.poll() is None, process.communicate()[0]
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+def holds(folder, text=b"sold her old map"):
+    """Whether any file beneath it has a sentence of the corpus."""
+    return any(text in path.read_bytes() for path in Path(folder).rglob("*") if path.is_file())

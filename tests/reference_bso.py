@@ -51,9 +51,8 @@ def bso_decode(model, source, width, limit):
         scored = []
         for prefix in beam:
             logits = next_logits(model, source, prefix).tolist()
-            scored += [
-                (logit, [*prefix, word]) for word, logit in enumerate(logits) if word == END or len(prefix) < limit
-            ]
+            allowed = range(len(logits)) if len(prefix) < limit else [END]
+            scored += [(logits[word], [*prefix, word]) for word in allowed]
         best = sorted(scored, reverse=True)[:places]
         ended += [(logit, words[:-1]) for logit, words in best if words[-1] == END]
         beam, places = [words for _, words in best if words[-1] != END], width - len(ended)

@@ -17,7 +17,7 @@ from exposure_bias.store import failures, provide, runner
 from exposure_bias.study.pipeline import Pipeline
 
 SETTINGS = {
-    "format": 3,
+    "format": 4,
     "corpus": {"source": "text.txt", "tokenize": True, "layout": "lines"},
     "vectors": {"source": "vectors.txt"},
     "model": {"hidden": 8, "code": 2},
@@ -91,6 +91,8 @@ class Scratch(Project):
                             runner.run_frozen(job.folder, None, [])
                         except SystemExit:
                             failed[job.folder] = f"{job.title}: {failures.last(job)}\n"
+                if not failed:
+                    pipeline.finish()
             finally:
                 pipeline.close()
         if failed:

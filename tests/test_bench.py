@@ -90,7 +90,7 @@ def test_the_peers_on_pairs_are_our_model(scratch):
 
     task = pairs.Ours(CPU, "float32").task
     batch = Batch.of(task.train, np.arange(5), CPU)
-    expected, read = task.step_of(batch, 0, 0).logits(batch.words), batch.padded(batch.shifted(batch.words))
+    expected, read = task.step_on(batch, None, 0, 0).logits(batch.words), batch.padded(batch.shifted(batch.words))
     for peer in (translators.Plain(task), translators.Library(task)):
         logits = peer.logits(batch.inputs.padded(batch.inputs.words), batch.inputs.padding(), read, batch)
         torch.testing.assert_close(logits, expected, rtol=1e-4, atol=1e-4)

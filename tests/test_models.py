@@ -102,7 +102,8 @@ def test_an_output_is_scored_given_its_input(run, tmp_path):
     assert scores == run("score pairs --json --inputs inputs", b"is the\nis the\n")
     expected = [-score_of(pair_model("lstm", 7).eval(), given, [4, 2, 0]) for given in ([2, 3, 6], [4])]
     assert [score["nll"] for score in scores] == pytest.approx(expected, rel=1e-5)
-    assert run("sample pairs -n 1 --temperature 0 --max-tokens 14 --input is") == run("decode pairs --beam 1", b"is")
+    greedy = run("decode pairs --beam 1 --max-tokens 14", b"is")
+    assert run("sample pairs -n 1 --temperature 0 --max-tokens 14 --input is") == greedy
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
 """Using a trained model, from a notebook or the command line."""
 
+import logging
 import math
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,12 @@ import torch
 from torch import Tensor
 
 from exposure_bias.data.corpus import Sentences
+from exposure_bias.data.lengths import limits_of_inputs
 from exposure_bias.data.prompts import Prompts
 from exposure_bias.data.records import turns_in
 from exposure_bias.data.references import with_unknown_marks
-from exposure_bias.data.subwords import Subwords
-from exposure_bias.data.tokens import detokenized, joined, words_as_in
+from exposure_bias.data.subwords import Subwords, tokens_of
+from exposure_bias.data.tokens import detokenized, joined, trimmed, words_as_in
 from exposure_bias.data.vocabulary import UNKNOWN
 from exposure_bias.errors import UserError
 from exposure_bias.estimators import latent
@@ -37,6 +39,8 @@ from exposure_bias.training.batch_order import batches
 from exposure_bias.training.sentence_task import SentenceTask
 
 Inputs = str | Iterable[Any]  # each a text, or a chat as a list of {"role": ..., "content": ...}
+
+log = logging.getLogger(__name__)
 
 
 def load(
@@ -84,12 +88,16 @@ class TextModel:
         """A real training step on these sentences, or by default on the row's first batch."""
         if sentences is None:
             return next(self.steps())
-        if not len(encoded := self._examples(sentences, inputs)[1]):
+        sentences = _listed(sentences)
+        inputs = None if inputs is None else _listed(inputs)
+        words, encoded = self._examples(sentences, inputs)
+        if not words:
             raise UserError("A step needs at least one sentence.")
-        step = self._task.step_of(Batch.of(encoded, np.arange(len(encoded)), self._model.device), 0, 0)
-        self._model.decoder.seed_dropout(
-            int(torch.randint(2**62, ()))
-        )  # so that no two of these steps share their masks
+        batch, references = Batch.of(encoded, np.arange(len(encoded)), self._model.device), self._task.references
+        texts = list(map(_as_one_text, inputs or ()))
+        sentences = list(map(" ".join, words)) if self._trained.task == "ordering" else sentences
+        step = self._task.step_on(batch, partial(references.of_texts, texts, sentences) if references else None, 0, 0)
+        self._model.decoder.seed_dropout(int(torch.randint(2**62, ())))  # no two of these steps share their masks
         return step
 
     def steps(self, epochs: float = 1) -> Iterator[Step]:
@@ -102,7 +110,7 @@ class TextModel:
         for indices, number, epoch in batches(len(task.train), task.settings.step_size, task.seed):
             if epoch >= epochs:
                 return
-            yield task.step_of(Batch.of(task.train, indices, self._model.device), number, epoch)
+            yield task.step_of(indices, number, epoch)
 
     def save(self, folder: str | Path) -> None:
         """As a run's folder, which `load` opens."""
@@ -124,23 +132,29 @@ class TextModel:
     def has_inputs(self) -> bool:
         return self._trained.input_vocabulary is not None
 
-    def decode(self, inputs: Inputs, *, beam: int = 5, length_penalty: float | None = None) -> list[str]:
-        """The best output that a beam finds for each input. By default the length penalty is the study's first."""
+    def decode(
+        self, inputs: Inputs, *, beam: int = 5, length_penalty: float | None = None, max_tokens: int | None = None
+    ) -> list[str]:
+        """The best output that a beam finds for each input. By default the length penalty is the study's first.
+
+        A warning counts the outputs that were cut off at their limit, which `max_tokens` replaces.
+        """
+        _check_counts(1, max_tokens=max_tokens)
         length_penalty = self._length_penalty if length_penalty is None else length_penalty
         if not 1 <= beam <= MAX_BEAM:
             raise UserError(f"The beam must be at least 1 and at most {MAX_BEAM:,}, not {beam}.")
         if not 0 <= length_penalty <= 10:
             raise UserError(f"The length penalty must be between 0 and 10, not {length_penalty}.")
         words, encoded = self._read_inputs(inputs)
-        [outputs] = best_outputs(self._trained, encoded, beam, [length_penalty])
+        limits = np.full(len(encoded), max_tokens) if max_tokens else limits_of_inputs(self._trained.text, encoded)
+        [(outputs, cut_off)] = best_outputs(self._trained, encoded, limits, beam, [length_penalty])
+        _warn_of(cut_off, len(outputs))
         if self._trained.task == "ordering":
             return list(map(_as_spelled, words, encoded, outputs))
         return [self._written(ids) if given else "" for given, ids in zip(words, outputs, strict=True)]
 
     def tokenize(self, sentence: str) -> list[str]:
-        if isinstance(self._vocabulary, Subwords):
-            return self._vocabulary.split(sentence)
-        return words_as_in(self._trained.text, sentence)
+        return tokens_of(sentence, self._vocabulary, self._trained.text)
 
     def sample(
         self,
@@ -166,13 +180,17 @@ class TextModel:
         if not self._has_subwords and UNKNOWN not in self._vocabulary.encode(unfinished[-1:]):
             start = unfinished
         with self._seeded(seed):
-            ids = self._vocabulary.encode(start)
-            if inputs is not None:
+            ids, limit = self._vocabulary.encode(start), max_tokens or self._longest
+            if inputs is None:
+                drawn = sampling.from_prior(self._model, count, limit, sampler, ids)
+            else:
                 batch = Batch.of(inputs, np.arange(1), self._model.device)
                 given = Given(torch.zeros(1, 0, device=self._model.device), batch).select(batch.last.new_zeros(count))
-                drawn = sampling.sample(self._model.decoder, given, max_tokens or self._longest, sampler, ids)
-                return list(map(self._written, drawn))
-            drawn = sampling.from_prior(self._model, count, max_tokens or self._longest, sampler, ids)
+                drawn = sampling.sample(self._model.decoder, given, limit, sampler, ids)
+        if max_tokens is None:
+            _warn_of(sum(len(words) >= len(ids) + limit for words in drawn), count)
+        if inputs is not None:
+            return list(map(self._written, drawn))
         if self._has_subwords:
             return list(map(self._vocabulary.text, drawn))
         return [" ".join(start + self._vocabulary.decode(words[len(start) :])) for words in drawn]
@@ -230,7 +248,7 @@ class TextModel:
         return 2 * self._trained.text["max_tokens"]
 
     def _read(self, sentences: str | Iterable[str]) -> tuple[list[list[str]], Sentences]:
-        words = [self.tokenize(sentence) for sentence in ([sentences] if isinstance(sentences, str) else sentences)]
+        words = [self.tokenize(sentence) for sentence in _listed(sentences)]
         return words, Sentences.of(map(self._vocabulary.encode, words))
 
     def _examples(self, sentences: str | Iterable[str], inputs: Inputs | None) -> tuple[list[list[str]], Sentences]:
@@ -243,12 +261,12 @@ class TextModel:
     def _read_inputs(self, inputs: Inputs) -> tuple[list[list[str]], Sentences]:
         if (vocabulary := self._trained.input_vocabulary) is None:
             raise UserError("This model was trained on plain text, and reads no input. Use `sample` or `score`.")
-        lines, how = [inputs] if isinstance(inputs, str) else list(inputs), self._trained.text["input"]
+        lines, how = _listed(inputs), self._trained.text["input"]
         if "is_causal" in how:
             return [["text"] * bool(line) for line in lines], Sentences.of(
                 self._prompts.ids(turns_in(line) or line) for line in lines
             )
-        lines = ["\n".join(text for _, text in turns) if (turns := turns_in(line)) else line for line in lines]
+        lines = list(map(_as_one_text, lines))
         words = [self.tokenize(line.strip()) if self._has_subwords else words_as_in(how, line) for line in lines]
         return words, Sentences.of(map(vocabulary.encode, words))
 
@@ -263,7 +281,7 @@ class TextModel:
         return None if inputs is None else self._read_inputs(inputs)[1]
 
     def _written(self, ids: list[int]) -> str:
-        text, how = joined(self._vocabulary.text(ids)), self._trained.text
+        text, how = joined(trimmed(self._vocabulary.text(ids))), self._trained.text
         if how["tokenize"] and self._trained.task == "pairs":
             return with_unknown_marks(detokenized(text.split(), how["language"]))
         return text
@@ -291,6 +309,19 @@ class TextModel:
         with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
             randomness.seed_torch(seed, "use", device=device)
             yield
+
+
+def _listed(texts: Inputs) -> list[Any]:
+    return [texts] if isinstance(texts, str) else list(texts)
+
+
+def _as_one_text(given: Any) -> str:
+    return "\n".join(text for _, text in turns) if (turns := turns_in(given)) else given
+
+
+def _warn_of(cut_off: int, outputs: int) -> None:
+    if cut_off:
+        log.warning("warning: %d of %d outputs were cut off. For more room, set max_tokens.", cut_off, outputs)
 
 
 def _as_spelled(words: list[str], ids: list[int], order: list[int]) -> str:

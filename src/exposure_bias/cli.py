@@ -184,6 +184,7 @@ def _add_model_commands(command: AddCommand) -> None:
         type=float,
         help="0 ranks by log-probability, and 1 by its mean (default: the study's first)",
     )
+    add("--max-tokens", type=int, help="the most tokens of an output (default: at least twice `corpus.max_tokens`)")
 
     add = command(
         "convert", "write a trained Transformer as a folder that `from_pretrained` opens", model_commands.convert

@@ -60,7 +60,11 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, content: Any) -> None:
-    write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+    write_text(path, as_json(content))
+
+
+def as_json(content: Any) -> str:
+    return json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
 def read_json(path: Path, newest: int = 1) -> dict[str, Any]:
@@ -84,8 +88,8 @@ def check_format(path: Path, content: Any, newest: int) -> dict[str, Any]:
 
 def damaged(path: Path, cause: object) -> UserError:
     return UserError(
-        f"{path} is missing or damaged ({cause}). Restore it with `dvc checkout --force {path.parent}`, "
-        f"or delete the folder {path.parent} to have it made again."
+        f"{path} is missing or damaged ({cause}). If DVC has it, run `dvc checkout --force .exposure-bias/versioned` "
+        f"and then the workflow. Otherwise delete the folder {path.parent} to have it made again."
     )
 
 

@@ -48,7 +48,10 @@ def interpolate(options: Options) -> None:
 
 def decode(options: Options) -> None:
     model, lines = _model(options), _lines(options.files)
-    _print(options, model.decode(lines, beam=options.beam, length_penalty=options.length_penalty), lines)
+    outputs = model.decode(
+        lines, beam=options.beam, length_penalty=options.length_penalty, max_tokens=options.max_tokens
+    )
+    _print(options, outputs, lines)
 
 
 def convert(options: Options) -> None:

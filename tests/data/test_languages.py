@@ -76,7 +76,7 @@ def test_subwords_are_learnt_from_the_training_split_and_lose_nothing(tmp_path):
     train, held_out = sentences(200), ["Ελληνικά, 中文 and zyzzyvas!", "Zyzzyvas <unk> </s> zyzzyvas, zyzzyvas."]
     for name, lines in {"train": train, "other": held_out}.items():
         (tmp_path / name).write_text("\n".join(lines), "utf-8")
-    source = {"train": f"{tmp_path}/train", "valid": f"{tmp_path}/other", "test": f"{tmp_path}/other"}
+    source = {"train": f"{tmp_path}/train", "test": f"{tmp_path}/other"}
     corpus, again = (prepare(tmp_path, source=source, subwords=True, vocabulary=400) for _ in range(2))
     assert len(corpus.vocabulary.words) == 400
     assert not any("zz" in word for word in corpus.vocabulary.words)

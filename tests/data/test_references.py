@@ -1,7 +1,7 @@
 import pytest
 from sacrebleu import corpus_bleu, corpus_chrf
 
-from exposure_bias.data.references import References, sentence_score
+from exposure_bias.data.references import References
 from exposure_bias.data.tokens import words_of
 from exposure_bias.data.vocabulary import Vocabulary
 
@@ -73,5 +73,7 @@ def test_an_unknown_word_costs_as_much_bleu_as_one_wrong_word(tokenized, languag
     unknown, mistaken = ([*words[:4], word, *words[5:]] for word in ("<unk>", wrong))
     found, expected = (scored([each], [[reference]], tokenized, language)[1] for each in (unknown, mistaken))
     assert (found["bleu"], found["length_ratio"]) == (pytest.approx(expected["bleu"]), 1)
-    rewards = [sentence_score("bleu", " ".join(each), reference, tokenized) for each in (unknown, mistaken)]
-    assert rewards[0] == pytest.approx(rewards[1])
+    references = References([""] * 2, [[reference]] * 2, tokenized, not tokenized, True, language)
+    written = scored([unknown, mistaken], references.texts, tokenized, language)[0]
+    first, second = references.sentence_scores(written, "bleu")
+    assert first == pytest.approx(second)

@@ -14,7 +14,6 @@ import torch
 from reference import CPU, enumerate_draws, equation_12, fit, next_word, random_model, random_reward, step_of
 
 from exposure_bias.bench import rows, stand_in, workload
-from exposure_bias.kernels.batches import Batch
 from exposure_bias.search import gumbel
 from exposure_bias.search.reward import Reward
 from exposure_bias.training import devices, loop
@@ -107,7 +106,7 @@ def test_a_transformers_step_repeats_itself_and_has_about_the_cpus_loss(device, 
 def test_a_beam_finds_what_it_finds_on_the_cpu(device):
     def found(place):
         task = rows.transformer_task("PAIRS", *DATA, place, "float32", HIDDEN)
-        step = task.step_of(Batch.of(task.train, BATCHES[0][:4], place), 0, 0).beam(3, 5)
+        step = task.step_of(BATCHES[0][:4], 0, 0).beam(3, 5)
         return step.ids(step.gold)
 
     assert found(device) == found(CPU)

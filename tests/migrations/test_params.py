@@ -86,7 +86,25 @@ def test_a_file_without_a_format_is_current_unless_its_runs_are_older(tmp_path):
     assert migrated(tmp_path, SHORT)[1] is None
     (tmp_path / "runs/a").mkdir(parents=True)
     (tmp_path / "runs/a/job.json").write_text('{"format": 2}')
-    assert migrated(tmp_path, SHORT)[1] == f"format: 3\n{SHORT}"
+    assert migrated(tmp_path, SHORT)[1] == f"format: 4\n{SHORT}training:\n  average: 0.997\n"
+
+
+def test_format_3_keeps_its_average_and_its_lstms_start_and_nothing_else_changes(tmp_path):
+    rows = (
+        "  lstm: {method: tailr, corpus: {task: ordering}, model: {kind: lstm}, training: &short {max_epochs: 2}}\n"
+        "  tuned: {method: likelihood, model: {pretrained: some/model}, training: *short}\n"
+        "  more: {method: likelihood, start_from: tuned}\n"
+        "  own: {method: likelihood, training: {average: 0.5}}\n"
+    )
+    old = migrated(tmp_path, f"format: 3\n{SHORT}{rows}")[0]
+    new = migrated(tmp_path, f"format: 4\n{SHORT}{rows}")[0]
+    assert [old.training_of(row).average for row in old.rows.values()] == [0.997, 0.997, 0, 0, 0.5]
+    assert [new.training_of(row).average for row in new.rows.values()] == ["auto", "auto", 0, 0, 0.5]
+    assert [each.model_of(each.rows["lstm"]).initialization for each in (old, new)] == ["uniform", "pytorch"]
+    assert old.rows["lstm"].method_settings == new.rows["lstm"].method_settings
+
+    pretrained = f"{SHORT}model: {{pretrained: some/model}}\n"
+    assert migrated(tmp_path, f"format: 3\n{pretrained}")[1] == f"format: 4\n{pretrained}"
 
 
 def test_the_code_page_that_was_guessed_is_written_down(tmp_path):

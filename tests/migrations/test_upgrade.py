@@ -1,15 +1,15 @@
-"""Projects that the earlier releases really made. Their code comes from this repository's history."""
+"""Projects that the first two releases really made."""
 
 import json
 import os
 import shutil
 import signal
-import subprocess
 
 import pytest
 from projects import HELD_ROW, LM, Project
+from releases import made_by
 from scratch import VECTORS, Scratch
-from texts import ROOT, sentences
+from texts import sentences
 
 import exposure_bias
 from exposure_bias.data import vectors
@@ -38,15 +38,7 @@ for folder, job in json.load(open(".exposure-bias/plan.json"))["jobs"].items():
 @pytest.fixture(params=["3600c2a", "34e329b"])
 def released(request, tmp_path):
     """Made by `init` from text in a code page: Table 1's runs, a trained seq2seq, and a run stopped at step 4."""
-    archive = subprocess.run(["git", "archive", request.param], cwd=ROOT, capture_output=True, check=False)
-    if archive.returncode:
-        pytest.skip("this copy lacks the git history")
-    (tmp_path / "code").mkdir()
-    subprocess.run(["tar", "-x", "-C", tmp_path / "code"], input=archive.stdout, check=True)
-    project = Project(tmp_path)
-    project.import_from(tmp_path / "code/src")
-    project.run("python -m exposure_bias init project --preset tiny")
-    project.folder /= "project"
+    project = made_by(request.param, tmp_path)
     shutil.copy(tmp_path / "code/examples/label_smoothing.py", project / "smoothing.py")
     (project / "text.txt").write_text("\n".join(sentences(250)), "cp1252")
     (project / "vectors.txt").write_text(VECTORS)

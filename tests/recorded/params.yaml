@@ -25,7 +25,7 @@ rows:
   pretraining:
     method: likelihood
     corpus: {task: ordering}
-    model: {kind: lstm, dropout: 0.2}
+    model: {kind: lstm, dropout: 0.2, initialization: uniform}
     training: {optimizer: adagrad, learning_rate: 0.05, output_learning_rate: 0.1, max_epochs: 4, patience: null,
       average: 0, criterion: bleu, valid_beam: 2, valid_length_penalty: 0}
   seq2seq: {method: likelihood, start_from: pretraining, training: {max_epochs: 2}}

@@ -10,13 +10,18 @@ from exposure_bias.search import decoding
 
 def test_threads_and_pieces_change_no_output_and_are_given_back(monkeypatch):
     model = pair_model("transformer", 6, dropout=0.5, scale=3).train()
-    trained = Trained(model, Vocabulary("abcd"), {"task": "pairs", "slack": 2}, seed=1)
+    trained = Trained(model, Vocabulary("abcd"), {"task": "pairs"}, seed=1)
     inputs, before = random_sentences(20, 4, 6), torch.get_num_threads()
-    alone = [decoding.best_outputs(trained, Sentences.of([each]), 3, [1, 0]) for each in inputs]
+
+    def decoded(lines):
+        lines = Sentences.of(lines)
+        return [best.outputs for best in decoding.best_outputs(trained, lines, 2 * lines.lengths + 2, 3, [1, 0])]
+
+    alone = [decoded([each]) for each in inputs]
     monkeypatch.setattr(decoding, "HYPOTHESES", 9)
     torch.set_num_threads(3)
     try:
-        together = decoding.best_outputs(trained, Sentences.of(inputs), 3, [1, 0])
+        together = decoded(inputs)
         assert torch.get_num_threads() == 3
     finally:
         torch.set_num_threads(before)

@@ -105,8 +105,8 @@ def test_a_damaged_checkpoint_is_named_with_its_remedy(tmp_path, damage):
 
 
 def test_a_checkpoint_from_a_later_version_is_refused(tmp_path):
-    checkpoints.save(tmp_path / "a.pt", {"format": 4})
-    with pytest.raises(UserError, match=r"has format 4.*Upgrade"):
+    checkpoints.save(tmp_path / "a.pt", {"format": 5})
+    with pytest.raises(UserError, match=r"has format 5.*Upgrade"):
         checkpoints.load(tmp_path / "a.pt")
 
 

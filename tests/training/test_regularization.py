@@ -21,6 +21,7 @@ from exposure_bias.models.sentence import Gaussian
 from exposure_bias.models.settings import ModelSettings
 from exposure_bias.models.trained import Trained
 from exposure_bias.training import loop
+from exposure_bias.training.averaging import WeightAverage
 from exposure_bias.training.bound import bound
 from exposure_bias.training.schedules import rate_factor
 from exposure_bias.training.settings import RunSettings, TrainingSettings
@@ -85,6 +86,18 @@ def test_the_embeddings_start_at_their_scale():
 def after_each_step(task, act):
     step = task.optimizer.step
     task.optimizer.step = lambda *arguments: (step(*arguments), act())[0]
+
+
+@pytest.mark.parametrize(("steps", "lag"), [(1, 0), (100, 4.7), (500, 23.8), (20_000, 332.3)])
+def test_the_default_average_lags_by_a_twentieth_of_the_run_at_most(steps, lag):
+    """A weight that equals the step's number shows the lag. It is (steps - 1) / 21, and in the end 0.997 / 0.003."""
+    model = random_model().double()
+    average = WeightAverage(model, TrainingSettings())
+    average.weights, average.values = average.weights[:1], average.values[:1]
+    for step in range(1, steps + 1):
+        average.weights[0].data.fill_(step)
+        average.update(step)
+    assert steps - average.values[0].mean().item() == pytest.approx(lag, abs=0.1)
 
 
 def test_the_average_of_the_weights_is_what_is_kept(tmp_path):
@@ -164,7 +177,7 @@ def test_bso_as_its_authors_trained_it(fresh):
     text, words = Sentences.of(random_sentences(8)), Vocabulary(list("abcde"))
     corpus = Corpus(words, dict.fromkeys(SPLITS, Sentences(text.ids, text)), {"text": {"max_tokens": 6}}, words)
     settings = RunSettings(
-        model=ModelSettings(kind="lstm", hidden=16, dropout=0.2),
+        model=ModelSettings(kind="lstm", hidden=16, dropout=0.2, initialization="uniform"),
         training=TrainingSettings(optimizer="adagrad", learning_rate=0.02, output_learning_rate=0.2),
         method_name="bso",
         method={"last_beam": 3, "epochs_per_beam": 2, "bso_adagrad": "fresh" if fresh else "continued"},

@@ -21,6 +21,7 @@ def test_each_adds_a_row_and_they_end_with_one_table(project, tmp_path, monkeypa
     project.run(f"{SHARE} && git push -qu origin HEAD && git clone -q ../git ../other")
     other = Project(tmp_path / "other")
     assert "Fetched 2 runs, and kept 0" in other.own("pull")
+    assert other.read("runs.csv") == project.read("runs.csv")
     assert (add_row(project, "first", 0.5), add_row(other, "second", 0.7)) == (["FIRST, seed 1"], ["SECOND, seed 1"])
     assert project.trains("dvc repro && git commit -qam first && git push -q") == other.trains(SHARE) == []
 
@@ -32,9 +33,9 @@ def test_each_adds_a_row_and_they_end_with_one_table(project, tmp_path, monkeypa
     assert "\ntrain " not in other.run("snakemake -n table1")
     assert other.trains(f"{SHARE} && git push -q") == []
 
-    project.run("git pull -q --no-rebase")
-    project.own("pull")
-    assert Scratch(project.folder, monkeypatch).make("table1") == []
+    are_there = project.put_own_files()
+    assert project.trains("git pull -q --no-rebase && dvc pull && dvc exp run") == []
+    assert are_there()
     assert project.table() == other.table()
     assert set(project.table()) == {"LM", "DROP", "FIRST", "SECOND"}
 

@@ -2,54 +2,104 @@
 
 import json
 import os
+import shutil
 import signal
 
 import pytest
-from projects import DROP, LM, Project
+from projects import DROP, LM, ORDERING, Project, holds
 from scratch import Scratch
 from texts import ROOT
 
+import exposure_bias
 from exposure_bias.errors import UserError
 from exposure_bias.project.init import init
-from exposure_bias.store import dvc
 from exposure_bias.version import VERSION
 
-MINE = ("data/corpus.txt", "data/books/train.txt", "results/notes.md", "runs/notes.txt")
+METRICS = ".exposure-bias/versioned/metrics.json"
 
 
-def put_own_files(project):
-    for name in (*MINE, f"{next(project.folder.glob('runs/likelihood*/'))}/samples.txt"):
-        (project / name).parent.mkdir(exist_ok=True)
-        (project / name).write_text("mine")
-    return lambda: sum(path.read_bytes() == b"mine" for path in project.files()) == len(MINE) + 1
-
-
-def holds_text(remote):
-    return any(b"sold her old map" in path.read_bytes() for path in remote.rglob("*") if path.is_file())
-
-
-def test_a_first_experiment_deletes_no_file_of_the_users(project):
-    project.run("git add -A && git commit -qm start")
-    are_there = put_own_files(project)
-    assert "Move such files out of data/" in project.run("dvc exp run", fails=True)
+def test_a_first_experiment_deletes_no_file_of_the_users_and_gives_git_no_sentence(project):
+    project.run("echo /text.txt >> .gitignore && git add -A && git commit -qm start")
+    are_there = project.put_own_files()
+    assert project.trains("dvc exp run --name first") == []
     assert are_there()
+    tracked = project.run("git ls-tree -r $(git for-each-ref --format '%(refname)' 'refs/exps/*/*/first')")
+    assert ("dvc.lock" in tracked, ".exposure-bias" in tracked) == (True, False)
 
 
 def test_a_push_holds_the_runs_and_no_sentence_until_that_is_asked_for(project, tmp_path):
     remote = tmp_path / "remote"
     assert project.trains(f"dvc repro && dvc remote add -d local {remote} && dvc push") == []
-    assert not holds_text(remote)
-    assert holds_text(project / ".dvc/cache")
+    assert not holds(remote) and not holds(project / ".dvc/cache")
     model = next(project.folder.glob("runs/*/model.pt")).read_bytes()
     assert any(path.read_bytes() == model for path in remote.rglob("*") if path.is_file())
-    assert {path.stat().st_nlink for path in project.folder.glob(".dvc/cache/files/*/*/*")} == {1}  # none is ours
+    assert not list(project.folder.glob(".exposure-bias/spare/runs/*"))  # DVC's folder now has them
+
     project.replace("dvc.yaml", "&share_text false", "&share_text true")
-    project.run("dvc push")
-    assert holds_text(remote)
+    project.run("dvc repro && dvc push")
+    assert holds(remote)
 
 
-def test_the_shipped_lock_lists_the_folders_as_empty():
-    assert (ROOT / "dvc.lock").read_text() == dvc.FIRST_LOCK
+def test_all_that_quotes_a_users_text_is_private_and_public_data_is_not(scratch, monkeypatch, serve):
+    def versioned():
+        return {path.name.partition("-")[0] for path in scratch.folder.glob(".exposure-bias/versioned/*/")}
+
+    monkeypatch.setenv("DVC_STAGE", "experiment")
+    (scratch / "size.py").write_text((ROOT / "examples/stutter.py").read_text())
+    scratch.set(rows={"lm": LM, **ORDERING}, decoding={"beams": [1]}, evaluation={"measures": ["size.py"]})
+    scratch.set(generation={"temperatures": [1], "samples": 3}, tune={"row": "lm", "grid": {"latent": [False]}})
+    scratch.set(continuations={"oracle": "lm", "prompts": 2, "prompt_tokens": 2, "tokens": 4, "decoders": ["greedy"]})
+    scratch.make("page tune")
+    words = [word.encode() for word in ("lantern", "kettle", "pilot", "storm")]
+    quoting = {
+        path.name
+        for word in words
+        for path in scratch.folder.glob(".exposure-bias/versioned/**/*.*")
+        if path.is_file() and word in path.read_bytes()
+    }
+    assert quoting == {"model.pt"}  # which lists the vocabulary
+    assert {"likelihood", "evaluate", "average", "comparisons", "tune"} <= versioned()
+
+    scratch.set(rows={"lm": LM}, generation=None, continuations=None, tune=None, evaluation={"measures": []})
+    scratch.set(vectors={"source": "word2vec", "epochs": 1, "dimensions": 4})
+    scratch.set(corpus={"source": serve("text.txt", (scratch / "text.txt").read_bytes())})
+    scratch.make("table1")
+    assert versioned() == {"likelihood", "evaluate", "average"}  # an address may be private too
+    assert len(list(scratch.folder.glob(".exposure-bias/spare/runs/*"))) == 3  # what has left DVC keeps a spare copy
+
+    scratch.set(corpus={"source": "lee", "sentences": 100})
+    scratch.make("table1")
+    assert {"subset", "corpus", "word2vec", "vectors", "table1"} <= versioned()
+    assert [path.name for path in (scratch / ".exposure-bias/private").iterdir()] == [".gitignore"]
+    table = scratch.read("table1.md")
+    scratch.remove("data", "runs", "measures", "results", ".exposure-bias/spare")  # as in a new clone
+    scratch.make("table1")
+    assert (scratch.computed, scratch.read("table1.md"), len(scratch.table())) == ([], table, 1)
+
+
+def test_the_run_that_dvc_brings_replaces_ours_unless_dvc_has_never_had_ours(scratch, monkeypatch):
+    def train(chance, under_dvc):
+        shutil.rmtree(".exposure-bias", ignore_errors=True)
+        shutil.rmtree("runs", ignore_errors=True)
+        with monkeypatch.context() as patch:
+            for name, value in {"CHANCE": chance, **({"DVC_STAGE": "experiment"} if under_dvc else {})}.items():
+                patch.setenv(name, value)
+            assert scratch.make() == ["own, seed 1"]
+        return scratch.table()
+
+    def after_a_checkout():
+        shutil.rmtree(".exposure-bias/versioned", ignore_errors=True)
+        shutil.copytree("theirs", ".exposure-bias/versioned")
+        assert scratch.make() == []
+        return scratch.table()
+
+    body = "return step.loss(step.gold.where(step.coins(float(os.environ['CHANCE'])), 1), step.gold)"
+    scratch.method("own.py", body, imports="import os")
+    scratch.rows(own={"method": "own.py"})
+    theirs = train("1", under_dvc=True)
+    shutil.copytree(".exposure-bias/versioned", "theirs")
+    assert train("0.5", under_dvc=True) != after_a_checkout() == theirs
+    assert train("0.5", under_dvc=False) == after_a_checkout() != theirs
 
 
 @pytest.mark.slow
@@ -77,12 +127,18 @@ def test_commits_and_remotes(project, tmp_path, monkeypatch):
     project.run(f"dvc repro && git commit -qam new && dvc push && git clone -q . {tmp_path / 'clone'}")
 
     clone = Project(tmp_path / "clone")
-    assert clone.trains("dvc pull runs") == Scratch(clone.folder, monkeypatch).make("table1") == []
+    are_there = clone.put_own_files()
+    clone.run("dvc checkout", fails=True)  # as it does in any project, before anything is fetched
+    clone.run("dvc pull")
+    assert len(exposure_bias.load("LM", project=clone.folder).sample(2)) == 2
+    assert Scratch(clone.folder, monkeypatch).make("table1") == []
     assert clone.table() == second != first
+    assert are_there()
 
-    are_there = put_own_files(project)
-    project.run("git checkout -q old && dvc checkout --force")
-    assert project.table() == first
+    are_there = project.put_own_files()
+    project.run("rm -r runs/word* && git checkout -q old && dvc checkout")
+    assert (project.trains("dvc repro"), project.table()) == ([], first)
+    project.run("dvc gc --workspace --force && git checkout -qf - && ! dvc checkout && dvc pull && dvc destroy --force")
     assert are_there()
 
 
@@ -91,7 +147,6 @@ def test_commits_and_remotes(project, tmp_path, monkeypatch):
 def test_experiments(project):
     first = project.table()
     project.run("git add -A && git commit -qm start")
-    # This starts by deleting all that dvc.lock does not list, which here is every run.
     assert project.trains("dvc exp run -S rows.drop.keep=0.5") == ["DROP, seed 1"]
     second = project.table()
     assert second["LM"] == first["LM"]
@@ -99,7 +154,7 @@ def test_experiments(project):
 
     assert project.trains("dvc exp run --temp --name back -S rows.drop.keep=0.9") == []
     assert project.table() == second
-    changes = json.loads(project.run("dvc metrics diff --json HEAD back 2> /dev/null"))["results/metrics.json"]
+    changes = json.loads(project.run("dvc metrics diff --json HEAD back 2> /dev/null"))[METRICS]
     assert changes["rows.drop.test_nll"]["diff"] == pytest.approx(first["DROP"] - second["DROP"])
     project.run("dvc plots show")
     assert '"color": {"field": "label"' in (project / "dvc_plots/index.html").read_text()
@@ -119,11 +174,13 @@ def test_a_checkpoint_outlives_a_killed_experiment(project):
 
 
 @pytest.mark.slow
-def test_a_run_that_is_a_link_into_the_cache_is_restored_after_damage(project):
+def test_a_run_shares_no_file_with_dvcs_cache(project):
     project.run("dvc config cache.type symlink && dvc repro")
-    model = next(project.folder.glob("runs/likelihood*/model.pt"))
+    model, [spare] = (
+        next(project.folder.glob("runs/likelihood*/model.pt")),
+        project.folder.glob(".*/versioned/like*/model.pt"),
+    )
     whole = model.read_bytes()
-    assert model.is_symlink()
-    model.chmod(0o644)
+    assert spare.is_symlink()
     model.write_bytes(whole[:-1])
-    assert (project.trains(), model.read_bytes()) == ([], whole)
+    assert (project.trains(), model.read_bytes(), spare.read_bytes()) == ([], whole, whole)

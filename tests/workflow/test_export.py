@@ -102,6 +102,32 @@ def test_an_export_loses_no_file_and_shows_no_name(scratch, study):
     scratch.command("export other --with-names")
 
 
+@pytest.mark.parametrize(
+    ("name", "spellings"),
+    [("Li Wu", ["Li Wu", "WU, LI", "li_wu", "Wu"]), ("李伟", ["作者李伟写", "李 伟"]), ("Jo A. Ng", ["Jo Ng", "Ng"])],
+)
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_a_short_name_is_replaced_or_refused(scratch, name, spellings):
+    def with_code(comment, variable="rate"):
+        scratch.method("own.py", f"{variable} = 'a list, wu'  # {comment}\nreturn step.loss(step.gold, step.gold)")
+        scratch.make("page")
+
+    scratch.run(f"git init -q && git config user.name '{name}'")
+    scratch.rows(own={"method": "own.py"})
+    with_code("; ".join(spellings))
+    scratch.command("export out")
+    assert not [each for each in spellings for text in contents(scratch / "out").values() if each in text]
+    assert "'a list, wu'" in contents(scratch / "out")["own.py"]
+
+    with_code("", variable=re.sub(r"\W", "", name))
+    with pytest.raises(Failed, match=r"own\.py would show an author's name"):
+        scratch.command("export other")
+    scratch.rows(own={"method": "own.py", "label": f"{spellings[0]}'s"})
+    with_code("")
+    with pytest.raises(Failed, match="has an author's name"):
+        scratch.command("export other")
+
+
 def test_a_users_table_is_their_own(scratch):
     raml = {"label": "RAML", "method": "raml", "temperature": 0.001}
     scratch.set(vectors={"source": "word2vec", "dimensions": 16, "epochs": 1})

@@ -43,7 +43,7 @@ def test_a_stopped_run_resumes_from_its_spare_checkpoint(scratch):
     with pytest.raises(Failed):
         scratch.make()
     assert "own, seed 1 (will resume)" in scratch.command("status")
-    scratch.remove("runs/*.partial")  # as DVC may
+    scratch.remove("runs/*.partial")
     assert scratch.make() == ["own, seed 1"]
     assert scratch.steps() == scratch.csv("curves.csv")["step"].max()
     assert scratch.table()["own"] == scratch.table()["LM"]

@@ -9,7 +9,6 @@ from projects import LM
 from texts import ROOT, prose, sentences
 
 import exposure_bias
-from exposure_bias.store import dvc
 
 
 def project_with(project, settings):
@@ -39,8 +38,6 @@ def test_a_pretrained_model_beside_a_gru(scratch):
         "table1.md"
     )
     assert project.csv("sentences.csv")["text"].str.contains("[A-Z]").all()  # as written
-    shutil.copy(ROOT / ".dvcignore", project.folder)
-    assert list(dvc._foreign_files()) == []
     assert len(exposure_bias.load("STOCK", project=project.folder).sample(3, prefix="The")) == 3
 
 

@@ -14,7 +14,6 @@ from texts import ROOT, pairs, sentences, write_pairs
 import exposure_bias
 from exposure_bias.models import checkpoints
 from exposure_bias.settings import explain
-from exposure_bias.store import dvc
 from exposure_bias.study.settings import Settings
 
 MORE = {"method": "likelihood", "start_from": "start", "training": {"max_epochs": 1, "learning_rate": 0.001}}
@@ -82,8 +81,6 @@ def test_a_translation_study(study, monkeypatch):
         [out for _, out in pairs(12, 2)], inputs=[given for given, _ in pairs(12, 2)]
     )
     assert sum(score.nll for score in scores) / 12 == pytest.approx(runs.loc["more", 1]["test_nll"], rel=1e-5)
-    (study / ".dvcignore").write_bytes((ROOT / ".dvcignore").read_bytes())
-    assert list(dvc._foreign_files()) == []
 
 
 @pytest.mark.parametrize(

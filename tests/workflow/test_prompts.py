@@ -9,12 +9,11 @@ import transformers
 from pretrained_models import save_chat_model, save_encoder_decoder, save_model
 from projects import LM
 from scratch import Failed
-from texts import ROOT, pairs, write_pairs
+from texts import pairs, write_pairs
 
 import exposure_bias
 from exposure_bias.methods.likelihood import Likelihood
 from exposure_bias.models import checkpoints, transformer
-from exposure_bias.store import dvc
 
 CAUSAL = ("gpt2", "chat")
 INPUTS, OUTPUTS = map(list, zip(*pairs(4, seed=2), strict=True))
@@ -164,8 +163,6 @@ def test_lora_stores_only_its_adapter_which_the_library_opens(scratch, monkeypat
     assert len(checkpoint["average"]) == len(checkpoint["optimizer"]) == len(checkpoint["model"])
     run = scratch / runs.loc["more", "folder"]
     assert [file.name for file in run.glob("*.safetensors")] == ["adapter_model.safetensors"]
-    (scratch / ".dvcignore").write_bytes((ROOT / ".dvcignore").read_bytes())
-    assert list(dvc._foreign_files()) == []
 
     scratch.command("convert more merged")
     scratch.remove("data/pretrained-*")  # it then goes back to the model's own folder

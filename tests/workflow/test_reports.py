@@ -5,12 +5,9 @@ import re
 
 import pytest
 from projects import DROP, LM, ORDERING
-from texts import ROOT
-
-from exposure_bias.store import dvc
 
 
-def test_every_report_is_written_and_dvc_would_see_every_file(scratch, monkeypatch):
+def test_every_report_is_written(scratch, monkeypatch):
     ours = {"label": "=<b>|_$", "method": "erpo", "latent": True, "alpha": 0.006, "beta": 0.067}
     scratch.set(
         rows={"lm": LM, "vae": LM | {"label": "VAE", "latent": True}, "ours": ours, **ORDERING},
@@ -37,10 +34,6 @@ def test_every_report_is_written_and_dvc_would_see_every_file(scratch, monkeypat
 
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"sold the gate")))
     assert sorted(scratch.command("decode ConBSO").split()) == ["gate", "sold", "the"]
-
-    (scratch / ".dvcignore").write_bytes((ROOT / ".dvcignore").read_bytes())
-    (scratch / "results/table1_edited.tex").touch()
-    assert list(map(str, dvc._foreign_files())) == ["results/table1_edited.tex"]
 
 
 def test_tuning_with_one_seed(scratch, caplog):

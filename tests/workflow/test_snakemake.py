@@ -32,6 +32,7 @@ def test_checksums_decide_and_file_times_do_not(project):
     assert "Up to date: open results/table1.md.\nNothing to be done" in project.run(TABLE1)
     project.run("echo tampered > results/runs.csv && touch -d 'next year' results/* && rm -r .snakemake")
     assert (project.trains(AVERAGE), project.read("runs.csv")) == ([], runs)
+    assert project.read("runs.edited.csv") == "tampered\n"  # Snakemake would have deleted it
 
 
 def test_looking_changes_nothing(project):

@@ -70,11 +70,8 @@ def test_swapping_two_helper_files_is_an_edit(scratch):
 
 
 def test_two_copies_of_a_method_are_two_methods(scratch):
-    for name, rate in {"a": 1, "b": 0.2}.items():
-        scratch.method(
-            f"{name}/own.py", KEEPS.format("json.loads(pathlib.Path(__file__).with_name('rate').read_text())")
-        )
-        (scratch / name / "rate").write_text(str(rate))
+    for name in "ab":
+        scratch.method(f"{name}/own.py", KEEPS.format("{'a': 1, 'b': 0.2}[pathlib.Path(__file__).parent.name]"))
     scratch.rows(a={"method": "a/own.py"}, b={"method": "b/own.py"})
     assert scratch.make() == ["a, seed 1", "b, seed 1"]
     assert scratch.table()["a"] != scratch.table()["b"]
@@ -201,13 +198,13 @@ def test_a_report_that_is_withdrawn_is_announced(scratch, caplog):
     assert not (scratch / "results/tune.md").exists()
 
 
-def test_a_run_that_is_trained_again_takes_its_numbers_with_it(scratch):
-    """Its weights depend on a file that no digest covers, as they may on the hardware."""
-    scratch.method("own.py", KEEPS.format("float(open('chance').read())"))
+def test_a_run_that_is_trained_again_takes_its_numbers_with_it(scratch, monkeypatch):
+    """Its weights depend on a variable that no digest covers, as they may on the hardware."""
+    scratch.method("own.py", KEEPS.format("float(os.environ['CHANCE'])"), imports="import os")
     scratch.rows(own={"method": "own.py"})
     tables = []
     for chance in ("1", "0.5"):
-        (scratch / "chance").write_text(chance)
+        monkeypatch.setenv("CHANCE", chance)
         assert scratch.make() == ["own, seed 1"]
         tables.append(scratch.table())
         scratch.remove("runs/own*", ".exposure-bias/spare/runs/own*")

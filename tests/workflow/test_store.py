@@ -28,23 +28,40 @@ def test_a_damaged_model_comes_back_from_its_spare_copy(made):
     assert (model.read_bytes(), other.read_bytes(), made.table()) == (*whole, first)
 
 
-def test_without_a_spare_copy_damage_is_an_error_with_a_narrow_remedy(made, monkeypatch):
+def test_without_a_spare_copy_damage_is_an_error_with_a_narrow_remedy(made):
     model = made.model_of("word_dropout")
     model.write_bytes(model.read_bytes()[:-1])
     made.remove(".exposure-bias/spare")
-    remedy = f"`dvc checkout --force runs/{model.parent.name}`, or delete the folder runs/{model.parent.name}"
+    remedy = f"`dvc checkout --force .exposure-bias/versioned`.* delete the folder runs/{model.parent.name}"
     with pytest.raises(UserError, match=remedy):
         made.make()
-    made.rows(lm=LM)  # the run is no longer in the table, but DVC would version it
-    monkeypatch.setenv("DVC_STAGE", "experiment")
-    with pytest.raises(UserError, match=remedy):
-        made.make()
+
+
+def test_an_edited_result_is_set_aside_and_no_other_file_is_touched(made, caplog):
+    made.make("comparisons")
+    ours = made.read("comparisons.tex")
+    for name in ("comparisons.tex", "table1.md", "table2_final.tex", "comparisons.edited.tex"):
+        (made / "results" / name).write_text(f"my {name}")
+    made.make("table1 comparisons")
+    assert made.read("comparisons.tex") == ours
+    assert "your version is now results/comparisons.edited2.tex" in caplog.text
+    made.set(seeds=[2])
+    made.make("table1 comparisons")
+    mine = {
+        path.name: path.read_text() for path in made.folder.glob("results/[ct]*") if path.read_bytes()[:3] == b"my "
+    }
+    assert mine == {
+        "comparisons.edited.tex": "my comparisons.edited.tex",
+        "comparisons.edited2.tex": "my comparisons.tex",
+        "table1.edited.md": "my table1.md",
+        "table2_final.tex": "my table2_final.tex",
+    }
 
 
 def test_runs_from_another_machine_get_spare_copies(made):
     made.remove(".exposure-bias", "data", "measures", "results")
     assert made.make() == []
-    made.remove("runs")  # as `dvc exp run` does
+    made.remove("runs")
     assert made.make() == []
 
 

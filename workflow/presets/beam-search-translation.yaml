@@ -1,6 +1,6 @@
 # Wiseman and Rush's translation experiment, on Multi30k, which is research data. Does BSO beat a tuned baseline?
 # Copy this file over params.yaml, and run `make table2`. Settings that are left out have their defaults.
-format: 3
+format: 4
 
 corpus:
   task: pairs
@@ -10,7 +10,7 @@ corpus:
   language: en
   min_count: 2
 
-model: {kind: lstm, layers: 1, hidden: 256, dropout: 0.2}
+model: {kind: lstm, layers: 1, hidden: 256, dropout: 0.2, initialization: uniform}
 
 training:
   optimizer: adagrad

@@ -1,6 +1,6 @@
 # Does beam-search optimization (BSO) beat a tuned baseline at word ordering? BSO starts far behind, so it trains for 20 epochs.
 # Copy this file over params.yaml, and run `make table2`. Settings that are left out have their defaults.
-format: 3
+format: 4
 
 corpus:
   task: ordering
@@ -8,7 +8,7 @@ corpus:
   max_tokens: 20
   vocabulary: 3000
 
-model: {kind: lstm, hidden: 96, dropout: 0.2}
+model: {kind: lstm, hidden: 96, dropout: 0.2, initialization: uniform}
 
 training:
   optimizer: adagrad

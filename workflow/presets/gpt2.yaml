@@ -1,7 +1,7 @@
 # Is there exposure bias in distilgpt2? It follows Arora et al. (2022), on passages of Jane Austen.
 # Copy this file over params.yaml, and run `make continuations`. It downloads two models (0.9 GB) from huggingface.co.
 # It is sized for two CPU cores. Settings that are left out have their defaults.
-format: 3
+format: 4
 
 corpus:
   source: austen

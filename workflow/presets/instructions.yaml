@@ -1,12 +1,12 @@
 # Does a method beat plain fine-tuning on prompts and responses? A small instruction-tuned model learns to translate.
 # Copy this file over params.yaml. It downloads the model (0.3 GB). Settings that are left out have their defaults.
-format: 3
+format: 4
 
 corpus:
   task: pairs
   source: multi30k # or your own Alpaca-style or chat records, such as `source: chats.jsonl` with a higher max_tokens
   address: null # a local copy of Multi30k, as a folder or an archive, to use instead of downloading it
-  sentences: 800 # training pairs
+  sentences: 800 # training pairs. Multi30k is in lower case, and the stock model's capitals count against it
 
 model:
   pretrained: google/flan-t5-small

@@ -2,7 +2,7 @@
 # and does it gain more than dropout?
 # Copy this file over params.yaml, and supply English novels as plain text files, such as those of Project Gutenberg.
 # Settings that are left out have their defaults.
-format: 3
+format: 4
 
 corpus:
   source: novels.tar.bz2 # or a folder

@@ -1,6 +1,6 @@
 # The paper's experiment: one million sentences of BooksCorpus. Copy this file over params.yaml.
 # BooksCorpus has no known licence and its authors withdrew it. Using this file is your decision to download it.
-format: 3
+format: 4
 
 corpus:
   task: text # or pairs, as in translation.yaml; or ordering, which restores the word order of each sentence
@@ -99,7 +99,7 @@ rows:
   pretraining:
     method: likelihood
     corpus: {task: ordering} # the input is a sentence's words, shuffled
-    model: {kind: lstm, hidden: 256, layers: 2, dropout: 0.2, tied: false}
+    model: {kind: lstm, hidden: 256, layers: 2, dropout: 0.2, tied: false, initialization: uniform}
     training:
       max_epochs: 10
       optimizer: adagrad

@@ -1,6 +1,6 @@
 # Do the methods published after Schmidt's paper beat likelihood, on a GRU or on a small Transformer?
 # Copy this file over params.yaml. It uses the sample's text and GRU. Settings that are left out have their defaults.
-format: 3
+format: 4
 
 corpus:
   source: austen

@@ -1,6 +1,6 @@
 # Does the sample's answer depend on its recipe? These are five of its rows, with a lower rate and more weight decay.
 # Copy this file over params.yaml. Settings that are left out have their defaults.
-format: 3
+format: 4
 
 corpus:
   source: austen

@@ -1,7 +1,7 @@
 # Does ERPO beat the LM under Schmidt's own recipe: Adam at 0.001, with no averaging and no weight decay?
 # The text, the vectors and the model are those of novels.yaml. Copy this file over params.yaml, and supply the novels.
 # Settings that are left out have their defaults.
-format: 3
+format: 4
 
 corpus:
   source: novels.tar.bz2 # or a folder

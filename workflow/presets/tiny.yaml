@@ -1,6 +1,6 @@
 # A short run on the news stories that come with gensim. It tests the workflow; its numbers mean little.
 # Copy this file over params.yaml.
-format: 3
+format: 4
 
 corpus:
   task: text # or pairs, as in translation.yaml; or ordering, which restores the word order of each sentence
@@ -91,7 +91,7 @@ rows:
   pretraining:
     method: likelihood
     corpus: {task: ordering} # the input is a sentence's words, shuffled
-    model: {kind: lstm, hidden: 24, layers: 1, dropout: 0.2, tied: false}
+    model: {kind: lstm, hidden: 24, layers: 1, dropout: 0.2, tied: false, initialization: uniform}
     training:
       max_epochs: 3
       optimizer: adagrad

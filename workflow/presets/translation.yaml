@@ -1,6 +1,6 @@
 # Does a method beat likelihood at translation? German to English on Multi30k, which is research data.
 # Copy this file over params.yaml. Settings that are left out have their defaults.
-format: 3
+format: 4
 
 corpus:
   task: pairs
@@ -57,7 +57,7 @@ rows:
     start_from: start
     training: {<<: *further, learning_rate: 0.0003}
 
-# Each row above is the best point of its grid. We searched them with `seeds: [1]`.
+# Each row above but BSO is the best point of its grid. We searched them with `seeds: [1]`.
 tune:
   - {row: more, grid: &shared {training.learning_rate: &rates [0.0001, 0.0003, 0.001], model.dropout: [0, 0.1]}}
   - {row: wdrop, grid: {<<: *shared, keep: [0.8, 0.95]}}

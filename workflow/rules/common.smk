@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(workflow.snakefile).resolve().parents[2] / "src"))
 from exposure_bias.errors import UserError
 from exposure_bias.project.upgrade import refuse_old_files
 from exposure_bias.study.pipeline import Pipeline
-from exposure_bias.study.settings import IN_ALL
+from exposure_bias.study.settings import IN_ALL, REPORTS
 
 
 def plainly(function):
@@ -100,7 +100,7 @@ def start_workflow():
         )
     logging.getLogger("exposure_bias").addHandler(logging.StreamHandler())
     logging.getLogger("exposure_bias").setLevel(logging.INFO)
-    pipeline.start(workflow.local_exec)
+    pipeline.start(workflow.local_exec, {name: getattr(rules, name).output for name in REPORTS})
     # To enforce its default of 100 job starts a second, Snakemake polls once a second for every job that has finished,
     # a quarter of a core after 90 jobs. It has no flag for no limit. Any other limit is the user's, and stays.
     limiter = getattr(getattr(workflow, "scheduler", None), "job_rate_limiter", None)

@@ -136,7 +136,7 @@ def step(task: SentenceTask, indices: Ids) -> Loss:
     """As in a study, with the average of the weights."""
     loss = loop.update(task, indices, number := next(_steps), 0, task.seed, task.settings.clip)
     if task not in _averages:
-        _averages[task] = WeightAverage(task.model, task.settings.average)
+        _averages[task] = WeightAverage(task.model, task.settings)
     _averages[task].update(number + 1)
     return loss
 

@@ -17,6 +17,7 @@ from exposure_bias.bench import toolkits, translators
 from exposure_bias.bench.measure import BATCHES, Entry, now, step, timed
 from exposure_bias.bench.toolkits import Decoded, Toolkits
 from exposure_bias.data.corpus import Ids, Sentences
+from exposure_bias.data.lengths import MARGIN
 from exposure_bias.errors import UserError
 from exposure_bias.files import copy
 from exposure_bias.jobs import train
@@ -73,7 +74,8 @@ class Ours:
 
     def decode(self, inputs: Sentences) -> list[list[int]]:
         self.task.model.eval()
-        return best_outputs(self.trained, inputs, translators.BEAM, [1])[0]
+        limits = 2 * inputs.lengths + MARGIN  # as for the peers
+        return best_outputs(self.trained, inputs, limits, translators.BEAM, [1])[0].outputs
 
 
 def measure(

@@ -111,7 +111,7 @@ class Toolkits:
             **{
                 "warmup_steps": max(1, steps // 4),
                 "max_grad_norm": settings.clip,
-                "average_decay": 1 - settings.average,
+                "average_decay": 1 - settings.average_decay,
             },
             **{
                 "label_smoothing": settings.label_smoothing,

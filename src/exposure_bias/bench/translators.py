@@ -50,7 +50,7 @@ class Peer:
         nn.utils.clip_grad_norm_(self.weights, self.settings.clip)
         self.optimizer.step()
         with torch.no_grad():
-            torch._foreach_lerp_(self.average, list(self.weights), 1 - self.settings.average)
+            torch._foreach_lerp_(self.average, list(self.weights), 1 - self.settings.average_decay)
 
     @torch.no_grad()
     def decode(self, inputs: Sentences) -> list[list[int]]:

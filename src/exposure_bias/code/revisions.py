@@ -4,12 +4,14 @@ Raise one when its results change, as after a correction. That job or method is 
 """
 
 REVISIONS = {
+    "jobs.pretrained": 2,
     "jobs.subset": 2,
+    "jobs.subset_pairs": 2,
     "jobs.vector_file": 2,
     "measures.continued": 2,
     "measures.decode": 3,
-    "measures.generate": 2,
+    "measures.generate": 3,
     "measures.marginal": 2,
     "methods.bso": 2,
-    "methods.mrt": 2,
+    "methods.mrt": 3,
 }

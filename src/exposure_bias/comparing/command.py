@@ -148,7 +148,8 @@ def _bootstrap(systems: dict[str, list[str]], references: References) -> dict[st
     from sacrebleu.significance import PairedTest
 
     logging.getLogger("sacrebleu").setLevel(logging.ERROR)
-    metrics, streams = {name: references.metric(name) for name in OVERLAPS}, references.streams(len(references.texts))
+    metrics = {name: references.metric(name) for name in OVERLAPS}
+    _, streams = references.streams(next(iter(systems.values())))
     numbered: Any = [(str(at), lines) for at, lines in enumerate(systems.values())]
     _, results = PairedTest(numbered, metrics, streams, test_type="bs", n_samples=1000)()
     _, *by_metric = results.values()

@@ -1,7 +1,8 @@
 """A prepared corpus, in memory and on disk."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from exposure_bias.data.references import References
+from exposure_bias.data.references import OF_TRAINING, References, read_parts, together, write_parts
 from exposure_bias.data.splits import EXTRA, in_order
 from exposure_bias.data.subwords import Subwords
+from exposure_bias.data.tokens import joined
 from exposure_bias.data.vocabulary import END, Vocabulary
 from exposure_bias.files import read_json, write_json, write_text, writing
 
@@ -59,6 +61,7 @@ class Corpus:
     facts: dict[str, Any]
     input_vocabulary: Vocabulary | None = None  # on pairs. Subwords serve both sides
     references: dict[str, References] = field(default_factory=dict)  # on pairs, for every split but `train`
+    training_references: Callable[[], Iterable[References]] | None = None  # in parts, read only for a reward
 
     def counts(self) -> Ids:
         """How often each symbol occurs in the training split."""
@@ -72,6 +75,8 @@ class Corpus:
                         np.save(file, values.ids)
         for name, references in self.references.items():
             references.save(folder, name)
+        if self.training_references:
+            write_parts(folder, self.training_references())
         for side, vocabulary in (("", self.vocabulary), (".input", self.input_vocabulary)):
             if vocabulary is not None:
                 write_text(folder / f"vocabulary{side}.txt", "".join(f"{word}\n" for word in vocabulary.words))
@@ -101,4 +106,27 @@ class Corpus:
         if not has_inputs:
             return cls(subwords or words(""), splits, facts)
         references = {name: References.load(folder, name) for name in names[1:]}
-        return cls(subwords or words(""), splits, facts, subwords or words(".input"), references)
+        of_training = partial(read_parts, folder.absolute()) if (folder / OF_TRAINING).exists() else None
+        return cls(subwords or words(""), splits, facts, subwords or words(".input"), references, of_training)
+
+
+class TrainingReferences:
+    """What a reward compares draws with. They are read when one is first asked for, and most methods never ask."""
+
+    def __init__(self, corpus: Corpus):
+        self._corpus = corpus
+
+    def of_training(self, examples: Ids) -> References:
+        return self._all.select(examples.tolist())
+
+    def of_texts(self, inputs: list[str], outputs: list[str]) -> References:
+        """For pairs that are not in the corpus."""
+        return replace(self._corpus.references["valid"], inputs=inputs, texts=[[text] for text in outputs])
+
+    @cached_property
+    def _all(self) -> References:
+        if self._corpus.training_references:
+            return together(self._corpus.training_references())
+        train, vocabulary = self._corpus.splits["train"], self._corpus.vocabulary  # in word ordering, the ids say all
+        inputs = list(map(vocabulary.text, train.inputs or ()))
+        return self.of_texts(inputs, [joined(vocabulary.text(ids)) for ids in train])

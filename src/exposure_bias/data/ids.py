@@ -1,5 +1,6 @@
 """From the texts of a subset to a corpus of ids."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -7,13 +8,12 @@ import numpy as np
 
 from exposure_bias.data import subset
 from exposure_bias.data.corpus import Corpus, Sentences
-from exposure_bias.data.references import References
+from exposure_bias.data.lengths import slack_of
+from exposure_bias.data.references import References, read_parts
 from exposure_bias.data.splits import EXTRA, SPLITS, in_order
 from exposure_bias.data.subwords import Subwords
 from exposure_bias.data.vocabulary import UNKNOWN, Vocabulary
 from exposure_bias.files import read_json
-
-LEAST_SLACK = 10
 
 
 def sides_of(folder: Path) -> tuple[str, ...]:
@@ -45,21 +45,18 @@ def corpus_of(
         for name in names
     }
     references = {name: References.load(folder, name) for name in names[1:] if input_vocabulary}
-    corpus = Corpus(vocabulary, splits, {}, input_vocabulary, references)
+    of_training = partial(read_parts, folder) if input_vocabulary else None
+    corpus = Corpus(vocabulary, splits, {}, input_vocabulary, references, of_training)
     corpus.facts.update(_sizes(corpus) | {"test_in_train": _test_in_train(folder)} | read_json(folder / "subset.json"))
     how = corpus.facts["text"]
     if isinstance(vocabulary, Subwords):
-        longest = max(int(splits[name].lengths.max()) for name in SPLITS) - 1
+        longest = max(corpus.facts["splits"][name]["longest"] for name in SPLITS)
+        if input_vocabulary:  # a draw may need more room than any answer, as for the steps that lead to it
+            longest = max(longest, how["max_tokens"])
         of_pairs = {name: how[name] for name in ("task", "input") if name in how}
         corpus.facts["subwords"], how = True, {"tokenize": False, "lowercase": False, "max_tokens": longest, **of_pairs}
     corpus.facts["text"] = how | ({"slack": slack_of(splits["train"])} if input_vocabulary else {})
     return corpus
-
-
-def slack_of(train: Sentences) -> int:
-    """Decoding ends an output at twice its input's length plus this, which cuts off no training output."""
-    assert train.inputs is not None
-    return max(LEAST_SLACK, int((train.lengths - 1 - 2 * train.inputs.lengths).max()))
 
 
 def _test_in_train(folder: Path) -> float:
@@ -69,11 +66,14 @@ def _test_in_train(folder: Path) -> float:
     return float(np.isin(examples("test"), examples("train")).mean())
 
 
+def _size_of(split: Sentences) -> dict[str, int]:
+    size = {"sentences": len(split), "tokens": len(split.ids) - len(split), "longest": int(split.lengths.max()) - 1}
+    return size if split.inputs is None else size | {"slack": slack_of(split)}
+
+
 def _sizes(corpus: Corpus) -> dict[str, Any]:
     test, counts = corpus.splits["test"], corpus.counts() + 1
-    splits = {
-        name: {"sentences": len(text), "tokens": len(text.ids) - len(text)} for name, text in corpus.splits.items()
-    }
+    splits = {name: _size_of(text) for name, text in corpus.splits.items()}
 
     def unknown_share(text: Sentences) -> float:
         return int((text.ids == UNKNOWN).sum()) / (len(text.ids) - len(text))

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,12 @@ from exposure_bias.data.pair_files import File, Source
 from exposure_bias.data.pairs import Pair, PairReader
 from exposure_bias.data.references import References
 from exposure_bias.data.settings import Drawing, Origin, PairSubsetSettings
-from exposure_bias.data.splits import EXTRA, in_order
+from exposure_bias.data.splits import EXTRA, in_order, refuse_tests_that_validate
 from exposure_bias.data.subset import FEWEST, LINE_BREAK
 from exposure_bias.errors import UserError
 
 SAMPLE = 20_000  # pairs on which a guard judges
+PART = 10_000  # training pairs whose references are in memory at once
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class PairSubset:
     splits: dict[str, list[bytes]]  # of packed pairs
     references: dict[str, References]
     facts: dict[str, Any]
+    training_references: Iterator[References]  # in parts
 
 
 def prepare(settings: PairSubsetSettings, downloads: dict[str, Path], limit: int | None = None) -> PairSubset:
@@ -53,6 +56,8 @@ def prepare(settings: PairSubsetSettings, downloads: dict[str, Path], limit: int
     for name in ("test", "valid"):
         if name not in splits:
             (pool, splits[name]), raw[name] = _cut(pool, getattr(drawing, name)), raw[first]
+    if "valid" in parts:
+        refuse_tests_that_validate({name: set(map(_sides_of, pairs)) for name, pairs in splits.items()})
     if settings.without_held_out and not is_multi30k:
         pool = _without_held_out(pool, splits, reader.sides[1], dropped)
     splits = {name: pool if name == "train" else splits[name] for name in in_order(splits)}
@@ -62,7 +67,9 @@ def prepare(settings: PairSubsetSettings, downloads: dict[str, Path], limit: int
     facts = {"text": text, **reader.tally.facts(), "read": reader.read, "skipped": [], "unit": "pair"}
     facts["warnings"] = doubts.about_decoding([side for pair in _sample(pool) for side in pair])
     references = {name: _references(splits[name], raw[name], reader, settings) for name in list(splits)[1:]}
-    return PairSubset(splits, references, facts)
+    starts = range(0, len(pool), PART)
+    of_training = (_references(pool[start : start + PART], raw[first], reader, settings) for start in starts)
+    return PairSubset(splits, references, facts, of_training)
 
 
 def _files(
@@ -154,13 +161,11 @@ def _without_held_out(
 
 def _references(packed: list[bytes], raw: bool, reader: PairReader, settings: PairSubsetSettings) -> References:
     pairs, how = list(map(Pair.unpacked, packed)), reader.sides[1]
-    lines = [
-        [tokens.joined(" ".join(text.replace(LINE_BREAK, " ").split())) for text in pair.written] for pair in pairs
-    ]
+    lines = [[tokens.joined(text.replace(LINE_BREAK, "\n")) for text in pair.written] for pair in pairs]
     texts = [line[1:] for line in lines]
     if tokenized := settings.pairing.references == "tokenized":
-        further = ([" ".join(tokens.words_as_in(how, text)) for text in line[2:]] for line in lines)
-        texts = [[tokens.joined(pair.output), *others] for pair, others in zip(pairs, further, strict=True)]
+        cased = how | {"lowercase": False} if settings.as_written else how  # for a pretrained model, case counts
+        texts = [[" ".join(tokens.words_as_in(cased, text)) for text in line] for line in texts]
     inputs = [line[0] for line in lines]
     return References(inputs, texts, tokenized or not raw, how["tokenize"], how["lowercase"], how["language"])
 

@@ -57,7 +57,7 @@ class PairReader:
             if all(words):
                 count += 1
                 if is_held_out or self._fits(words):
-                    lines = (as_line(unicodedata.normalize("NFC", text)) for text in (written.input, *written.outputs))
+                    lines = map(_as_written, (written.input, *written.outputs))
                     turns = json.dumps(written.turns) if written.turns and self.settings.as_written else ""
                     yield Pair(" ".join(words[0]), " ".join(words[1]), turns, list(filter(None, lines)))
             elif any(words) or not source.is_aligned:
@@ -127,3 +127,9 @@ class PairReader:
             + ("A validation or test pair needs both sides. " if is_held_out else "That is too many to drop. ")
             + "Look for a stray line, or else delete these pairs on both sides."
         )
+
+
+def _as_written(text: str) -> str:
+    """As one line of a file. Code needs the indentation of its first line too."""
+    text = tokens.trimmed(unicodedata.normalize("NFC", text))
+    return text[: len(text) - len(text.lstrip(" \t"))] + as_line(text)

@@ -1,7 +1,8 @@
 """What outputs are scored against, and BLEU and chrF as sacrebleu computes them."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import zip_longest
 from pathlib import Path
@@ -13,19 +14,20 @@ from exposure_bias.data import languages, tokens
 from exposure_bias.data.subwords import Subwords
 from exposure_bias.data.vocabulary import Vocabulary
 from exposure_bias.errors import UserError
-from exposure_bias.files import read_json, write_json
+from exposure_bias.files import read_json, write_json, writing
 
 OVERLAPS = ("bleu", "chrf")
+OF_TRAINING = "train.references.jsonl"  # it may be large, so each of its lines holds one part
 _UNKNOWN = "\u2047"  # as in SentencePiece
 _UNMATCHED = "\ufffc"  # stands for a reference's unknown word, and is in no output
 
 
 @dataclass(frozen=True)
 class References:
-    """Of one split, line by line."""
+    """Of one split, pair by pair. The texts keep their line breaks."""
 
     inputs: list[str]
-    texts: list[list[str]]  # the references of each line
+    texts: list[list[str]]  # the references of each pair
     tokenized: bool  # whether they are
     trained_on_raw: bool  # whether the training outputs were not
     lowercase: bool
@@ -33,15 +35,17 @@ class References:
     unknown_matches: bool = False  # in word ordering, <unk> is a word like any other
 
     def save(self, folder: Path, split: str) -> None:
-        write_json(folder / f"{split}.references.json", {"format": 1, **asdict(self)})
+        write_json(folder / f"{split}.references.json", {"format": 1, **vars(self)})
 
     @classmethod
     def load(cls, folder: Path, split: str) -> "References":
-        content = read_json(folder / f"{split}.references.json")
-        return cls(**{name: value for name, value in content.items() if name != "format"})
+        return _from_json(read_json(folder / f"{split}.references.json"))
+
+    def select(self, pairs: Sequence[int]) -> "References":
+        return replace(self, inputs=[self.inputs[at] for at in pairs], texts=[self.texts[at] for at in pairs])
 
     def samples(self, outputs: Sequence[Sequence[int]], vocabulary: Vocabulary) -> list[dict[str, Any]]:
-        """The outputs for the first lines, with the fields of a `GeneratedText`."""
+        """The outputs for the first pairs, with the fields of a `GeneratedText`."""
         return [
             {
                 "text": self._text(ids, vocabulary),
@@ -54,24 +58,33 @@ class References:
 
     def _text(self, ids: Sequence[int], vocabulary: Vocabulary) -> str:
         """In whole words, and tokenised as far as the references are."""
-        text = tokens.joined(" ".join(vocabulary.text(ids).split()))
+        lines = tokens.joined(tokens.trimmed(vocabulary.text(ids))).split("\n")
         is_raw = self.trained_on_raw and isinstance(vocabulary, Subwords)
         if is_raw and self.tokenized:
-            text = " ".join(tokens.words_of(text, True, False, self.language))
+            lines = [" ".join(tokens.words_of(line, True, False, self.language)) for line in lines]
         elif not is_raw and not self.tokenized:
-            text = tokens.detokenized(text.split(), self.language)
+            lines = [tokens.detokenized(line.split(), self.language) for line in lines]
+        text = "\n".join(lines)
         return text if self.unknown_matches or self._tokenizer() == "none" else with_unknown_marks(text)
 
     def scores(self, outputs: list[str], names: Iterable[str] = OVERLAPS) -> dict[str, Any]:
-        """Of the outputs for the first lines. Each of `names` comes with its signature, and BLEU with the length."""
+        """Of the outputs for the first pairs. Each of `names` comes with its signature, and BLEU with the length."""
         found: dict[str, Any] = {}
         for name in names:
             metric = self.metric(name)
-            result = metric.corpus_score(outputs, self.streams(len(outputs)))
+            result = metric.corpus_score(*self.streams(outputs))
             found |= {name: result.score, f"{name}_signature": str(metric.get_signature())}
             if name == "bleu":
                 found["length_ratio"] = result.ratio
         return found
+
+    def sentence_scores(self, outputs: list[str], name: str) -> list[float]:
+        """Each output's own BLEU or chrF, from 0 to 1. BLEU is smoothed, and all else is as in `scores`."""
+        metric, (lines, streams) = self.metric(name, smoothed=True), self.streams(outputs)
+        return [
+            metric.sentence_score(line, [text for text in texts if text is not None]).score / 100
+            for line, *texts in zip(lines, *streams, strict=True)
+        ]
 
     def by_sentence(self, outputs: list[str]) -> dict[str, list[float]]:
         """The jackknife's pseudo-values of each score: their mean is the score, and their spread gives its error.
@@ -83,7 +96,7 @@ class References:
             metric = self.metric(name)
             if not (hasattr(metric, "_extract_corpus_statistics") and hasattr(metric, "_compute_score_from_stats")):
                 raise UserError("This version of sacrebleu cannot be used. Install the one in constraints.txt.")
-            each = np.array(metric._extract_corpus_statistics(outputs, self.streams(len(outputs))))
+            each = np.array(metric._extract_corpus_statistics(*self.streams(outputs)))
             totals = np.vstack([each.sum(0), each.sum(0) - each])  # of all sentences, and of all but one
             results = list(map(metric._compute_score_from_stats, totals.tolist()))
             for measure, field in ({name: "score"} | ({"length_ratio": "ratio"} if name == "bleu" else {})).items():
@@ -91,20 +104,15 @@ class References:
                 found[measure] = (whole + (len(each) - 1) * (np.mean(without) - np.array(without))).tolist()
         return found
 
-    def metric(self, name: str) -> Any:
-        from sacrebleu.metrics.bleu import BLEU
-        from sacrebleu.metrics.chrf import CHRF
+    def metric(self, name: str, smoothed: bool = False) -> Any:
+        return _metric(name, self.lowercase, self._tokenizer(), smoothed)
 
-        if name == "chrf":
-            return CHRF(lowercase=self.lowercase)
-        return BLEU(lowercase=self.lowercase, tokenize=self._tokenizer(), force=True)
-
-    def streams(self, count: int) -> Any:
-        """The references of the first lines, as sacrebleu takes them."""
-        lines = self.texts[:count]
+    def streams(self, outputs: list[str]) -> tuple[list[str], Any]:
+        """The outputs and their references, as sacrebleu would read them from files with a line for each."""
+        lines = [list(map(tokens.on_one_line, texts)) for texts in self.texts[: len(outputs)]]
         if not self.unknown_matches:
             lines = [list(map(_unmatched, line)) for line in lines]
-        return list(zip_longest(*lines))
+        return list(map(tokens.on_one_line, outputs)), list(zip_longest(*lines))
 
     def _tokenizer(self) -> str:
         """sacrebleu's own for Japanese and Korean need MeCab, so those languages are scored by character."""
@@ -127,15 +135,31 @@ class References:
         return f"Outputs are detokenised, and the references are as written. {case} {unknown}"
 
 
+def write_parts(folder: Path, parts: Iterable[References]) -> None:
+    """The references of the training split."""
+    with writing(folder / OF_TRAINING) as file:
+        for part in parts:
+            file.write(f"{json.dumps({'format': 1, **vars(part)}, ensure_ascii=False)}\n".encode())
+
+
+def read_parts(folder: Path) -> Iterator[References]:
+    with (folder / OF_TRAINING).open("rb") as file:
+        yield from (_from_json(json.loads(line)) for line in file)
+
+
+def together(parts: Iterable[References]) -> References:
+    whole = list(parts)
+    return replace(
+        whole[0],
+        inputs=[given for part in whole for given in part.inputs],
+        texts=[texts for part in whole for texts in part.texts],
+    )
+
+
 def sentence_bleu(output: Sequence[object], reference: Sequence[object]) -> float:
-    """Of two lists of ids."""
-    return sentence_score("bleu", " ".join(map(str, output)), " ".join(map(str, reference)), tokenized=True)
-
-
-def sentence_score(name: str, output: str, reference: str, tokenized: bool) -> float:
-    """Smoothed BLEU or chrF, from 0 to 1."""
-    output = output if tokenized else with_unknown_marks(output)
-    return _metric(name, tokenized).sentence_score(output, [_unmatched(reference)]).score / 100
+    """Smoothed and from 0 to 1, of two lists of tokens or ids."""
+    output_line, reference_line = (" ".join(map(str, side)) for side in (output, reference))
+    return _metric("bleu", False, "none", True).sentence_score(output_line, [_unmatched(reference_line)]).score / 100
 
 
 def with_unknown_marks(output: str) -> str:
@@ -147,12 +171,16 @@ def _unmatched(reference: str) -> str:
     return reference.replace("<unk>", _UNMATCHED).replace(_UNKNOWN, _UNMATCHED)
 
 
+def _from_json(content: dict[str, Any]) -> References:
+    return References(**{name: value for name, value in content.items() if name != "format"})
+
+
 @cache
-def _metric(name: str, tokenized: bool) -> Any:
-    """The tokeniser `zh` is the usual one, but also parts Chinese characters."""
+def _metric(name: str, lowercase: bool, tokenizer: str, smoothed: bool) -> Any:
     from sacrebleu.metrics.bleu import BLEU
     from sacrebleu.metrics.chrf import CHRF
 
     if name == "chrf":
-        return CHRF()
-    return BLEU(tokenize="none" if tokenized else "zh", smooth_method="add-k", effective_order=True)
+        return CHRF(lowercase=lowercase)
+    smoothing: dict[str, Any] = {"smooth_method": "add-k", "effective_order": True} if smoothed else {}
+    return BLEU(lowercase=lowercase, tokenize=tokenizer, force=True, **smoothing)

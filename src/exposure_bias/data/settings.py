@@ -190,6 +190,13 @@ class CorpusSettings(VocabularySize, Drawing, Pairing, Reading):
         return list(dict.fromkeys(["test", *built_in, *(self.extra_tests or ())]))
 
     @property
+    def language_of_inputs(self) -> str | None:
+        """If the study says so."""
+        if self.is_multi30k:
+            return "de" if languages.code_of(self.language) == "en" else "en"
+        return self.input_language
+
+    @property
     def is_multi30k(self) -> bool:
         return self.source.get("all") == [multi30k.NAME]
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from exposure_bias.data.tokens import words_as_in
 from exposure_bias.data.vocabulary import END, UNKNOWN, Vocabulary
 from exposure_bias.files import copy, read_json, write_json, write_text
 
@@ -81,6 +82,11 @@ class Subwords(Vocabulary):
         for name in (*_TOKENIZER_FILES, *(() if self.definition else _OF_MARIAN)):
             if self.pretrained and (self.pretrained / name).exists():
                 copy(self.pretrained / name, folder / name)
+
+
+def tokens_of(written: str, vocabulary: Vocabulary, text: dict[str, Any]) -> list[str]:
+    """Tokenise as the texts of a corpus were, given its facts `text`."""
+    return vocabulary.split(written) if isinstance(vocabulary, Subwords) else words_as_in(text, written)
 
 
 def _from_json(definition: str) -> Any:

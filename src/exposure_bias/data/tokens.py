@@ -12,6 +12,8 @@ _ITALICS = re.compile(r"(?<![^\W_])_+(?=\w)|(?<=\S)_+(?![^\W_])")  # _so_, as pl
 _PLAIN_WORD = re.compile(r"([^\w']*)([^\W\d_]+(?:-[^\W\d_]+)*)([^\w']*)")
 _INNER_STOP = re.compile(r"""\.["')\]]*\s+\S""")
 _JOINT, _GLUE = re.compile(r"(?<=[^\s@])@@ (?=\S)"), "\ue000"
+_PIECE_END = re.compile(r"(?<=\S)@@(?: |$)")
+_BLANK_START = re.compile(r"\A\s*\n")
 _SPACED_STOP = re.compile(r" +\.(?= |$)")
 _CONTRACTION = re.compile("cannot|gimme|gonna|gotta|lemme|wanna", re.IGNORECASE)
 
@@ -54,10 +56,23 @@ def _tokenized(sentence: str, language: str) -> str:
 
 
 def joined(text: str) -> str:
-    """In whole words. subword-nmt ends a piece with @@, and SentencePiece starts a word with U+2581."""
-    if "\u2581" in text:
-        return text.replace(" ", "").replace("\u2581", " ").strip()
-    return f"{text} ".replace("@@ ", "").strip()
+    """In whole words, line by line. subword-nmt ends a piece with @@, and SentencePiece starts a word with U+2581."""
+    return "\n".join(map(_joined, text.split("\n")))
+
+
+def _joined(line: str) -> str:
+    if "\u2581" in line:
+        return line.replace(" ", "").replace("\u2581", " ").strip()
+    return _PIECE_END.sub("", line) if "@@" in line else line
+
+
+def trimmed(text: str) -> str:
+    """Without the white space around it. A text of several lines keeps the indentation of its first."""
+    return _BLANK_START.sub("", text.rstrip()) if "\n" in text.strip() else text.strip()
+
+
+def on_one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 def detokenized(words: list[str], language: str = "en") -> str:

@@ -19,23 +19,52 @@ _SYSTEM = {"dev", "proc", "sys", "usr", "bin", "etc"}
 _PATH = re.compile(r"""(?<![\w.}\])*-])(?:~[\w.-]*|/(?P<top>[\w.-]+))/[^\s'"`,;()]+|\b[A-Z]:\\+[^\s'"`,;()]+""")
 _ADDRESS = re.compile(r"[\w.+-]+@(?:[\w-]{2,}\.)+[a-z]{2,}\b")
 _KEYWORD = re.compile(r"""['"][a-z_]+['"]""")  # such as "max", which the code needs even if Max wrote it
+_START = r"(?:(?<![^\W_])|(?<=\\[nt]))"  # of a word, also after an escape in a string
+_BETWEEN = r"(?:[\s.,_~-]|\\[_ ]){0,3}"  # the parts of a name, in prose, in code or in LaTeX
+_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")  # kana, Chinese characters and Hangul
 _PROSE = ("COMMENT", "STRING", "FSTRING_MIDDLE")
 
 
-def _authors() -> list[str]:
-    """This account, and the parts of the names and addresses of this user and of all who have edited the study."""
+def _signatures(files: list[str]) -> list[str]:
+    """This account, and the names and addresses of this user and of all who have edited the study or these files."""
     signed = [git.ask("config", key) for key in ("user.name", "user.email")]
-    signed.append(git.ask("log", "--format=%an%n%ae", "--", "params.yaml"))
+    signed += [git.ask("log", "--format=%an%n%ae", "--", file) for file in ("params.yaml", *files)]
     lines = [getpass.getuser(), Path.home().name, *"\n".join(filter(None, signed)).splitlines()]
-    found = {part for line in lines for part in re.split(r"[\s.+-]+", line.partition("@")[0])}
-    return sorted((each for each in found if len(each) > 2 and each.lower() not in _NOBODY), key=len, reverse=True)
+    return list(dict.fromkeys(line.partition("@")[0] for line in lines))
+
+
+def _parts(signature: str) -> list[str]:
+    return re.findall(r"[^\s.,+_-]+", signature)
+
+
+def _whole_names(signatures: list[str]) -> list[str]:
+    """Patterns for each name of several parts, also with the family name first, and for any in an unspaced script."""
+    patterns = []
+    for parts in (_parts(signature) for signature in signatures):
+        if _UNSPACED.search("".join(parts)) and len("".join(parts)) > 1:
+            patterns.append(r"\s?".join(map(re.escape, "".join(parts))))
+        elif len(parts) > 1 and not {part.lower() for part in parts} <= _NOBODY:
+            for order in (parts, [parts[-1], *parts[:-1]], [parts[0], parts[-1]]):
+                patterns.append(_START + _BETWEEN.join(map(re.escape, order)) + r"(?-i:(?![a-z]))")
+    return patterns
+
+
+def _single_names(signatures: list[str]) -> list[str]:
+    """The parts of the names. One of two letters may be a word too, and so counts only with its capital."""
+    parts = {part for signature in signatures for part in _parts(signature) if part.lower() not in _NOBODY}
+    return sorted((part for part in parts if len(part) > 2 or (len(part) == 2 and part.istitle())), key=len)[::-1]
 
 
 class Anonymizer:
-    def __init__(self, hides_names: bool):
-        self._authors = _authors() if hides_names else []
-        names = "|".join(map(re.escape, self._authors)) or "(?!)"
-        self._names = re.compile(rf"(?:(?<![^\W_])|(?<=\\[nt]))(?:{names})(?![^\W_])", re.IGNORECASE)
+    def __init__(self, hides_names: bool, files: list[str]):
+        """`files` are those of the user's code."""
+        signatures = _signatures(files) if hides_names else []
+        self._authors, whole = _single_names(signatures), _whole_names(signatures)
+        words = (re.escape(name) if len(name) > 2 else f"(?-i:{re.escape(name)})" for name in self._authors)
+        single = (rf"{_START}{word}(?![^\W_])" for word in words)
+        self._whole_names = re.compile("|".join(whole) or "(?!)", re.IGNORECASE)
+        self._names = re.compile("|".join([*whole, *single]) or "(?!)", re.IGNORECASE)
+        self._hides_names = hides_names
         self._outside: list[Path] = []  # the folders beyond the project that hold its files
 
     def place(self, written: str) -> str:
@@ -81,19 +110,30 @@ class Anonymizer:
                 "--with-names."
             )
 
+    def refuse_whole_names(self, files: dict[str, bytes]) -> None:
+        """The last guard, for a name that could not be replaced, such as that of a class. Cited authors may stay."""
+        for name, content in files.items():
+            if not name.endswith((".pdf", ".bib")) and (
+                found := self._whole_names.search(content.decode(errors="replace"))
+            ):
+                raise UserError(
+                    f"Nothing was exported, because {name} would show an author's name, {found[0]}. Change it, or add "
+                    "--with-names."
+                )
+
     def code(self, source: str) -> tuple[str, list[int]]:
         """Python with its comments and strings cleaned, and the lines that changed or may still name someone."""
         lines, doubtful = io.StringIO(source).readlines(), set()
         for row, start, end in reversed(list(_prose(source))):
             line = lines[row - 1]
             text = _PATH.sub(self._without_folders, line[start:end])
-            if self._authors and not (_KEYWORD.fullmatch(text) and "author" not in line):
+            if self._hides_names and not (_KEYWORD.fullmatch(text) and "author" not in line):
                 text = self._names.sub("anonymous", _ADDRESS.sub("anonymous", text))
             if text != line[start:end]:
                 lines[row - 1] = line[:start] + text + line[end:] * (end is not None)
                 doubtful.add(row)
         for row, line in enumerate(lines, 1):
-            if any(name.lower() in line.lower() for name in self._authors):
+            if any(name.lower() in line.lower() for name in self._authors if len(name) > 2):
                 doubtful.add(row)
         return "".join(lines), sorted(doubtful)
 

@@ -16,8 +16,8 @@ from exposure_bias.exporting.appendix import appendix, runs_of
 from exposure_bias.exporting.item_scores import score_files
 from exposure_bias.exporting.readme import readme
 from exposure_bias.files import read_json, sha256, write_bytes, write_json
-from exposure_bias.store import dvc, pins
-from exposure_bias.store.plan import Job
+from exposure_bias.store import pins
+from exposure_bias.store.plan import RESULTS, ROOTS, STATE, Job
 from exposure_bias.store.survey import Survey
 from exposure_bias.study import housekeeping, params
 from exposure_bias.study.settings import IN_ALL
@@ -31,15 +31,16 @@ def export(folder: Path, with_text: bool, with_names: bool) -> list[str]:
     """Returns what to tell the user."""
     study = Study(params.load_settings(), needs_text=False)
     earlier, reports = _earlier_export(folder), _finished_reports(study)
-    anonymizer = Anonymizer(hides_names=not with_names)
+    code = facts.users_code(study, reports)
+    anonymizer = Anonymizer(not with_names, code)
     files, notes = {"params.yaml": _settings(anonymizer)}, []
     sources = {
         anonymizer.beneath(source) if leads_outside(source) else source: version
-        for source, version in facts.checksums(study).items()
+        for source, version in facts.checksums(study, reports).items()
     }
     for source in sources:
         anonymizer.refuse_name(source, "The name of a source")
-    for path in facts.users_code(study, reports):
+    for path in code:
         anonymizer.refuse_name(name := anonymizer.beneath(path), "The name of a file")
         with tokenize.open(path) as file:
             source, changed = anonymizer.code(file.read())
@@ -59,6 +60,7 @@ def export(folder: Path, with_text: bool, with_names: bool) -> list[str]:
     files |= {name: text.encode() for name, text in texts.items()} | {file.name: file.content for file in scores}
     files |= dict(paper.files(reports, study.settings.report.width, with_text))
     _refuse_own_folders(files)
+    anonymizer.refuse_whole_names(files)
     if with_text:
         quoting = (Path(report.folder, name) for report in reports.values() for name in _QUOTING)
         files |= {f"text/{path.name}": path.read_bytes() for path in quoting if path.exists()}
@@ -95,7 +97,7 @@ def _refuse_own_folders(files: dict[str, bytes]) -> None:
 
 def _earlier_export(folder: Path) -> list[Path]:
     """Its files. Others may lie beside them, such as those that LaTeX wrote."""
-    if any(folder.resolve().is_relative_to(owned.resolve()) for owned in dvc.OUTPUTS):
+    if any(folder.resolve().is_relative_to(owned.resolve()) for owned in (*ROOTS, RESULTS, STATE)):
         raise UserError(f"{folder} lies in a folder that belongs to the workflow. Choose another.")
     if not (folder / MANIFEST).exists():
         if folder.exists() and any(folder.iterdir()):

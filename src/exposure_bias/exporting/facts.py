@@ -88,10 +88,10 @@ def corpora(study: Study) -> list[str]:
     return list(dict.fromkeys(data_facts.corpus_line(name, read_json(file)) for file, name in files.items()))
 
 
-def checksums(study: Study) -> dict[str, str]:
-    """Of the user's files that the runs rest on, and the version of each download and hub model."""
+def checksums(study: Study, reports: dict[str, Job]) -> dict[str, str]:
+    """Of the user's files that the reports rest on, and the version of each download and hub model."""
     runs = first_runs(study)
-    files = {path: sha for job in study.plan.needed_by(*runs) for path, sha in job.sources.items()}
+    files = {path: sha for job in study.plan.needed_by(*reports.values()) for path, sha in job.sources.items()}
     return files | {source: version for job in runs for source, version in records.read(Path(job.folder)).pins.items()}
 
 

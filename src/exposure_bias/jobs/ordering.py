@@ -3,7 +3,7 @@
 import numpy as np
 
 from exposure_bias.data.corpus import Corpus, Sentences
-from exposure_bias.data.ids import LEAST_SLACK
+from exposure_bias.data.lengths import MARGIN
 from exposure_bias.data.references import References
 from exposure_bias.data.settings import Shuffling
 from exposure_bias.data.tokens import joined
@@ -27,5 +27,5 @@ def run(work: Work, settings: Shuffling) -> None:
                 language=how.get("language", "en"),
                 unknown_matches=True,
             )
-    facts = corpus.facts | {"text": how | {"task": "ordering", "input": how, "slack": LEAST_SLACK}}
+    facts = corpus.facts | {"text": how | {"task": "ordering", "input": how, "slack": MARGIN}}
     Corpus(vocabulary, splits, facts, vocabulary, references).save(work.folder)

@@ -3,17 +3,16 @@
 from pathlib import Path
 from typing import Any
 
-import torch
 import transformers
 from transformers.utils.hub import cached_file
 
-from exposure_bias.data.corpus import Sentences
+from exposure_bias.data import language_codes
+from exposure_bias.data.prompts import around_answer
 from exposure_bias.data.subwords import Symbols
 from exposure_bias.errors import UserError
-from exposure_bias.kernels.batches import in_order
 from exposure_bias.models import pretrained
-from exposure_bias.models.decoder import Given
 from exposure_bias.models.settings import Pretrained
+from exposure_bias.search import admission
 from exposure_bias.store.work import Work
 
 
@@ -46,13 +45,19 @@ def run(work: Work, settings: Pretrained) -> None:
         raise UserError(f"`model.pretrained`: '{name}' needs a tokenizer.json, and a token that ends a text.")
 
     tokenizer.chat_template = tokenizer.get_chat_template() if settings.for_pairs and tokenizer.chat_template else None
+    if settings.language and language_codes.marks_languages(tokenizer):
+        language_codes.set_languages(tokenizer, settings.input_language, settings.language)
+        model.generation_config.forced_bos_token_id = tokenizer.convert_tokens_to_ids(tokenizer.tgt_lang)
+    symbols = _symbols(model, tokenizer)
+    if symbols.end not in (ends := pretrained.end_tokens(model)):  # so that the library stops a trained run there too
+        model.generation_config.eos_token_id = [*ends, symbols.end]
     tokenizer.save_pretrained(work.folder)
     model.save_pretrained(work.folder, max_shard_size="1000GB")
-    (symbols := _symbols(model, tokenizer)).save(work.folder)
+    symbols.save(work.folder)
     try:
-        _check(model, symbols, name, bool(settings.for_pairs))
-    except UserError:
-        raise
+        admission.check(model, work.folder, bool(settings.for_pairs))
+    except UserError as error:
+        raise UserError(f"`model.pretrained`: '{name}' cannot be used. {error}") from error
     except Exception as error:
         raise UserError(
             f"`model.pretrained`: '{name}' cannot be used, since {type(model).__name__} does not write step by step as "
@@ -73,29 +78,20 @@ def _symbols(model: Any, tokenizer: Any) -> Symbols:
             raise UserError(
                 "`model.pretrained`: an output must end in the model's end token, as in T5, BART and Marian."
             )
+        forced = model.generation_config.forced_bos_token_id
+        lead = lead if forced is None else [forced, *lead[1:]]
+    elif tokenizer.chat_template:
+        end = _end_of_turn(model, tokenizer)
     # In a byte-level vocabulary ÿ is the byte 0xFF, which UTF-8 never has.
     unused = (tokenizer.unk_token_id, tokenizer.pad_token_id, tokenizer.get_vocab().get("ÿ"), count - 1, count - 2)
-    unknown = next(index for index in unused if index not in (None, end, tokenizer.bos_token_id))
-    return Symbols(count, start, end, unknown, lead)
+    taken = (None, end, tokenizer.eos_token_id, tokenizer.bos_token_id)
+    return Symbols(count, start, end, next(index for index in unused if index not in taken), lead)
 
 
-def _check(model: Any, symbols: Symbols, name: str, for_pairs: bool) -> None:
-    """Put two sentences through all that a run asks of a decoder, and compare its logits with the library's."""
-    inputs, outputs, order = [[2], [4, 3, 2]], [[3, 4], [3, 2]], symbols.order()
-    with torch.no_grad():
-        words = torch.tensor([[symbols.start, *(order[word] for word in line)] for line in outputs])
-        first, second = pretrained.library_logits(model.eval(), words, words[:1].expand(2, -1))
-    if not torch.allclose(first[:2], second[:2], rtol=1e-4, atol=1e-4):  # the library also opens models such as BERT
-        raise UserError(f"`model.pretrained`: '{name}' is not causal, since its predictions depend on later tokens.")
-
-    decoder = pretrained.decoder_of(model, symbols).eval()
-    [(_, batch)] = in_order(Sentences.of(outputs, Sentences.of(inputs) if for_pairs else None), 2, torch.device("cpu"))
-    given = Given(torch.zeros(2, 0), batch.inputs)
-    with torch.no_grad():
-        whole = batch.padded(decoder.states(batch, batch.words, given))[:, -1].flip(0)
-        memory = decoder.step(torch.zeros(2, dtype=torch.long), decoder.begin(given))[1]
-        memory = decoder.select(memory, torch.tensor([1, 0]))
-        for read in torch.tensor(outputs).flip(0).T:
-            states, memory = decoder.step(read, memory)
-    if not (states - whole).norm() <= 0.01 * whole.norm():
-        raise ValueError("its states then differ from those of one pass")
+def _end_of_turn(model: Any, tokenizer: Any) -> int:
+    """The first special token that the chat template writes after an answer, if it writes any."""
+    _, after = around_answer(tokenizer, [("user", "Hello.")])
+    added = (index for index, token in tokenizer.added_tokens_decoder.items() if token.content.strip())
+    special = {*added, *pretrained.end_tokens(model)}
+    written = tokenizer(after, add_special_tokens=False).input_ids
+    return next((index for index in written if index in special), tokenizer.eos_token_id)

@@ -9,7 +9,7 @@ from typing import Any
 from exposure_bias.data import doubts, known, languages, subset
 from exposure_bias.data.reader import Reader, Sentence
 from exposure_bias.data.settings import Drawing, Origin, SubsetSettings
-from exposure_bias.data.splits import SPLITS, in_order
+from exposure_bias.data.splits import SPLITS, in_order, refuse_tests_that_validate
 from exposure_bias.data.subset import FEWEST
 from exposure_bias.errors import UserError
 from exposure_bias.files import write_json, write_text
@@ -28,6 +28,8 @@ def run(work: Work, settings: SubsetSettings) -> None:
         return draw_part(part, kept, drawing, tally)
 
     text = {part: draw(part) for part in settings.source}
+    if "valid" in text:
+        refuse_tests_that_validate({name: set(lines) for name, lines in text.items() if name != "train"})
     if "all" in text:
         text["train"], text["test"] = subset.cut(text.pop("all"), drawing.test)
     if "valid" not in text:

@@ -4,6 +4,7 @@ import logging
 
 from exposure_bias.data import pair_subset
 from exposure_bias.data.pairs import Pair
+from exposure_bias.data.references import write_parts
 from exposure_bias.data.settings import PairSubsetSettings
 from exposure_bias.data.splits import SPLITS
 from exposure_bias.files import write_json, write_text, writing
@@ -27,6 +28,7 @@ def run(work: Work, settings: PairSubsetSettings) -> None:
             )
     for name, references in subset.references.items():
         references.save(work.folder, name)
+    write_parts(work.folder, subset.training_references)
     for warning in subset.facts["warnings"]:
         log.warning("warning: %s", warning)
     write_json(work.folder / "subset.json", {"format": 1, **subset.facts})

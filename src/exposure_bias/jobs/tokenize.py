@@ -2,6 +2,8 @@
 
 import json
 import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import numpy as np
 from exposure_bias.data import doubts, ids, subset
 from exposure_bias.data.corpus import Corpus, Sentences
 from exposure_bias.data.prompts import Prompts
+from exposure_bias.data.references import References, read_parts, together
 from exposure_bias.data.subwords import Subwords
 from exposure_bias.errors import UserError
 from exposure_bias.models.settings import Prompting
@@ -42,6 +45,8 @@ def run(work: Work, settings: Prompting) -> None:
 def _of_pairs(folder: Path, subwords: Subwords, prompt: str | None, is_causal: bool, limit: float) -> Corpus:
     """Input and output are tokenised apart, so no token spans the two. No pair is ever cut off."""
     prompts, splits, dropped = Prompts(subwords, prompt, is_causal), {}, 0
+    kept: Sequence[int] | None = None  # of the training pairs, unless all are
+
     for name in ids.names_in(folder):
         given = subset.read(folder, f"{name}.input")
         if (folder / f"{name}.turns.txt").exists():
@@ -60,12 +65,20 @@ def _of_pairs(folder: Path, subwords: Subwords, prompt: str | None, is_causal: b
                 f"model reads at most {limit:,}. {(~fits).sum():,} pairs of that split are too long. Choose another "
                 "model, or remove them."
             )
-        dropped = int((~fits).sum())
+        kept, dropped = fits.nonzero()[0].tolist(), int((~fits).sum())
         splits[name] = Sentences.of(compress(outputs, fits), Sentences.of(compress(inputs, fits)))
     corpus = ids.corpus_of(folder, subwords, subwords, splits=splits)
     corpus.facts["dropped"]["cut_off"] = dropped
-    corpus.facts["text"] |= {
-        "input": {"prompt": prompt, "is_causal": is_causal},
-        "longest_output": 2 * corpus.facts["text"]["max_tokens"] + ids.LEAST_SLACK,
-    }
-    return corpus
+    corpus.facts["text"]["input"] = {"prompt": prompt, "is_causal": is_causal}
+
+    def of_training() -> Iterator[References]:
+        parts = read_parts(folder) if kept is None else [together(read_parts(folder)).select(kept)]
+        return map(_with_case, parts)
+
+    references = {name: _with_case(each) for name, each in corpus.references.items()}
+    return replace(corpus, references=references, training_references=of_training)
+
+
+def _with_case(references: References) -> References:
+    """A pretrained model reads and writes capitals, whatever `corpus.lowercase` says."""
+    return replace(references, lowercase=False)

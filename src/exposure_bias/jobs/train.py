@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from exposure_bias.data.corpus import Corpus
+from exposure_bias.data.corpus import Corpus, TrainingReferences
 from exposure_bias.data.gold_share import GoldShare
 from exposure_bias.data.splits import SPLITS
 from exposure_bias.data.vectors import Vector
@@ -90,7 +90,7 @@ def build_task(
     start, model = (None, model) if model else (materials.start, _new_model(settings, materials))
     model.decoder.output.precision = devices.precision_for(training.precision, device)
 
-    randomness.seed_torch(settings.seed, "the method's weights")
+    randomness.seed_all(settings.seed, "the method's weights")
     method = adapter_for(method_class(settings.method_name)).validate_python(settings.method)
     module = method.make_module(model.decoder.output.in_features, symbols)
     model.own = own_parameters.collect(method, module)
@@ -108,11 +108,14 @@ def build_task(
         training.label_smoothing,
         method.raw_scores,
         corpus.input_vocabulary,
+        corpus.facts["text"],
     )
     task = SentenceTask(
         model.to(device), method, reward, corpus.splits["train"], watched, training, settings.seed, surroundings
     )
-    task.criterion = criterion_of(training, trained_of(task, materials, settings.seed), corpus)
+    task.criterion = criterion_of(training, trained_of(task, materials, settings.seed), corpus, surroundings.measures)
+    task.method_file = settings.method_name if settings.method_name.endswith(".py") else None
+    task.references = TrainingReferences(corpus) if corpus.references else None
     if start:
         _start_from(start, task)
     if materials.pretrained and training.precision == "auto":

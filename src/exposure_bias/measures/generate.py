@@ -24,15 +24,18 @@ class Settings(Section):
 
 def run(work: Work, settings: Settings) -> None:
     from exposure_bias.measures.subject import subject_of
+    from exposure_bias.models.decoder import room_after
     from exposure_bias.search.sampling import Sampler, from_prior
     from exposure_bias.training import randomness
 
     trained, corpus = subject_of(work)
     judge, sweep, samples = Judge(corpus, settings.order, settings.samples), [], []
+    limit = min(2 * trained.text["max_tokens"], room_after(trained.model.decoder, None))
     for temperature in sorted(settings.temperatures):
         randomness.seed_torch(trained.seed, "generation", device=trained.model.device)
-        text = from_prior(trained.model, len(judge.reference), 2 * trained.text["max_tokens"], Sampler(temperature))
-        sweep.append({"temperature": temperature, **judge.measure(Sentences.of(text))})
+        text = from_prior(trained.model, len(judge.reference), limit, Sampler(temperature))
+        cut_off = sum(len(ids) >= limit for ids in text)
+        sweep.append({"temperature": temperature, **judge.measure(Sentences.of(text)), "cut_off": cut_off})
         samples += [{"temperature": temperature, **sample} for sample in judge.shown(Sentences.of(text))]
         if temperature == settings.compared:
             by_block = judge.by_block(Sentences.of(text))

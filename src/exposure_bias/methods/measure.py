@@ -39,6 +39,13 @@ def measure_class(file: str) -> type[Measure]:
     return found
 
 
+class Measures(dict[str, Measure]):
+    """The measures that one run uses, by their files. Each is made when it is first asked for."""
+
+    def __missing__(self, file: str) -> Measure:
+        return self.setdefault(file, measure_class(file)())
+
+
 def value_of(measure: Measure, generated: GeneratedText, file: str) -> float:
     value = measure.value(generated)
     if not isinstance(value, Real) or not math.isfinite(value):

@@ -8,13 +8,10 @@ y runs over the distinct ones among `samples` draws for the input x. The gold ou
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
-from exposure_bias.data.references import OVERLAPS, sentence_score
 from exposure_bias.methods.base import Method
 from exposure_bias.methods.loss import Loss
-from exposure_bias.methods.measure import GeneratedText, Measure, measure_class, value_of
 from exposure_bias.settings import MAX_BEAM
 
 if TYPE_CHECKING:
@@ -40,7 +37,7 @@ class MRT(Method):
             slots.setdefault((origin, tuple(ids)), slot)
         own = step.with_ids([ids for _, ids in slots], [origin for origin, _ in slots])
         log_p, places = own.by_sentence(own.log_probs(own.gold, own.gold)), own.origin.new_tensor([*slots.values()])
-        rewards = log_p.new_tensor(self._rewards(step, own))
+        rewards = log_p.new_tensor(own.rewards(self.reward))
 
         absent = log_p.new_full((len(drawn.origin),), -float("inf"))
         scores, table = (
@@ -49,17 +46,3 @@ class MRT(Method):
         best = table.amax(1, keepdim=True)  # taken out, so that equal rewards give a gradient of exactly zero
         risks = 1 - best[:, 0] + (scores.softmax(1) * (best - table).nan_to_num(posinf=0)).sum(1)
         return Loss(risks.sum(), {"reward": (rewards.sum(), len(rewards)), "distinct": (len(rewards), len(best))})
-
-    def _rewards(self, step: Step, own: Step) -> list[float]:
-        golds, inputs = step.texts(step.gold), own.inputs or [""] * len(own.origin)
-        parts = own.texts(own.gold), own.words(own.gold), inputs, [golds[at] for at in own.origin.tolist()]
-        generated = list(map(GeneratedText, *parts))
-        if self.reward in OVERLAPS:
-            is_tokenized = all(each.text == " ".join(each.tokens).replace("@@ ", "") for each in generated)
-            return [sentence_score(self.reward, each.text, each.reference, is_tokenized) for each in generated]
-        sign = -1 if self._measure.better == "lower" else 1
-        return [sign * value_of(self._measure, each, self.reward) for each in generated]
-
-    @cached_property
-    def _measure(self) -> Measure:
-        return measure_class(self.reward)()

@@ -42,13 +42,16 @@ def adapter_for(method: Any) -> TypeAdapter[Method]:
     return TypeAdapter(method)
 
 
-def only_subclass(module: ModuleType, base: type[T], name: str) -> type[T]:
-    found = [
+def subclasses_in(module: ModuleType, base: type[T]) -> list[type[T]]:
+    return [
         value
         for value in vars(module).values()
         if isinstance(value, type) and issubclass(value, base) and value.__module__ == module.__name__
     ]
-    if len(found) != 1:
+
+
+def only_subclass(module: ModuleType, base: type[T], name: str) -> type[T]:
+    if len(found := subclasses_in(module, base)) != 1:
         raise UserError(f"{name} must define exactly one subclass of exposure_bias.{base.__name__}, not {len(found)}.")
     return found[0]
 

@@ -1,15 +1,20 @@
 """One training step, as a method sees it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from exposure_bias.data.tokens import joined
+from exposure_bias.data.references import References
+from exposure_bias.data.subwords import tokens_of
+from exposure_bias.data.tokens import joined, trimmed
 from exposure_bias.data.vocabulary import END, Vocabulary
 from exposure_bias.kernels.batches import Batch
+from exposure_bias.methods import rewards
 from exposure_bias.methods.loss import Loss
+from exposure_bias.methods.measure import Measures
 from exposure_bias.models.decoder import Decoder, Given, training_loss
 from exposure_bias.search import rollouts, sampling
 from exposure_bias.search.alongside import Search
@@ -30,6 +35,8 @@ class Surroundings:
     label_smoothing: float = 0
     raw: bool = False  # as `Method.raw_scores`
     input_vocabulary: Vocabulary | None = None
+    text: dict[str, Any] = field(default_factory=dict)  # how the corpus was tokenised
+    measures: Measures = field(default_factory=Measures)
 
 
 @dataclass(frozen=True)
@@ -49,10 +56,12 @@ class Step:
     _given: Given
     _reward: Reward | None
     _kl: Tensor | None = None
-    _run: Surroundings = Surroundings()
+    _run: Surroundings = field(default_factory=Surroundings)
     number: int = 0  # the steps taken before this one
     epoch: float = 0.0  # the same, in passes over the training split
     _origin: Tensor | None = None
+    _source: "Step | None" = None  # the step that `origin` refers to
+    _references: Callable[[], References] | None = None  # of a batch of the corpus, on pairs
 
     # The batch
 
@@ -105,6 +114,7 @@ class Step:
     def with_ids(self, sentences: Sequence[Sequence[int]], origin: Sequence[int] | Tensor | None = None) -> "Step":
         """A step whose `gold` is exactly these ids, of any lengths. No end symbol is added.
 
+        They are ids as in `gold`, and not those of a pretrained model's tokeniser.
         Each sentence gets the input and z of the one here that `origin` names, and by default of that in its place.
         """
         origin = (
@@ -117,14 +127,35 @@ class Step:
             raise ValueError(f"Each sentence needs at least one id, and every id must be from 0 to {symbols - 1}.")
         rows = torch.tensor(list(origin), device="cpu").to(self._device, non_blocking=True)
         batch, kl = Batch.of_lists(sentences, self._device), None if self._kl is None else self._kl[rows]
-        return replace(self, _batch=batch, _given=self._given.select(rows), _kl=kl, _origin=rows)
+        return replace(self, _batch=batch, _given=self._given.select(rows), _kl=kl, _origin=rows, _source=self)
+
+    def with_texts(self, texts: Sequence[str], origin: Sequence[int] | Tensor | None = None) -> "Step":
+        """The same for texts, which are tokenised as the corpus was. Each gets the end symbol."""
+        vocabulary = self._vocabulary
+        if isinstance(texts, str):
+            raise ValueError("with_texts takes a list of texts, and not one text.")
+        sentences = [[*vocabulary.encode(tokens_of(text, vocabulary, self._run.text)), END] for text in texts]
+        return self.with_ids(sentences, origin)
 
     def words(self, tokens: Tensor) -> list[list[str]]:
         """[N] ids to the words of each sentence, without the end symbol."""
-        assert self._run.vocabulary is not None
-        return [
-            self._run.vocabulary.decode(word for word in line if word != END) for line in self.padded(tokens).tolist()
-        ]
+        return list(map(self._vocabulary.decode, _without_ends(self.padded(tokens))))
+
+    def rewards(self, measure: str) -> list[float]:
+        """For each sentence, how good `gold` is for the example of the corpus that it was made for. Higher is better.
+
+        `measure` is bleu or chrf, which are then from 0 to 1, or the file of a measure.
+        """
+        first, examples = self, list(range(len(self._batch)))
+        while first._source is not None:
+            origin = first.origin.tolist()
+            first, examples = first._source, [origin[at] for at in examples]
+        outputs, vocabulary, measures = _without_ends(self.padded(self.gold)), self._vocabulary, self._run.measures
+        if first._references:
+            references = first._references().select(examples)
+            return rewards.against_references(measure, outputs, references, vocabulary, measures)
+        gold, inputs = _without_ends(first.padded(first.gold)), self.inputs or [""] * len(examples)
+        return rewards.against_gold(measure, outputs, [gold[at] for at in examples], inputs, vocabulary, measures)
 
     # The model
 
@@ -264,28 +295,33 @@ class Step:
         The end symbol stands where the gold has it, and nowhere else.
         """
         if model_weight == 0:
-            return self._rewards.draw(self._batch, temperature)
+            return self._similarity.draw(self._batch, temperature)
         kind = (
             GuidedSampler if self._batch.words.is_cpu else GumbelSampler
         )  # asking which trials failed would stall a GPU
-        sampler = kind(self._rewards, self._decoder.output, self._batch, temperature, model_weight)
+        sampler = kind(self._similarity, self._decoder.output, self._batch, temperature, model_weight)
         return rollouts.word_by_word(self._decoder, self._batch, self._given, sampler.choose)
 
     @property
     def vectors(self) -> Tensor:
         """[V, D] the frozen unit vectors of the reward, by id. It is the same copy at every step."""
-        return self._rewards.copy_of_vectors
+        return self._similarity.copy_of_vectors
 
     def temperature_for(self, gold_share: float) -> float:
         """The temperature at which the reward alone draws this share of gold words."""
-        return self._rewards.share.temperature_for(gold_share)
+        return self._similarity.share.temperature_for(gold_share)
 
     @property
     def _device(self) -> torch.device:
         return self._batch.words.device
 
     @property
-    def _rewards(self) -> Reward:
+    def _vocabulary(self) -> Vocabulary:
+        assert self._run.vocabulary is not None
+        return self._run.vocabulary
+
+    @property
+    def _similarity(self) -> Reward:
         if self._reward is None:
             raise ValueError("This step has no word vectors. Load the model by its row's name, and not by its folder.")
         return self._reward
@@ -323,4 +359,8 @@ class Step:
 
 def _texts(vocabulary: Vocabulary | None, padded: Tensor) -> list[str]:
     assert vocabulary is not None
-    return [joined(vocabulary.text(word for word in line if word != END)) for line in padded.tolist()]
+    return [joined(trimmed(vocabulary.text(ids))) for ids in _without_ends(padded)]
+
+
+def _without_ends(padded: Tensor) -> list[list[int]]:
+    return [[word for word in line if word != END] for line in padded.tolist()]

@@ -4,6 +4,16 @@ from typing import Any
 
 
 def current(content: dict[str, Any]) -> dict[str, Any]:
+    content = _to_format_3(content)
+    if "history" in content:
+        content.setdefault("own", {})
+    if "longest_output" in (text := content.get("text", {})):  # its `max_tokens` was that of the longest output
+        del text["longest_output"]
+        text["max_tokens"] = max(text["max_tokens"], 50)
+    return content
+
+
+def _to_format_3(content: dict[str, Any]) -> dict[str, Any]:
     if content["format"] < 2:
         for key in content.keys() & {"optimizer", "state"}:
             content[key] = _state_by_parameter(content[key])

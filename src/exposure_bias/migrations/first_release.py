@@ -15,6 +15,7 @@ from exposure_bias.code import syntax
 from exposure_bias.code.digests import digest_of
 from exposure_bias.files import read_json, sha256, write_json
 from exposure_bias.migrations import frozen, systems
+from exposure_bias.migrations.corrections import PARTLY_CORRECTED
 from exposure_bias.migrations.names import Job, as_stored, stored_settings, without
 
 _UNCHANGED = ("download", "train", "oracle_corpus")
@@ -62,7 +63,8 @@ def can_be_taken(job: Job, jobs: Mapping[str, Job]) -> bool:
     parts = [job, *([jobs[job.inputs[_FOLDED[job.kind]]]] if job.kind in _FOLDED else [])]
     if any(part.kind in ("ordering", "subset_pairs") for part in parts):
         return False
-    return not any("edited" in part.code or ("revisions" in part.code and part.kind != "subset") for part in parts)
+    harmless = {"jobs.subset": 2, **PARTLY_CORRECTED}.items()
+    return all("edited" not in part.code and part.code.get("revisions", {}).items() <= harmless for part in parts)
 
 
 def had_input(facts: dict[str, Any], name: str, then: dict[str, str] | None, now: dict[str, str]) -> bool:
@@ -89,7 +91,7 @@ def completed(folder: Path, files: dict[str, str]) -> dict[str, Any]:
 
 def _as_it_was(address: str) -> str:
     """With the secrets that the user has since had to take out."""
-    stored = (read_json(path, 3)["settings"].get("address", "") for path in Path("data").glob("download-*/job.json"))
+    stored = (read_json(path, 4)["settings"].get("address", "") for path in Path("data").glob("download-*/job.json"))
     return next((old for old in stored if old != without_secrets(old) == without_secrets(address)), address)
 
 

@@ -14,6 +14,7 @@ _WRITTEN_IF_NULL = {
     "subset": ("sentences",),
     "train": ("patience", "curve_sentences"),
 }
+_CHECKED = ("subset", "subset_pairs", "pretrained")  # a run checks its text and its model itself
 
 
 def stored_settings(job: Job) -> dict[str, Any]:
@@ -33,12 +34,26 @@ def data_folders_of_34e329b(jobs: Mapping[str, Job], encoding: str) -> dict[str,
     """For the data that the same code would make. A run names its vectors so, even when their folder is gone."""
     names: dict[str, str] = {}
     for job in jobs.values():
-        is_same = not job.code or (job.kind == "subset" and "edited" not in job.code)  # a run checks its text itself
+        is_same = not job.code or (job.kind in _CHECKED and "edited" not in job.code)
         if job.plain_data and is_same and all(folder in names for folder in job.inputs.values()):
             settings = stored_settings(job) | ({"encoding": encoding} if job.kind == "subset" else {})
             stem, inputs = job.folder.rpartition("-")[0], {role: names[folder] for role, folder in job.inputs.items()}
             code = frozen.code_digest("34e329b", job.roots, [])
             names[job.folder] = f"{stem}-{digest_of([stem, settings, inputs, code])[:12]}"
+    return names
+
+
+def data_folders_of_332a5c2(jobs: Mapping[str, Job]) -> dict[str, str]:
+    """The same for that release, in which pairs and pretrained models were still at their first revision."""
+    names: dict[str, str] = {}
+    for job in (job for job in jobs.values() if job.plain_data):
+        settings, code = job.settings, job.code
+        if job.kind in ("subset_pairs", "pretrained"):
+            code = without(code, "revisions")
+        if job.kind == "pretrained":
+            settings = without(without(settings, "language"), "input_language")
+        stem, inputs = job.folder.rpartition("-")[0], {role: names[folder] for role, folder in job.inputs.items()}
+        names[job.folder] = f"{stem}-{digest_of([stem, settings, inputs, code])[:12]}"
     return names
 
 

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml.comments import CommentedMap
 
-from exposure_bias.migrations import round_trip, table2
+from exposure_bias.migrations import defaults, dvc_lock, round_trip, table2
 from exposure_bias.migrations.names import without
 
-FORMAT = 3
+FORMAT = 4
 ENCODING = "cp1252"  # of an old file that is not Unicode
 
 # What format 1 meant by leaving a setting out, where that is not today's default.
@@ -33,25 +33,45 @@ class Migrated(NamedTuple):
     text: str
     encoding: str  # `corpus.encoding` as it was
     notes: list[str]  # for the user
+    format: int  # as it was
 
 
 def is_old(content: dict[str, Any], project: Path) -> bool:
-    """A file without `format` is current, unless it uses what has gone or its project holds older runs."""
+    return _format_of(content, project) in range(1, FORMAT)
+
+
+def _format_of(content: dict[str, Any], project: Path) -> Any:
+    """A file without `format` is current, unless it uses what has gone or an earlier version ran its project last."""
     if "format" in content:
-        return content["format"] in range(1, FORMAT) or (content["format"] == FORMAT and "table2" in content)
-    stored = (_json(path).get("format", FORMAT) for path in project.glob("runs/*/job.json"))
-    return "table2" in content or any(_uses_of_reward(content)) or any(number < 3 for number in stored)
+        return 2 if content["format"] in (3, FORMAT) and "table2" in content else content["format"]
+    if "table2" in content or any(_uses_of_reward(content)):
+        return 2
+    if _json(project / ".exposure-bias/plan.json").get("format") == FORMAT:
+        return FORMAT
+    runs = [_json(path).get("format", FORMAT) for path in project.glob("runs/*/job.json")]
+    pulled = [_json(path).get("format", FORMAT) for path in project.glob(".exposure-bias/versioned/*/job.json")]
+    return max(runs or pulled, default=3 if dvc_lock.is_old(project, with_runs=True) else FORMAT)
 
 
 def migrate(text: str, project: Path, source_in: Callable[[str], dict[str, Any]]) -> Migrated:
     """`source_in` takes the text of a current file, and gives the setting `source` of its job `subset`."""
-    content, notes = round_trip.load(text), []
+    content, notes, encoding = round_trip.load(text), list[str](), "auto"
+    if (stored := _format_of(content, project)) < 3:
+        encoding = _to_format_3(content, project, source_in, notes)
+    if written := defaults.write_out(content):
+        notes.append(f"It now states {' and '.join(written)}, which its runs were made with. The defaults are new.")
+    round_trip.put(content, "format", FORMAT)
+    return Migrated(round_trip.dump(content), encoding, notes, stored)
+
+
+def _to_format_3(content: Any, project: Path, source_in: Callable[[str], dict[str, Any]], notes: list[str]) -> str:
+    """Adds to `notes`, and returns `corpus.encoding` as it was."""
     if content.get("format") == 1:
-        for name, defaults in _DEFAULTS_OF_FORMAT_1.items():
+        for name, values in _DEFAULTS_OF_FORMAT_1.items():
             if name != "table2" or content.get(name) is not None:
-                for key, value in reversed(defaults.items()):
-                    if key not in _section(content, name):
-                        _set(_section(content, name), key, value)
+                for key, value in reversed(values.items()):
+                    if key not in round_trip.section(content, name):
+                        round_trip.put(round_trip.section(content, name), key, value)
         notes.append("It now spells out the defaults of format 1, with which its runs were made.")
 
     vectors = content.get("vectors")
@@ -73,39 +93,24 @@ def migrate(text: str, project: Path, source_in: Callable[[str], dict[str, Any]]
 
     corpus = content.get("corpus")
     if isinstance(corpus, dict) and isinstance(corpus.get("source"), dict) and corpus.get("deduplicate") is not False:
-        _set(_section(content, "corpus"), "overlap", "keep")
+        round_trip.put(round_trip.section(content, "corpus"), "overlap", "keep")
         notes.append(
             "`corpus.overlap: keep` leaves held-out texts in the training split, as they were. Consider deleting it."
         )
     encoding = str(corpus.get("encoding", "auto")) if isinstance(corpus, dict) else "auto"
-    _set(content, "format", FORMAT)
+    round_trip.put(content, "format", FORMAT)
     pages = _code_pages(project, source_in(round_trip.dump(content))) if encoding == "auto" else []
     if len(pages) > 1:
         notes.append(f"The corpus was read as {' and '.join(pages)}. To prepare it again, save its files as UTF-8.")
     elif pages:
         if isinstance(corpus, str):
             content["corpus"] = CommentedMap(source=corpus)
-        _set(_section(content, "corpus"), "encoding", pages[0])
+        round_trip.put(round_trip.section(content, "corpus"), "encoding", pages[0])
         notes.append(f"The corpus was read as {pages[0]}, a guess that `corpus.encoding` now states. Check it.")
 
     with suppress(LookupError):  # as `auto` is
         encoding = codecs.lookup(encoding).name
-    return Migrated(round_trip.dump(content), encoding, notes)
-
-
-def _section(content: CommentedMap, name: str) -> CommentedMap:
-    """One that is not a mapping is left for the usual check of the settings to refuse."""
-    if content.get(name) is None:
-        content[name] = CommentedMap()
-    return content[name] if isinstance(content[name], CommentedMap) else CommentedMap()
-
-
-def _set(section: CommentedMap, key: str, value: Any) -> None:
-    """A new key goes first, since the comment on the next section hangs on the last one."""
-    if key in section:
-        section[key] = value
-    else:
-        section.insert(0, key, value)
+    return encoding
 
 
 def _uses_of_reward(value: Any, name: str = "") -> Iterator[tuple[Any, Any]]:

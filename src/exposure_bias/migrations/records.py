@@ -8,6 +8,7 @@ from exposure_bias.addresses import without_secrets
 from exposure_bias.code import digests
 from exposure_bias.errors import UserError
 from exposure_bias.migrations import frozen, systems
+from exposure_bias.migrations.corrections import PARTLY_CORRECTED
 
 UNKNOWN = "unknown"  # a kind of `Code` that no job has, so that only `keep` accepts the record
 
@@ -28,6 +29,8 @@ LEFT_OUT_OF_METHOD: dict[str, tuple[str, dict[str, Any]]] = {
     "methods.unlikelihood": ("method", {"sequences": 0.0, "prefix_tokens": 50, "continuation_tokens": 100}),
     "methods.bso": ("objective", {"bleu_context": False}),
 }
+# Where `dvc pull` now puts the folders that were pushed with formats 1 to 3.
+MOVED = {"runs": ".exposure-bias/versioned", "measures": ".exposure-bias/private"}
 _TRANSFORMER = "models.transformer"
 
 
@@ -36,9 +39,19 @@ def current(content: dict[str, Any], folder: Path) -> dict[str, Any]:
     if content["format"] == 1:
         # It does not name its folder, but it holds all that the name's digest covers. `first_release` does the rest.
         digest = digests.digest_of([content["settings"], content["inputs"], content["code_digest"]])
-        name = f"{folder.parent.name}/{folder.name.rpartition('-')[0]}-{digest[:12]}"
+        root = {Path(new).name: old for old, new in MOVED.items()}.get(folder.parent.name, folder.parent.name)
+        name = f"{root}/{folder.name.rpartition('-')[0]}-{digest[:12]}"
         return content | {"folder": name, "step": f"{content['step']} of format 1", "code": {UNKNOWN: {}}}
-    return _from_format_2(content) if content["format"] == 2 else content
+    content = _from_format_2(content) if content["format"] == 2 else content
+    return _from_format_3(content) if content["format"] <= 3 else content
+
+
+def _from_format_3(old: dict[str, Any]) -> dict[str, Any]:
+    """A method's revision was raised for the sake of some of its runs. `corrections` tells those from the rest."""
+    method, revisions = old["variant"].partition(" ")[0], old["code"].get("revisions", {})
+    if method in PARTLY_CORRECTED and revisions.get(method, 1) == PARTLY_CORRECTED[method] - 1:
+        return old | {"code": old["code"] | {"revisions": revisions | {method: PARTLY_CORRECTED[method]}}}
+    return old
 
 
 def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:

@@ -57,6 +57,21 @@ def append(content: CommentedMap, key: str, value: Any) -> None:
     _put_comments_after(content, key, following)
 
 
+def section(content: CommentedMap, name: str) -> CommentedMap:
+    """One that is not a mapping is left for the usual check of the settings to refuse."""
+    if content.get(name) is None:
+        content[name] = CommentedMap()
+    return content[name] if isinstance(content[name], CommentedMap) else CommentedMap()
+
+
+def put(holder: CommentedMap, key: str, value: Any) -> None:
+    """A new key goes first, since the comment on the next section hangs on the last one."""
+    if key in holder:
+        holder[key] = value
+    else:
+        holder.insert(0, key, value)
+
+
 def laid_out(value: Any) -> Any:
     """What holds no mapping stands on one line."""
     if isinstance(value, list):

@@ -9,7 +9,7 @@ import torch
 from exposure_bias.files import check_format, damaged, writing
 from exposure_bias.migrations import checkpoints as migrations
 
-FORMAT = 3
+FORMAT = 4
 
 
 def save(path: Path, content: dict[str, Any]) -> None:

@@ -4,8 +4,10 @@ import sys
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
+import torch
 from torch import Tensor
 
+from exposure_bias.data.vocabulary import END
 from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.output import Output, Weights
 
@@ -35,6 +37,33 @@ class Given:
         """[B, S] each sentence's input with its end symbol, and [B, S] where that is padding."""
         assert self.inputs is not None
         return self.for_each(self.inputs.padded(self.inputs.words)), self.for_each(self.inputs.padding())
+
+
+@dataclass(frozen=True)
+class TokenRules:
+    """What a pretrained model asks of any decoding. A model from scratch asks nothing."""
+
+    first: int | None = None  # that every output must start with, such as the code of its language
+    banned: tuple[int, ...] = ()
+    other_ends: tuple[int, ...] = ()  # that end an output as the end symbol does
+
+    def restrict(self, scores: Tensor, position: int, can_end: bool = True) -> Tensor:
+        """Change the scores [..., V] of the next token in place."""
+        if position == 0 and self.first is not None:
+            scores.fill_(-torch.inf)[..., self.first] = 0
+            return scores
+        for word in (*self.banned, *(() if can_end else (END, *self.other_ends))):
+            scores[..., word] = -torch.inf
+        return scores
+
+    def with_one_end(self, words: Tensor) -> Tensor:
+        for word in self.other_ends:
+            words = words.masked_fill(words == word, END)
+        return words
+
+
+def rules_of(decoder: "Decoder") -> TokenRules:
+    return getattr(decoder, "rules", None) or TokenRules()
 
 
 class Decoder(Protocol):
@@ -74,9 +103,13 @@ class Decoder(Protocol):
 
 
 def room(decoder: Decoder, given: Given) -> int:
-    """The most tokens that it can write. A prompt takes some of its length."""
-    is_prompted = given.inputs is not None and getattr(decoder, "reads_prompts", False)
-    taken = len(given.inputs.sizes) - 1 if given.inputs and is_prompted else 1
+    """The most tokens that it can write for all of these sentences."""
+    return room_after(decoder, len(given.inputs.sizes) if given.inputs else None)
+
+
+def room_after(decoder: Decoder, input_length: int | None) -> int:
+    """The same for one input, whose length counts its end symbol. A prompt takes some of a decoder's length."""
+    taken = input_length - 1 if input_length and getattr(decoder, "reads_prompts", False) else 1
     return sys.maxsize if decoder.max_length is None else max(1, decoder.max_length - taken)
 
 

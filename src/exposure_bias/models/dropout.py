@@ -1,7 +1,7 @@
 """Dropout with random numbers of its own."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
@@ -58,12 +58,16 @@ class OwnRandomNumbers:
 
 
 @contextmanager
-def without_dropout(module: Any) -> Iterator[None]:
-    if not module.training:
+def in_mode(module: Any, training: bool) -> Iterator[None]:
+    if module.training == training:
         yield
         return
-    module.eval()
+    module.train(training)
     try:
         yield
     finally:
-        module.train()
+        module.train(not training)
+
+
+def without_dropout(module: Any) -> AbstractContextManager[None]:
+    return in_mode(module, training=False)

@@ -9,24 +9,26 @@ import transformers
 from torch import Tensor, nn
 
 from exposure_bias.data.subwords import Symbols
+from exposure_bias.data.vocabulary import END
 from exposure_bias.errors import UserError
 from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.output import Output
-from exposure_bias.models.decoder import Given
+from exposure_bias.models.decoder import Given, TokenRules
 from exposure_bias.models.dropout import without_dropout
 from exposure_bias.models.settings import LoRA
 from exposure_bias.models.transformer import Memory, TransformerDecoder
 
 _DROPOUT_NAMES = ("dropout", "pdrop", "dropout_prob", "dropout_rate")
+_OTHER_NOISE = ("layerdrop", "drop_path_rate", "jitter_noise")  # which no setting asks for
 
 
 def opened(source: str | Path, dropout: float | None = None, **options: Any) -> Any:
-    """In float32. `dropout` replaces every such rate in its configuration."""
+    """In float32. `dropout` replaces every such rate in its configuration, and turns its other noise off."""
     config: Any = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False, **options)
     for part in {id(part): part for part in (config, config.get_text_config())}.values() if dropout is not None else ():
         for name, value in part.to_dict().items():
-            if type(value) in (int, float) and name.endswith(_DROPOUT_NAMES):
-                setattr(part, name, float(dropout or 0))
+            if type(value) in (int, float) and name.endswith(_DROPOUT_NAMES + _OTHER_NOISE):
+                setattr(part, name, 0.0 if name.endswith(_OTHER_NOISE) else float(dropout or 0))
     kind: Any = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
     return kind.from_pretrained(source, config=config, dtype=torch.float32, trust_remote_code=False, **options)
 
@@ -37,7 +39,13 @@ def decoder_of(whole: Any, symbols: Symbols, dropout: float = 0, lora: LoRA | No
 
 
 class PretrainedDecoder(TransformerDecoder):
-    """The rows of its embeddings and output layer are in the order of our ids while it is in memory."""
+    """The rows of its embeddings and output layer are in the order of our ids while it is in memory.
+
+    All else in the model sees its own ids, since it may go by them, as M2M100's positions go by that of padding.
+    """
+
+    _their_ids: Tensor
+    _our_ids: Tensor
 
     def __init__(self, whole: Any, symbols: Symbols, dropout: float, lora: LoRA | None):
         order, scale, body = symbols.order(), _logit_scale(whole), _body_of(whole)
@@ -49,6 +57,8 @@ class PretrainedDecoder(TransformerDecoder):
         self._adapted: list[Any] = [_with_lora(whole, lora)] if lora else []
         self._swapped = {ours: theirs for ours, theirs in enumerate(order) if ours != theirs}
         self._reorder(to_ours=True)
+        self._translate_ids(order)
+        self.rules = _rules_of(whole, order)
         self.train()
 
     def embeddings(self) -> Tensor:
@@ -64,6 +74,8 @@ class PretrainedDecoder(TransformerDecoder):
         else:
             self._reorder(to_ours=False)
             whole = self._adapted.pop().merge_and_unload() if self._adapted else self._whole[0]
+            if hasattr(whole, "final_logits_bias"):  # of which ours is a copy
+                whole.final_logits_bias = self.output.bias.detach()[None].clone()
             whole.save_pretrained(folder, max_shard_size="1000GB")
             self._reorder(to_ours=True)
 
@@ -72,18 +84,38 @@ class PretrainedDecoder(TransformerDecoder):
 
         peft.set_peft_model_state_dict(self._adapted[0], peft.load_peft_weights(str(folder), device="cpu"))
 
+    @property
+    def _stacks(self) -> list[Any]:
+        """The parts of the model that are given ids."""
+        whole = self._whole[0]
+        return [self.body, whole.get_encoder()] if whole.config.is_encoder_decoder else [self.body]
+
+    @property
+    def _embeddings(self) -> set[Any]:
+        return {part.get_input_embeddings() for part in (self._whole[0], *self._stacks)}
+
     @torch.no_grad()
     def _reorder(self, to_ours: bool) -> None:
-        whole = self._whole[0]
         moves = self._swapped if to_ours else {theirs: ours for ours, theirs in self._swapped.items()}  # to, from
-        sides: list[Any] = [whole, self.body, *([whole.get_encoder()] if whole.config.is_encoder_decoder else [])]
-        embeddings = {side.get_input_embeddings() for side in sides}
-        tables = [*(embedding.weight for embedding in embeddings), self.output.weight, self.output.bias]
-        for table in {table.data_ptr(): table for table in tables}.values():
+        for table in {*(embedding.weight for embedding in self._embeddings), self.output.weight, self.output.bias}:
             table[list(moves)] = table[list(moves.values())]
         places = {source: target for target, source in moves.items()}
-        for embedding in embeddings:  # the row that is never trained moves too
+        for embedding in self._embeddings:  # the row that is never trained moves too
             embedding.padding_idx = places.get(embedding.padding_idx, embedding.padding_idx)
+
+    def _translate_ids(self, order: list[int]) -> None:
+        self.register_buffer("_their_ids", torch.tensor(order), persistent=False)
+        self.register_buffer("_our_ids", self._their_ids.argsort(), persistent=False)
+        for stack in self._stacks:
+            stack.register_forward_pre_hook(self._to_theirs, with_kwargs=True)
+        for embedding in self._embeddings:
+            embedding.register_forward_pre_hook(self._to_ours)
+
+    def _to_theirs(self, stack: nn.Module, arguments: Any, named: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        return arguments, named | {"input_ids": self._their_ids[named["input_ids"]]}
+
+    def _to_ours(self, embedding: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        return self._our_ids[arguments[0]], *arguments[1:]
 
 
 class PretrainedEncoderDecoder(PretrainedDecoder):
@@ -134,8 +166,26 @@ def _body_of(whole: Any) -> Any:
 def _output_of(whole: Any) -> Output:
     output = Output.sharing(whole.get_output_embeddings())
     if (bias := getattr(whole, "final_logits_bias", None)) is not None:  # BART's and Marian's, which is never trained
-        output.bias = nn.Parameter(bias[0], requires_grad=False)
+        output.bias = nn.Parameter(bias[0].clone(), requires_grad=False)
     return output
+
+
+def end_tokens(whole: Any) -> list[int]:
+    """In the model's own ids."""
+    ends = whole.generation_config.eos_token_id
+    return [] if ends is None else [ends] if isinstance(ends, int) else list(ends)
+
+
+def _rules_of(whole: Any, order: list[int]) -> TokenRules:
+    """Of its generation_config, these say what its tokens mean. The rest is a way of decoding, which a study sets."""
+    config = whole.generation_config
+    first = config.forced_bos_token_id if whole.config.is_encoder_decoder else None
+    banned = [*(config.suppress_tokens or ()), *(words[0] for words in config.bad_words_ids or () if len(words) == 1)]
+
+    def ours(ids: list[int]) -> tuple[int, ...]:
+        return tuple(order.index(index) for index in ids if index != order[END] and index < len(order))
+
+    return TokenRules(None if first is None else order.index(first), ours(banned), ours(end_tokens(whole)))
 
 
 def _with_lora(whole: Any, lora: LoRA) -> Any:
@@ -176,6 +226,6 @@ def _logit_scale(whole: Any) -> float:
         if torch.allclose(plain * scale, wanted, rtol=1e-4, atol=1e-4 * max(1, float(wanted.abs().max()) / 10)):
             return scale
     raise UserError(
-        f"`model.pretrained`: the logits of {type(whole).__name__} are not a linear function of its last hidden "
+        f"The logits of {type(whole).__name__} are not a linear function of its last hidden "
         "state, as the exact samplers and the fast loss need. Choose another model."
     )

@@ -33,7 +33,7 @@ class ModelSettings(Section):
     # the job that makes those vectors.
     embeddings: Annotated[Literal["center", "unit", "whiten", "random"], Unnamed()] = "center"
     embedding_scale: Positive = 0.3  # their standard deviation at the start
-    initialization: Literal["uniform", "pytorch"] = "uniform"  # of the LSTM
+    initialization: Literal["uniform", "pytorch"] = "pytorch"  # of the LSTM. The first is Wiseman and Rush's
 
     @property
     def depth(self) -> int:
@@ -73,6 +73,8 @@ class Pretrained(Section):
     source: Origin
     revision: str | None
     for_pairs: Literal[True] | None = None
+    input_language: str | None = None  # these two on pairs, for a tokeniser that marks them
+    language: str | None = None
     fetch_from: Annotated[str, Unnamed()]
 
 

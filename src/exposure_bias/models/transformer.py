@@ -17,7 +17,7 @@ from exposure_bias.kernels.memory import release_gaps
 from exposure_bias.kernels.output import Output
 from exposure_bias.kernels.rerouting import rerouted
 from exposure_bias.models.decoder import Given
-from exposure_bias.models.dropout import OwnRandomNumbers, without_dropout
+from exposure_bias.models.dropout import OwnRandomNumbers, in_mode, without_dropout
 from exposure_bias.models.settings import ModelSettings
 
 TOKENS_AT_ONCE = 2048  # with padding, when no gradient is needed
@@ -135,8 +135,10 @@ class TransformerDecoder(nn.Module):
         def states(*part: Tensor) -> Tensor:
             if parts and torch.is_grad_enabled() and part[0].is_cpu:
                 release_gaps()  # the graph's small nodes lie scattered in what the part before has freed
-            return network(*part).last_hidden_state
+            with in_mode(self, training):  # which may have changed by the time of the backward pass
+                return network(*part).last_hidden_state
 
+        training = self.training
         tokens = UNITS_AT_ONCE["cpu" if tensors[0].is_cpu else "other"] // self._units
         size = max(1, (tokens if torch.is_grad_enabled() else TOKENS_AT_ONCE) // tensors[0].shape[1])
         *parts, last = zip(*(tensor.split(size) for tensor in tensors), strict=True)

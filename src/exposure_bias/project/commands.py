@@ -53,6 +53,7 @@ def preview(source: str | None, shown: int, everything: bool) -> None:
 
 
 def try_row(row: str, steps: int, device: str | None) -> None:
+    from exposure_bias.code.reading import only_tracked_files
     from exposure_bias.store import failures
     from exposure_bias.study.jobs import Jobs
     from exposure_bias.study.params import load_settings
@@ -64,8 +65,9 @@ def try_row(row: str, steps: int, device: str | None) -> None:
     from exposure_bias.project.trial import try_row  # with torch, for which a wrong setting need not wait
 
     try:
-        for line in try_row(study, row, steps, device):
-            print(line, flush=True)
+        with only_tracked_files(job.roots, job.readable):
+            for line in try_row(study, row, steps, device):
+                print(line, flush=True)
     except BdbQuit:
         return
     except Exception as error:

@@ -4,13 +4,13 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import chdir
 from pathlib import Path
 
 from exposure_bias.errors import UserError
 from exposure_bias.files import write_bytes, write_text
 from exposure_bias.project import template
 from exposure_bias.store import dvc
+from exposure_bias.store.plan import RESULTS, ROOTS
 from exposure_bias.version import VERSION
 
 _README = """\
@@ -34,7 +34,7 @@ Commit `sources.lock` and `figures.lock` too, once they appear.
 def init(folder: Path, preset: str) -> None:
     """Write the project's files, and set up git and DVC. No file that is already there is overwritten."""
     files = template.files() | {"params.yaml": (template.TEMPLATE / template.PRESETS[preset]).read_bytes()}
-    names = [*files, *map(str, (dvc.LOCK, *dvc.OUTPUTS))]  # git would ignore those folders, and DVC would own them
+    names = [*files, *map(str, (dvc.LOCK, *ROOTS, RESULTS))]  # git would ignore those folders
     if taken := [name for name in dict.fromkeys(name.split("/")[0] for name in names) if (folder / name).exists()]:
         raise UserError(f"{folder} already has {', '.join(taken)}. Rename that, or choose another folder.")
     if shutil.which("git") is None:
@@ -50,8 +50,6 @@ def init(folder: Path, preset: str) -> None:
     if not (folder / ".dvc").exists():
         _call([sys.executable, "-m", "dvc", "init", "--quiet"], folder)
         (folder / ".dvc/config").write_text("[core]\n    analytics = false\n")
-    with chdir(folder):
-        dvc.prepare()
 
 
 def _call(command: list[str], folder: Path) -> None:

@@ -73,7 +73,11 @@ def _of_row(
 
 def _without_data(trained: Trained) -> SentenceTask:
     run = Surroundings(
-        trained.vocabulary, trained.text["max_tokens"], raw=trained.raw, input_vocabulary=trained.input_vocabulary
+        trained.vocabulary,
+        trained.text["max_tokens"],
+        raw=trained.raw,
+        input_vocabulary=trained.input_vocabulary,
+        text=trained.text,
     )
     return SentenceTask(trained.model, Likelihood(), None, Sentences.of([]), {}, TrainingSettings(), trained.seed, run)
 

@@ -1,18 +1,18 @@
 """`exposure-bias pull`: joining a co-author's runs to one's own.
 
-`dvc.lock` names the content of `runs/` as a whole, so it cannot be merged. Each side's is fetched in turn, and the
-spare copies hold the runs of one side while DVC puts the other's in their place.
+`dvc.lock` names the content of an output as a whole, so it cannot be merged. Each side's is fetched in turn, and
+copied out of DVC's folders before the next takes its place.
 """
 
 from collections.abc import Iterator
 from pathlib import Path
 
-from ruamel.yaml import YAML
-
 from exposure_bias.errors import UserError
 from exposure_bias.files import write_text
-from exposure_bias.project import git, merging
-from exposure_bias.store import dvc, locks, looks, pins, records, spares
+from exposure_bias.migrations import dvc_lock
+from exposure_bias.project import git, merging, upgrade
+from exposure_bias.store import dvc, locks, looks, pins, publishing, records, spares
+from exposure_bias.store.plan import BUILT, PRIVATE, VERSIONED
 from exposure_bias.study.params import PARAMS
 
 
@@ -21,34 +21,71 @@ def pull() -> Iterator[str]:
     if git.ask("rev-parse", "HEAD") is None:
         raise UserError("This project has no commit yet, so there is nothing to pull.")
     with locks.workflow():
+        is_as_committed = not git.ask("status", "--porcelain", "--", str(PARAMS), str(dvc.LOCK))
         for path in (PARAMS, pins.LOCK, looks.LOCK):
             if merging.has_markers(path):
                 merging.settle(path)
                 yield f"Kept both sides of the conflict in {path}."
             _mark_settled(path)
-        dvc.refuse_foreign_files()
+        if upgrade.has_old_files():
+            yield from upgrade.upgrade_files()
         versions = _versions_of_lock()
-        own = _spare()
-        held = set(own)
+        _copy_out()
+        own = _runs()
         try:
-            for lock in filter(dvc.lists_files, versions):
+            for lock in versions:
                 write_text(dvc.LOCK, lock)
-                done = dvc.call("pull", "--force", *_shared_folders())
-                held |= _spare()
-                if done.returncode:
-                    raise UserError(
-                        "DVC could not fetch all the runs that dvc.lock lists. Your own are as they were. Has your "
-                        f"co-author run `dvc push`? DVC says: {done.stderr.strip()}"
-                    )
+                _fetch()
+                _copy_out()
         finally:
-            write_text(dvc.LOCK, versions[-1])
-            for folder in held:
-                spares.restore(folder)
+            if versions:
+                write_text(dvc.LOCK, versions[-1])
+            spares.save_all()
         _mark_settled(dvc.LOCK)
-    fetched, kept = (sum(folder.parts[0] == "runs" for folder in folders) for folders in (held - own, own))
+        if is_as_committed:
+            _show_reports()
+
     is_rebasing = Path((git.ask("rev-parse", "--git-path", "rebase-merge") or "").strip(), "head-name").exists()
     first = "`git rebase --continue`, and then " * is_rebasing
-    yield f"Fetched {fetched} runs, and kept {kept}. Now run {first}`dvc repro`, and commit."
+    yield f"Fetched {len(_runs() - own)} runs, and kept {len(own)}. Now run {first}`dvc repro`, and commit."
+
+
+def _fetch() -> None:
+    """The private folder may never have been shared, and all that it holds can be made again."""
+    if (done := dvc.call("pull", "--force", str(VERSIONED))).returncode:
+        raise UserError(
+            "DVC could not fetch all the runs that dvc.lock lists. Your own are as they were. Has your "
+            f"co-author run `dvc push`? DVC says: {done.stderr.strip()}"
+        )
+    dvc.call("pull", "--force", str(PRIVATE))
+
+
+def _in_outputs() -> list[Path]:
+    """The folders of the jobs that DVC's outputs hold whole."""
+    found = (entry for output in (VERSIONED, PRIVATE) for entry in records.within(output))
+    return [Path(record.folder) for place, record in found if records.is_whole(place)]
+
+
+def _copy_out() -> None:
+    for folder in _in_outputs():
+        if folder.parent != BUILT and (spares.is_replaced(folder) or not records.is_whole(folder)):
+            spares.restore(folder)
+
+
+def _show_reports() -> None:
+    """So that a clone has its tables even if it lacks the text, without which the workflow cannot run."""
+    reports = [folder for folder in _in_outputs() if folder.parent == BUILT]
+    if all(map(records.exists, reports)):
+        return
+    for folder in BUILT.glob("*/"):
+        publishing.withdraw(folder, [])
+    for folder in reports:
+        spares.restore(folder)
+        publishing.publish(folder)
+
+
+def _runs() -> set[Path]:
+    return {folder for folder, _ in records.within(Path("runs")) if not records.is_partial(folder)}
 
 
 def _mark_settled(path: Path) -> None:
@@ -61,17 +98,5 @@ def _versions_of_lock() -> list[str]:
     texts = [git.show(revision, dvc.LOCK) for revision in ("HEAD", "REBASE_HEAD", "@{upstream}", "MERGE_HEAD")]
     if dvc.LOCK.exists() and not merging.has_markers(dvc.LOCK):
         texts.append(dvc.LOCK.read_text("utf-8"))
-    return list(dict.fromkeys(filter(None, reversed(texts))))[::-1] or [dvc.FIRST_LOCK]
-
-
-def _shared_folders() -> list[str]:
-    """Those that `dvc push` uploads."""
-    outs = YAML(typ="safe").load(Path("dvc.yaml"))["stages"]["experiment"]["outs"]
-    return [name for entry in outs for name, options in entry.items() if options.get("push", True)]
-
-
-def _spare() -> set[Path]:
-    """Give every run, measure and checkpoint a spare copy. Returns the finished ones."""
-    spares.save_all()
-    found = (folder for root in spares.ROOTS for folder, _ in records.within(root))
-    return {folder for folder in found if not records.is_partial(folder) and records.is_whole(spares.of(folder))}
+    current = (dvc_lock.current(text or "") for text in reversed(texts))
+    return list(dict.fromkeys(filter(None, current)))[::-1]

@@ -5,20 +5,20 @@ from pathlib import Path
 
 from exposure_bias.errors import UserError
 from exposure_bias.files import copy, write_text
-from exposure_bias.migrations import profiles, project_files
+from exposure_bias.migrations import dvc_lock, profiles, project_files
 from exposure_bias.project import template
-from exposure_bias.store import dvc, locks
+from exposure_bias.store import locks
 from exposure_bias.study import params
 from exposure_bias.study.adoption import adopt
 from exposure_bias.study.study import Study
 
 
 def is_due() -> bool:
-    return params.is_old() or _has_old_files()
+    return params.is_old() or has_old_files() or dvc_lock.is_old()
 
 
 def refuse_old_files() -> None:
-    if _has_old_files():
+    if has_old_files():
         raise UserError(
             "This project has the workflow files of an earlier version. Run `exposure-bias upgrade`, which brings "
             "them up to date and keeps your runs."
@@ -33,19 +33,25 @@ def upgrade() -> Iterator[str]:
         faults = study.plan_everything()
         if migrated and "average" in faults:  # without Table 1's plan, its runs could not be kept
             raise UserError(faults["average"])
-        if not _is_checkout() and (migrated or _has_old_files()):
-            yield from project_files.refresh(template.files())
-        yield from profiles.migrate()
+        if migrated or has_old_files():
+            yield from upgrade_files()
         runs = sum(job.is_run for job in adopt(study.plan, list(study.plan.jobs.values()), migrated))
         if migrated:
             copy(params.PARAMS, backup := project_files.backup_name(params.PARAMS))
             write_text(params.PARAMS, migrated.text)
             yield " ".join([f"Wrote {params.PARAMS}, and kept the old one as {backup}.", *migrated.notes])
-        dvc.prepare()
+        yield from dvc_lock.migrate()
     yield f"The project is up to date. Took over {runs} runs of an earlier version."
 
 
-def _has_old_files() -> bool:
+def upgrade_files() -> Iterator[str]:
+    """The part that needs neither the settings nor the corpus."""
+    if not _is_checkout():
+        yield from project_files.refresh(template.files())
+    yield from profiles.migrate()
+
+
+def has_old_files() -> bool:
     return bool(profiles.old_ones()) or (not _is_checkout() and project_files.are_old(template.files()))
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from exposure_bias.files import read_json
 from exposure_bias.measures import generate
-from exposure_bias.reports.parts import differences, scores, style
+from exposure_bias.reports.parts import data_facts, differences, scores, style
 from exposure_bias.reports.parts.document import Document, number, over_seeds, spread, write_csv
 from exposure_bias.reports.parts.listing import Listing, title_of
 from exposure_bias.reports.parts.runs import Runs, own_values
@@ -58,7 +58,9 @@ def run(work: Work, settings: Settings) -> None:
     scores.save(work.folder, compared)
     better = {score.measure: score.better for score in compared}
     readings = differences.readings(differences.paired(runs, compared, "generation"))
-    lines = pd.DataFrame([*sweep.to_dict("records"), real | {"label": REAL}]).astype({"seed": "Int64"})
+    lines = pd.DataFrame([*sweep.to_dict("records"), real | {"label": REAL}]).astype(
+        {"seed": "Int64", "cut_off": "Int64"}
+    )
     write_csv(work.folder / "generation.csv", lines.drop(columns=["examples", "format"]))
     write_csv(work.folder / "samples.csv", runs.series("generate", "samples", "samples.json").drop(columns="tokens"))
     style.save(_figure(runs, sweep, real, shown), work.folder, "generation")
@@ -90,6 +92,8 @@ def run(work: Work, settings: Settings) -> None:
         ["Row", *map(title_of, columns)],
         [[REAL, *(number(real[name], decimals) for name, decimals in columns.items())], *body],
     )
+    at_shown = sweep[sweep["temperature"] == shown].rename(columns={"sentences": "lines"})
+    document.text(data_facts.cut_off_line(at_shown, "samples"))
     document.heading(f"The first samples of seed {runs.seeds[0]}")
     examples = [(REAL, real["examples"]), *((row.label, seeds["examples"].iloc[0]) for row, seeds in rows)]
     document.table(

@@ -50,7 +50,7 @@ def run(work: Work, settings: Settings) -> None:
     if not outputs.empty:
         first = outputs.iloc[0]
         heading.append(f"Decoding: a beam of {first['beam']}, with a length penalty of {first['length_penalty']:g}.")
-        heading += data_facts.scoring_lines(outputs)
+        heading += [*data_facts.scoring_lines(outputs), data_facts.cut_off_line(outputs)]
     if PAPERS_COLUMNS["paper_test_nll"] in header and vectors:
         heading.append(
             departures.departures_line(settings.model, settings.training, corpus, vectors, settings.normalization)
@@ -68,6 +68,8 @@ def run(work: Work, settings: Settings) -> None:
     caption = [f"{title[0].upper()}{title[1:]}.", notes, *_own_settings(runs)]
     caption += [f"The beam is {beam}." for beam in outputs.get("beam", pd.Series())[:1]]
     disguised, unfinished = data_facts.disguised(runs.rows, trainings), fairness.cut_off(runs)
+    if not outputs.empty and outputs["cut_off"].any():
+        caption.append(data_facts.cut_off_line(outputs))
     warnings = [runs.kept_notice(), runs.tokenizer_notice(), disguised]
     warnings += [f"`training.max_epochs`, not validation, stopped runs of: {', '.join(unfinished)}."] * bool(unfinished)
     document.table("table1", " ".join(filter(None, caption + warnings)), header, cells)

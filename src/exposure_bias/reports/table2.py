@@ -48,7 +48,7 @@ def run(work: Work, settings: Settings) -> None:
     by_beam = pd.concat(
         run.sort_values("beam", kind="stable") for _, run in results.groupby(["row", "seed"], sort=False)
     )
-    write_csv(work.folder / "table2.csv", by_beam[[*COLUMNS, *settings.own_measures]])
+    write_csv(work.folder / "table2.csv", by_beam[[*COLUMNS, *settings.own_measures, "cut_off"]])
     scores.save(work.folder, list(scores.output_scores(runs, first, settings.own_measures)))
     gains = _gains(runs, results, settings.own_measures, first)
     style.save(_figure(runs, results), work.folder, "table2")
@@ -63,6 +63,7 @@ def run(work: Work, settings: Settings) -> None:
             document.figure("table2", f"BLEU against the width of the beam. {over_seeds(runs.seeds)}")
     for measure in settings.own_measures:
         _add_measure(document, runs, first, gains, measure)
+    _add_cut_off(document, results)
     for (data, beam), lines in first[first["test"] == "test"].groupby(["data", "beam"], sort=False):
         document.findings.append(
             f"For {data} with a beam of {beam}, the test BLEU is {span(lines.groupby('row')['bleu'].mean())}."
@@ -163,6 +164,20 @@ def _add_gains(document: Document, runs: Runs, gains: pd.DataFrame) -> None:
     )
     for line in gains[gains["reading"] == fairness.WITHHELD].drop_duplicates("row").to_dict("records"):
         document.warning(f"The gain of {line['label']} cannot be read as its method's: {line['reason']}.")
+
+
+def _add_cut_off(document: Document, results: pd.DataFrame) -> None:
+    document.heading("Outputs that were cut off")
+    if not results["cut_off"].any():
+        document.text(data_facts.cut_off_line(results))
+        return
+    caption = "The outputs that were cut off at the limit on length, over all seeds."
+    document.text(f"{caption} Unless `decoding.max_tokens` sets that limit, it leaves room for every reference.")
+
+    def cell(seeds: pd.DataFrame) -> str:
+        return f"{seeds['cut_off'].sum():,} of {seeds['lines'].sum():,}"
+
+    _add_grid(document, "table2_cut_off", caption, results, cell, {})
 
 
 def _add_published(document: Document, runs: Runs) -> None:

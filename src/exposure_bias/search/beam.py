@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from exposure_bias.data.vocabulary import END
-from exposure_bias.models.decoder import Decoder, Given, Memory, room
+from exposure_bias.models.decoder import Decoder, Given, Memory, room, rules_of
 from exposure_bias.search.constraints import Constraint
 
 
@@ -27,20 +27,29 @@ class Beam:
     With `raw` a hypothesis scores the logit of its last word, and otherwise the sum of its log-probabilities.
     """
 
-    def __init__(self, decoder: Decoder, memory: Memory, words: Tensor, raw: bool, constraint: Constraint | None):
-        """`words` [n] are what the sentences read next."""
+    def __init__(
+        self,
+        decoder: Decoder,
+        memory: Memory,
+        words: Tensor,
+        raw: bool,
+        constraint: Constraint | None,
+        position: int = 0,
+    ):
+        """`words` [n] are what the sentences read next, and `position` is that of the word after them."""
         self.decoder, self.raw, self.constraint = decoder, raw, constraint
+        self._rules, self._position = rules_of(decoder), position
         self._memory, self._words = memory, words[:, None]
         self._rows = torch.arange(len(words), device=words.device)[:, None]  # [n, K] in the memory
         self._base = decoder.output.weight.new_zeros(len(words), 1)  # added to successors; minus infinity if dead
 
     @torch.no_grad()
-    def expand(self) -> Tensor:
+    def expand(self, can_end: bool = True) -> Tensor:
         """[n, K, C] the score of every successor. A column is a word, or a candidate of the constraint."""
         states, self._memory = self.decoder.step(self._words.flatten(), self.decoder.select(self._memory, self._rows))
         output, states = self.decoder.output, states.unflatten(0, self._words.shape)
         if self.constraint is None:
-            return self._unconstrained(states.flatten(0, 1)).unflatten(0, self._words.shape)
+            return self._unconstrained(states.flatten(0, 1), can_end).unflatten(0, self._words.shape)
         candidates = self.constraint.candidates
         weights = torch.nn.functional.embedding(candidates, output.weight)
         scores = torch.baddbmm(output.bias[candidates][:, None], states, weights.mT)
@@ -48,17 +57,18 @@ class Beam:
             scores -= output(states).logsumexp(2, keepdim=True)
         return (scores + self._base[:, :, None]).masked_fill(~self.constraint.allowed(), -torch.inf)
 
-    def _unconstrained(self, states: Tensor) -> Tensor:
+    def _unconstrained(self, states: Tensor, can_end: bool) -> Tensor:
         """After a restart most of a beam is dead, and a CPU then computes logits only for the rest."""
         base = self._base.reshape(-1, 1)
         if base.is_cpu and len(alive := (base[:, 0] > -torch.inf).nonzero()[:, 0]) < 0.75 * len(base):
             scores = base.new_full((len(base), self.decoder.output.out_features), -torch.inf)
-            return scores.index_copy_(0, alive, self._scores(states[alive], base[alive]))
-        return self._scores(states, base)
+            return scores.index_copy_(0, alive, self._scores(states[alive], base[alive], can_end))
+        return self._scores(states, base, can_end)
 
-    def _scores(self, states: Tensor, base: Tensor) -> Tensor:
+    def _scores(self, states: Tensor, base: Tensor, can_end: bool) -> Tensor:
         logits = self._logits(states)
-        return (logits if self.raw else torch.log_softmax(logits, 1, out=logits)).add_(base)
+        scores = logits if self.raw else torch.log_softmax(logits, 1, out=logits)
+        return self._rules.restrict(scores, self._position, can_end).add_(base)
 
     @cached_property
     def _logits(self) -> Callable[[Tensor], Tensor]:
@@ -68,7 +78,7 @@ class Beam:
         top, places = _top(scores.flatten(1), width)
         parents, columns = places // scores.shape[2], places % scores.shape[2]
         words = columns if self.constraint is None else self.constraint.candidates.gather(1, columns)
-        return Successors(top, parents, columns, words)
+        return Successors(top, parents, columns, self._rules.with_one_end(words))
 
     def successor(self, scores: Tensor, parents: Tensor, words: Tensor) -> Successors:
         """The one that adds `words` [n, 1] to the hypotheses `parents` [n, 1]."""
@@ -84,7 +94,7 @@ class Beam:
         self._base = (torch.zeros_like(chosen.scores) if self.raw else chosen.scores).where(alive, -torch.inf)
         count, width = self._words.shape
         self._rows = chosen.parents + width * torch.arange(count, device=alive.device)[:, None]
-        self._words = chosen.words
+        self._words, self._position = chosen.words, self._position + 1
         if self.constraint is not None:
             self.constraint.advance(chosen.parents, chosen.columns)
 
@@ -171,7 +181,7 @@ def search(
     limits = limits.clamp_max(room(decoder, given)) if can_end else limits
     for following in () if prefix is None else prefix.unbind(1):
         memory, words = decoder.step(words, memory)[1], following
-    beam = Beam(decoder, memory, words, raw, constraint)
+    beam = Beam(decoder, memory, words, raw, constraint, 0 if prefix is None else prefix.shape[1])
     sentences = torch.arange(len(given), device=limits.device)
     paths = limits.new_empty(len(given), 1, 0)  # [n, K, t]
     nothing = decoder.output.weight.new_full((len(given), width), -torch.inf)
@@ -179,10 +189,8 @@ def search(
     least, slots = int(limits.min()), torch.arange(width, device=limits.device)
     places = torch.full_like(limits, width)  # [n] that are left on each beam
     while len(sentences):
-        scores, length = beam.expand(), paths.shape[2] + 1
-        if not can_end:
-            scores[:, :, END] = -torch.inf
-        elif constraint is None and length > least:
+        scores, length = beam.expand(can_end), paths.shape[2] + 1
+        if can_end and constraint is None and length > least:
             scores[limits[sentences] < length, :, END + 1 :] = -torch.inf
         best = beam.best(scores, width)
         paths = torch.cat([paths.take_along_dim(best.parents[:, :, None], 1), best.words[:, :, None]], 2)

@@ -10,7 +10,7 @@ from torch import Tensor
 from exposure_bias.data.vocabulary import END
 from exposure_bias.errors import UserError
 from exposure_bias.kernels import categorical
-from exposure_bias.models.decoder import Decoder, Given, room
+from exposure_bias.models.decoder import Decoder, Given, TokenRules, room, rules_of
 from exposure_bias.models.sentence import SentenceModel
 
 COLDEST = 1e-20  # dividing by less can overflow, and a draw at this temperature is greedy already
@@ -73,6 +73,7 @@ class Turn:
     sentence: Tensor  # [n] their numbers among all of the roll-out
     words: Tensor  # [n, position] what they have so far
     _states: list[tuple[Callable[[Tensor], Tensor], Tensor]]  # of each model, with its output layer
+    _rules: TokenRules
 
     @cached_property
     def logits(self) -> Tensor:
@@ -87,7 +88,7 @@ class Turn:
 
     def _logits_of(self, index: int) -> Tensor:
         output, states = self._states[index]
-        return output(states)
+        return self._rules.restrict(output(states), self.position)
 
 
 @torch.no_grad()
@@ -95,7 +96,7 @@ def roll_out(models: list[tuple[Decoder, Given]], limit: int, choose: Callable[[
     """B sentences, each up to its end symbol or its `limit` of tokens. All the models read what `choose` picks."""
     decoders, count, device = [decoder for decoder, _ in models], len(models[0][1]), models[0][1].z.device
     limit = min(limit, *(room(*model) for model in models))
-    outputs = [decoder.output.repeated() for decoder in decoders]
+    outputs, rules = [decoder.output.repeated() for decoder in decoders], rules_of(decoders[0])
     sentences: list[list[int]] = [[] for _ in range(count)]
     for rows in torch.arange(count, device=device).split(min(d.sentences_at_once for d in decoders)) if count else ():
         memories = [decoder.begin(given.select(rows)) for decoder, given in models]
@@ -105,9 +106,10 @@ def roll_out(models: list[tuple[Decoder, Given]], limit: int, choose: Callable[[
             for index, decoder in enumerate(decoders):
                 state, memories[index] = decoder.step(words, memories[index])
                 states.append((outputs[index], state))
-            words = choose(Turn(position, rows.clone(), so_far.clone(), states))
+            words = choose(Turn(position, rows.clone(), so_far.clone(), states, rules))
             if words.shape != rows.shape:
                 raise ValueError(f"choose must give one id for each of {len(rows)} sentences, not {[*words.shape]}.")
+            words = rules.with_one_end(words)
             so_far, going_on = torch.cat([so_far, words[:, None]], 1), (words != END).nonzero()[:, 0]
             if len(going_on) < len(rows) or position == limit - 1:
                 for row, line in zip(rows.tolist(), so_far.tolist(), strict=True):

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from exposure_bias.settings import BeamWidth, Count, LengthPenalty, NonNegative, Positive, Section, Several
+from exposure_bias.settings import BeamWidth, Count, LengthPenalty, NonNegative, Positive, Samples, Section, Several
 
 _BY_NAME: dict[str, dict[str, float]] = {
     "greedy": {"temperature": 0},
@@ -21,6 +21,7 @@ class Decoding(Section):
 
     beams: Several[BeamWidth] = [5, 1, 10]
     length_penalties: Several[LengthPenalty] = [1.0]
+    max_tokens: Samples | None = None  # of an output. By default there is room for every reference
 
 
 class Strategy(Section):

@@ -1,42 +1,27 @@
-"""Keeping DVC from deleting a file that we did not write.
+"""What DVC versions: a copy of every job that the study uses, in two folders that only the workflow writes.
 
-`.dvcignore` hides all other files in the output folders from DVC, which therefore leaves them alone. But DVC deletes
-a whole output folder if `dvc.lock` does not list it, or lists content that the cache lacks.
+DVC deletes and replaces its outputs at will, so it is given no folder that people write in. The copies change only
+under `dvc repro`, and so DVC never finds a file there that it has not cached.
 """
 
 import os
+import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
-from exposure_bias.errors import UserError
-from exposure_bias.files import write_bytes, write_text
-from exposure_bias.store.plan import RESULTS, ROOTS, STATE
-from exposure_bias.store.records import is_partial
+from exposure_bias.files import copy, write_text
+from exposure_bias.store import records, spares
+from exposure_bias.store.plan import PRIVATE, SHARED, STATE, VERSIONED, Plan
+from exposure_bias.store.survey import Survey
 
-OUTPUTS = (*ROOTS, RESULTS)
 LOCK = Path("dvc.lock")
-_PREPARED = STATE / "dvc-prepared"
-_EMPTY = "md5: d751713988987e9331980363e24189ce.dir"  # how the lock lists an empty folder
-_COMMAND = """sh -c 'snakemake --cores "${CORES:-all}" all'"""
-FIRST_LOCK = f"schema: '2.0'\nstages:\n  experiment:\n    cmd: {_COMMAND}\n    outs:\n" + "".join(
-    f"    - path: {folder}\n      hash: md5\n      {_EMPTY}\n" for folder in OUTPUTS
-)
-_LEFT_BY_TOOLS = (".", "~$", "Thumbs.db", "desktop.ini")
+# dvc.yaml needs these under names that never change. Each is given with its report.
+_METRICS = {"metrics.json": "average", "curves.csv": "average", "comparisons.json": "comparisons"}
 
 
 def is_running() -> bool:
     return "DVC_STAGE" in os.environ
-
-
-def is_in_use() -> bool:
-    return is_running() or (LOCK.exists() and lists_files(LOCK.read_text("utf-8")))
-
-
-def lists_files(lock: str) -> bool:
-    return lock.count(_EMPTY) < len(OUTPUTS)
 
 
 def call(*arguments: str) -> subprocess.CompletedProcess[str]:
@@ -44,51 +29,30 @@ def call(*arguments: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
 
-def cache_outputs() -> None:
-    """After a workflow that DVC did not start. `dvc pull` and `dvc checkout` refuse to replace what is not cached."""
-    if is_in_use() and not is_running():
-        lock = LOCK.read_bytes()
-        try:
-            call("commit", "--force")
-        finally:
-            write_bytes(LOCK, lock)  # it is tracked, and only `dvc repro` should change it
+def write_outputs(plan: Plan) -> None:
+    """Leave the plan's finished jobs in DVC's folders, and nothing else."""
+    survey, copies = Survey(plan), {}
+    for job in plan.jobs.values():
+        if (place := survey.place(job)) and not survey.is_stale(job):
+            copies[job.folder] = (PRIVATE if job.is_private and job.holds_text else VERSIONED) / Path(job.folder).name
+            spares.copy_folder(place, copies[job.folder])
+    VERSIONED.mkdir(parents=True, exist_ok=True)
+    write_text(PRIVATE / ".gitignore", "*\n")  # DVC would have git track an output that it does not cache
+    for path in {*VERSIONED.iterdir(), *PRIVATE.glob("*/")} - set(copies.values()):
+        _take_out(path)
+    for name, report in _METRICS.items():
+        if folder := copies.get(plan.reports.get(report, "")):
+            copy(folder / name, VERSIONED / name)
+    if SHARED == STATE:  # these now serve as the spare copies, unless this folder is a temporary one
+        for name in copies:
+            records.clear(spares.own(name))
 
 
-def prepare() -> None:
-    """Until DVC is in use, have the lock list the output folders as empty, and have DVC cache an empty folder."""
-    if not Path(".dvc").is_dir() or is_in_use():
-        return
-    if not LOCK.exists():
-        write_text(LOCK, FIRST_LOCK)
-    if not _PREPARED.exists():
-        (STATE / "empty").mkdir(parents=True, exist_ok=True)
-        with NamedTemporaryFile("w", dir=".", suffix=".dvc") as file:
-            print(f"outs: [{{path: {STATE}/empty, hash: md5}}]", file=file, flush=True)
-            done = call("commit", "--force", file.name)
-        if done.returncode == 0:  # where DVC cannot run, it deletes nothing either
-            _PREPARED.touch()
-
-
-def refuse_foreign_files() -> None:
-    """Once DVC is in use, a colleague's `dvc.lock` or `dvc gc` can leave the cache without what the lock lists."""
-    if is_in_use() and (found := [str(path) for path in _foreign_files()]):
-        raise UserError(
-            f"The workflow did not write {', '.join(found[:3])}{' and more' * (len(found) > 3)}. Move such files out "
-            "of data/, runs/, measures/ and results/: DVC deletes those folders whole when its cache lacks a file."
-        )
-
-
-def _foreign_files() -> Iterator[Path]:
-    from pathspec import GitIgnoreSpec
-
-    rules = Path(".dvcignore")
-    hidden = GitIgnoreSpec.from_lines(rules.read_text("utf-8").splitlines() if rules.exists() else [])
-    waiting = [folder for folder in OUTPUTS if folder.is_dir()]
-    while waiting:
-        for path in sorted(waiting.pop().iterdir()):
-            if path.name.startswith(_LEFT_BY_TOOLS) or is_partial(path):
-                continue
-            if path.is_dir():
-                waiting.append(path)
-            elif hidden.match_file(path):
-                yield path
+def _take_out(path: Path) -> None:
+    """A run or a measure that the study no longer uses still keeps a spare copy, until it is pruned."""
+    if records.is_whole(path) and spares.is_kept(folder := records.read(path).folder) and spares.of(folder) == path:
+        spares.save(path, folder)
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()

@@ -9,11 +9,13 @@ from exposure_bias.errors import UserError
 from exposure_bias.files import read_json, write_json
 from exposure_bias.settings import Count, Positive, Section
 
-STATE = Path(".exposure-bias")  # local to this folder; neither git nor DVC tracks it
+STATE = Path(".exposure-bias")  # only the workflow writes here, and git does not track it
 # `dvc exp run --temp` works in a copy beneath .dvc/, which shares this state with the project above it.
 SHARED = next((folder.parent for folder in Path.cwd().parents if folder.name == ".dvc"), Path()) / STATE
+# DVC's outputs. It caches and pushes the first, and the second only if dvc.yaml says so.
+VERSIONED, PRIVATE = STATE / "versioned", STATE / "private"
 FROZEN = STATE / "plan.json"
-FORMAT = 3
+FORMAT = 4
 
 RESULTS = Path("results")
 BUILT = RESULTS / ".built"  # the folders of reports
@@ -45,6 +47,8 @@ class Job:
     variant: str  # tells apart jobs that differ in their code on purpose, such as two methods
     sources: dict[str, str]  # the checksums of the user's files that it reads
     plain_data: bool  # made from the user's sources alone, with no trained model behind it
+    is_private: bool  # made from a file or an address of the user's, and not from public sources alone
+    holds_text: bool  # whether its files may hold sentences
     unread: list[str]  # patterns for the files in its inputs that cannot change its result
     # An input that comes out different makes a job stale. For costly jobs, these roles are an error or are tolerated.
     if_changed: dict[str, Literal["refuse", "tolerate"]]
@@ -56,6 +60,11 @@ class Job:
     @property
     def is_run(self) -> bool:
         return self.folder.startswith("runs/")
+
+    @property
+    def readable(self) -> list[str]:
+        """The files and folders whose content is in its name."""
+        return [*self.sources, *self.inputs.values()]
 
     @property
     def uses_device(self) -> bool:

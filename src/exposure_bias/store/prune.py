@@ -27,6 +27,6 @@ def unused(plan: Plan) -> dict[Path, int]:
 
 def delete(folders: list[Path]) -> None:
     for folder in folders:
-        for copy in (spares.of(folder), folder):
+        for copy in (*spares.every(folder), folder):
             records.clear(copy)
         Path(f"logs/{folder}.log").unlink(missing_ok=True)

@@ -1,14 +1,21 @@
-"""Showing the files of finished reports in `results/`, and taking stale ones out."""
+"""Showing the files of finished reports in `results/`, and taking stale ones out.
 
-import filecmp
+A file there is ours only if a report's record has its checksum. Any other is never overwritten or deleted.
+"""
+
+import logging
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from exposure_bias.errors import UserError
-from exposure_bias.files import copy
+from exposure_bias.files import copy, sha256
 from exposure_bias.store import records
-from exposure_bias.store.plan import RESULTS
+from exposure_bias.store.plan import BUILT, RESULTS
+
+log = logging.getLogger(__name__)
 
 
 def shown(folder: Path) -> list[str]:
@@ -17,19 +24,40 @@ def shown(folder: Path) -> list[str]:
 
 
 def publish(folder: Path) -> None:
-    for name in shown(folder):
+    set_aside_edits(names := shown(folder))
+    for name in names:
         copy(folder / name, RESULTS / name)
 
 
 def is_published(folder: Path) -> bool:
-    names = shown(folder)
-    return filecmp.cmpfiles(folder, RESULTS, names, shallow=False)[0] == names
+    return _on_show(shown(folder)) >= {entry for entry in _written([folder]) if not entry[0].startswith("_")}
+
+
+def set_aside_edits(names: Iterable[str]) -> None:
+    """Before these files are written: rename any that the user has edited, or has put there."""
+    for name, _ in sorted(_on_show(names) - _written(BUILT.glob("*/"))):
+        path = RESULTS / name
+        others = (path.with_stem(f"{path.stem}.edited{number if number > 1 else ''}") for number in count(1))
+        aside = path.rename(next(other for other in others if not other.exists()))
+        log.warning("%s is not as the workflow wrote it, so your version is now %s.", path, aside)
 
 
 def withdraw(folder: Path, current: list[Path]) -> None:
     """Delete a stale report, so that a failure cannot leave it on show. A file that a user has edited stays."""
-    with suppress(UserError):  # with no record, it was never published
-        for name in filecmp.cmpfiles(folder, RESULTS, shown(folder), shallow=False)[0]:
-            if not any((other / name).exists() for other in current):
-                (RESULTS / name).unlink()
+    stale = _written([folder]) - _written(current)
+    for name, _ in stale & _on_show(name for name, _ in stale):
+        (RESULTS / name).unlink()
     shutil.rmtree(folder)
+
+
+def _written(folders: Iterable[Path]) -> set[tuple[str, str]]:
+    """The name and the checksum of each file of these reports."""
+    found: set[tuple[str, str]] = set()
+    for folder in folders:
+        with suppress(UserError):  # with no record, it was never published
+            found.update(records.read(folder).files.items())
+    return found
+
+
+def _on_show(names: Iterable[str]) -> set[tuple[str, str]]:
+    return {(name, sha256(RESULTS / name)) for name in names if (RESULTS / name).is_file()}

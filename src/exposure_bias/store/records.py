@@ -16,7 +16,7 @@ from exposure_bias.store import pins
 from exposure_bias.store.plan import Job
 from exposure_bias.store.work import RESUME
 
-FORMAT = 3
+FORMAT = 4
 RECORD = "job.json"
 PARTIAL = ".partial"  # ends the name of an unfinished job's folder, whose record lists no files
 
@@ -137,8 +137,8 @@ def inputs_changed(job: Job, record: Record, places: dict[str, Path] | None = No
         elif job.if_changed[role] == "refuse":
             raise UserError(
                 f"{job.inputs[role]} is not the {'model' if role == 'pretrained' else 'text'} that {job.folder} was "
-                f"made from: a library has changed. Restore it with `dvc checkout --force {job.inputs[role]}`, or "
-                "change `corpus.seed` to train everything anew."
+                "made from: a library has changed. Delete that folder, and then run `dvc checkout` or install the "
+                "libraries of constraints.txt. Or change `corpus.seed` to train everything anew."
             )
     return changed
 

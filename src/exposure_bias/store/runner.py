@@ -18,6 +18,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from exposure_bias.code import digests
+from exposure_bias.code.reading import only_tracked_files
 from exposure_bias.errors import UserError
 from exposure_bias.files import link, sha256, write_text
 from exposure_bias.store import failures, gpus, locks, pins, publishing, records, spares, twins
@@ -145,7 +146,8 @@ def _compute(job: Job, plan: Plan) -> None:
     record.write(partial)
     inputs = {role: Path(folder) for role, folder in job.inputs.items()}
     work = Work(partial, inputs, plan.hardware, job.title, lambda: spares.save_checkpoint(partial), pinned=pins.read())
-    call(job, work)
+    with only_tracked_files(job.roots, job.readable):
+        call(job, work)
     _check_sources(job)
 
     facts = {

@@ -1,35 +1,60 @@
-"""A second copy of every run and measure, out of reach of Snakemake and DVC.
+"""A second copy of every run and measure, since Snakemake deletes a job's outputs before it starts the job.
 
-Snakemake deletes a job's outputs before it starts the job, and DVC deletes whatever `dvc.lock` does not list.
+What DVC versions has its spare copy in DVC's folders. A pull or a checkout changes those, and the project's folders
+are then restored from them like any that has gone missing.
 """
 
-import filecmp
 from collections.abc import Iterator
 from pathlib import Path
 
 from exposure_bias.files import copy, link, sha256
 from exposure_bias.store import records
-from exposure_bias.store.plan import SHARED
+from exposure_bias.store.plan import PRIVATE, SHARED, STATE, VERSIONED
 from exposure_bias.store.records import RECORD
 from exposure_bias.store.work import RESUME
 
-SPARE = SHARED / "spare"
 ROOTS = (Path("runs"), Path("measures"))
+OF_DVC = list(dict.fromkeys(state / output.name for state in (STATE, SHARED) for output in (VERSIONED, PRIVATE)))
+
+
+def is_kept(folder: Path | str) -> bool:
+    """Whether it gets a spare copy even without DVC."""
+    return Path(folder).parent in ROOTS
+
+
+def own(folder: Path | str) -> Path:
+    """Where a spare copy is written."""
+    return SHARED / "spare" / folder
+
+
+def every(folder: Path | str) -> list[Path]:
+    return [own(folder), *(output / Path(folder).name for output in OF_DVC)]
 
 
 def of(folder: Path | str) -> Path:
-    return SPARE / folder
+    """Where its spare copy is, if it has one."""
+    return next(filter(records.exists, every(folder)), own(folder))
+
+
+def is_replaced(folder: Path | str) -> bool:
+    """Whether DVC has brought another version of it, as from a co-author who trained the same run.
+
+    A version that DVC has never had is not replaced, since its spare copy is still our own.
+    """
+    spare = of(folder)
+    return is_kept(folder) and spare != own(folder) and not _same_record(Path(folder), spare)
 
 
 def unsaved() -> Iterator[Path]:
-    """Folders of runs and measures whose spare copy is absent or of something else, as after a `dvc pull`."""
+    """Folders of runs and measures whose spare copy is absent or of something else, as when DVC has deleted it."""
     for root in ROOTS:
         for folder, record in records.within(root):
+            spare = of(folder)
             if records.is_partial(folder):
-                if (folder / RESUME).exists() and not (of(folder) / RESUME).exists():
+                if (folder / RESUME).exists() and not (spare / RESUME).exists():
                     yield folder
-            elif filecmp.cmpfiles(folder, of(folder), [RECORD], shallow=False)[0] != [RECORD] or not all(
-                (of(folder) / name).exists() for name in record.files
+            elif not is_replaced(folder) and not (
+                _same_record(folder, spare) and all((spare / name).exists() for name in record.files)
             ):
                 yield folder
 
@@ -44,23 +69,31 @@ def save_all() -> None:
 
 def save(source: Path, folder: Path | str) -> None:
     """Make a whole folder's spare. It is a true copy, since a link would share any damage to the file."""
-    _copy_folder(source, of(folder))
+    copy_folder(source, own(folder))
 
 
 def restore(folder: Path | str) -> None:
-    _copy_folder(of(folder), Path(folder))
+    copy_folder(of(folder), Path(folder))
 
 
-def _copy_folder(source: Path, target: Path) -> None:
-    """The record goes first and comes back last, so that half a copy is never taken for a whole one."""
-    (target / RECORD).unlink(missing_ok=True)
+def copy_folder(source: Path, target: Path) -> None:
+    """Only the job's own files. The record comes last, so that half a copy is never taken for a whole one."""
+    if source == target:
+        return
+    if not _same_record(source, target):
+        records.clear(target)
     for name, checksum in records.read(source).files.items():
         if not (target / name).exists() or sha256(target / name) != checksum:
             copy(source / name, target / name)
-    copy(source / RECORD, target / RECORD)
+    if not records.exists(target):
+        copy(source / RECORD, target / RECORD)
 
 
 def save_checkpoint(partial: Path) -> None:
     """A link is enough here, because a checkpoint is replaced and never written in place."""
     for name in (RESUME, RECORD):
-        link(partial / name, of(partial) / name)
+        link(partial / name, own(partial) / name)
+
+
+def _same_record(first: Path, second: Path) -> bool:
+    return all(map(records.exists, (first, second))) and sha256(first / RECORD) == sha256(second / RECORD)

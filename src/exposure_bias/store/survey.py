@@ -17,7 +17,8 @@ class Survey:
     def place(self, job: Job) -> Path | None:
         """Where a job's files are whole: in its folder, or else in its spare copy."""
         if job.folder not in self._places:
-            places = (Path(job.folder), spares.of(job.folder))
+            folder, spare = Path(job.folder), spares.of(job.folder)
+            places = (spare, folder) if spares.is_replaced(folder) else (folder, spare)
             self._places[job.folder] = next(filter(records.is_whole, places), None)
         return self._places[job.folder]
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from exposure_bias.files import copy, link
+from exposure_bias.migrations import corrections, released_inputs
 from exposure_bias.store import pins, records, spares
 from exposure_bias.store.plan import ROOTS, Job
 from exposure_bias.store.records import Record
@@ -33,7 +34,9 @@ class Shelf:
     """Every record in the project and among the spare copies, read once."""
 
     def __init__(self) -> None:
-        found = [Twin(*entry) for root in ROOTS for place in (root, spares.of(root)) for entry in records.within(place)]
+        places = [*(place for root in ROOTS for place in (root, spares.own(root))), *spares.OF_DVC]
+        found = [Twin(*entry) for place in places for entry in records.within(place)]
+        found = [twin for twin in found if Path(twin.record.folder).parent in ROOTS]  # and no report
         # Finished before unfinished, and then the latest first.
         self.all = sorted(found, key=lambda twin: twin.record.facts.get("finished", ""), reverse=True)
 
@@ -50,6 +53,7 @@ class Shelf:
                 and _same_method(job, record)
                 and _same_settings(job, record, ignoring)
                 and all(_same_input(job, wanted, record, role) for role in wanted.checksums)
+                and not corrections.was_wrong(job, record)
             ):
                 yield twin
 
@@ -72,7 +76,7 @@ class Shelf:
 def _same_method(job: Job, record: Record) -> bool:
     """In any version of its code, but on the same data. A user's file may have been moved."""
     data = [sorted(code.get("data", {}).values()) for code in (record.code, job.code)]
-    if data[0] != data[1] and record.format == records.FORMAT:  # an earlier format did not note the data
+    if data[0] != data[1] and record.format >= 3:  # an earlier format did not note the data
         return False
     if record.variant == job.variant or "files" not in job.code:
         return record.variant == job.variant
@@ -93,8 +97,8 @@ def _same_input(job: Job, wanted: Record, record: Record, role: str) -> bool:
     """The same content, or where rounding is tolerated, the same work on the same sources."""
     if record.checksums.get(role) == wanted.checksums[role]:
         return True
-    if record.format < records.FORMAT and job.if_changed.get(role) == "refuse":  # it may know of fewer files
-        return bool(known := record.checksums.get(role, {})) and known.items() <= wanted.checksums[role].items()
+    if record.format < records.FORMAT and job.if_changed.get(role) == "refuse":
+        return released_inputs.are_same(record.checksums.get(role, {}), wanted.checksums[role], Path(job.inputs[role]))
     if job.if_changed.get(role) != "tolerate":
         return False
     given = records.read(Path(job.inputs[role]))
@@ -118,7 +122,7 @@ def take(job: Job, twin: Twin) -> None:
         record.write(partial)
         spares.save_checkpoint(partial)
         return
-    transfer = copy if twin.place.is_relative_to(spares.SPARE) else link  # a spare shares no file with the project
+    transfer = link if twin.place.parent in ROOTS else copy  # a spare shares no file with the project
     for name in old.files:
         transfer(twin.place / name, partial / name)
     finish(job, replace(record, files=old.files, facts=old.facts))

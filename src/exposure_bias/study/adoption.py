@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from exposure_bias.errors import UserError
-from exposure_bias.migrations import first_release, names, systems
+from exposure_bias.migrations import corrections, first_release, names, systems
 from exposure_bias.migrations.params import Migrated
 from exposure_bias.migrations.records import UNKNOWN
 from exposure_bias.store import records, spares, twins
@@ -45,8 +45,11 @@ def _provide(job: Job, plan: Plan, shelf: Shelf, refused: set[str]) -> bool:
 class _Offers:
     def __init__(self, plan: Plan, migrated: Migrated | None):
         self.plan, self.shelf, self.upgrading = plan, Shelf(), migrated is not None
-        self.names = first_release.folder_names(plan.jobs, migrated.encoding) if migrated else {}
-        self.data_names = names.data_folders_of_34e329b(plan.jobs, migrated.encoding) if migrated else {}
+        self.names: dict[str, str] = {}
+        self.data_names = [names.data_folders_of_332a5c2(plan.jobs)]
+        if migrated and migrated.format < 3:
+            self.names = first_release.folder_names(plan.jobs, migrated.encoding)
+            self.data_names.append(names.data_folders_of_34e329b(plan.jobs, migrated.encoding))
 
     def exist(self, job: Job) -> bool:
         """Before the job's inputs have been made."""
@@ -56,13 +59,16 @@ class _Offers:
         """Note in their record what the job's vectors were once called, since a stored run knows them by that name."""
         for folder in (folder for role, folder in job.inputs.items() if job.if_changed.get(role) == "tolerate"):
             given = records.read(Path(folder))  # if these vectors were made afresh, they may have rounded differently
-            if (name := self.data_names.get(folder)) and name not in given.twins:
-                replace(given, twins=[*given.twins, name]).write(Path(folder))
+            earlier = {of_release[folder] for of_release in self.data_names if folder in of_release}
+            if more := sorted(earlier - {folder, *given.twins}):
+                replace(given, twins=[*given.twins, *more]).write(Path(folder))
 
     def best(self, job: Job) -> Twin | None:
         if twin := next((twin for twin in self.shelf.usable(job) if self._fits(job, twin)), None):
             return twin._replace(record=replace(twin.record, code=job.code))
         if (twin := self._by_name(job)) is None or not (job.plain_data or self._had_inputs(job, twin.record)):
+            return None
+        if corrections.was_wrong(job, twin.record):
             return None
         return twin._replace(record=replace(twin.record, **first_release.completed(twin.place, twin.record.files)))
 
@@ -72,14 +78,16 @@ class _Offers:
         is_taken = any(
             twin.record.folder in other.record.twins and "data" in other.record.code for other in self.shelf.all
         )
-        is_old = self.upgrading and twin.record.format < records.FORMAT and not is_taken
+        is_old = self.upgrading and twin.record.format < 3 and not is_taken
         return twin.record.code == (noted if is_old else job.code)
 
     def _by_name(self, job: Job) -> Twin | None:
         if (name := self.names.get(job.folder)) is None or not first_release.can_be_taken(job, self.plan.jobs):
             return None
         stored = (twin for twin in self.shelf.all if name in (twin.record.folder, *twin.record.twins))
-        unfinished = Twin(records.partial_of(name), Record(name, job.kind, job.settings, {}, UNKNOWN, {UNKNOWN: {}}))
+        unfinished = Twin(
+            records.partial_of(name), Record(name, job.kind, job.settings, {}, UNKNOWN, {UNKNOWN: {}}, format=1)
+        )
         return next((twin for twin in (*stored, unfinished) if twin.is_usable()), None)
 
     def _had_inputs(self, job: Job, old: Record) -> bool:

@@ -22,7 +22,7 @@ from exposure_bias.data.settings import (
     VocabularySize,
     Word2Vec,
 )
-from exposure_bias.data.splits import EXTRA
+from exposure_bias.data.splits import EXTRA, refuse_tests_that_validate
 from exposure_bias.errors import UserError
 from exposure_bias.files import sha256
 from exposure_bias.store.plan import Job
@@ -43,14 +43,17 @@ def corpus_job(namer: Namer, corpus: CorpusSettings) -> Job:
 
 def subset_job(namer: Namer, corpus: CorpusSettings, as_written: bool = False) -> Job:
     origins: dict[str, list[Origin]] = {}
+    contents: dict[str, list[str]] = {}  # the checksums of each part's files, or their addresses
     downloads = {}
     for part, sources in sorted(corpus.parts.items()):
         for index, source in enumerate(sources):
             origin, download = _origin(namer, corpus, source, part)
             origins.setdefault(part, []).append(origin)
+            contents.setdefault(part, []).extend(origin.sha256 or [source])
             if download:
                 downloads[f"{part}/{index}" if corpus.task == "pairs" else part] = download
     checksums = {path: sha for each in origins.values() for origin in each for path, sha in origin.checksums().items()}
+    refuse_tests_that_validate({part: {tuple(each)} for part, each in contents.items()})
     shared = {"reading": corpus.part(Reading), "drawing": corpus.part(Drawing), "as_written": as_written}
     has_own_tests = bool(corpus.parts.keys() - {"all"})
     shared["without_held_out"] = (corpus.deduplicate and corpus.overlap == "remove" and has_own_tests) or None
@@ -103,7 +106,9 @@ def _raw_vectors(namer: Namer, vectors: VectorSettings, corpus: Job, encoding: s
 
 def _download(namer: Namer, address: str, checksum: str | None) -> Job:
     settings = Download(sha256=checksum, address=None if checksum else address, fetch_from=address)
-    return namer.add("jobs.download", "data/download", "download", settings, {})
+    is_known = checksum in (known.sha256 for known in locations.KNOWN_DOWNLOADS.values())
+    is_public = is_known or address.startswith(locations.GENSIM_DATA)  # any other address may need a password
+    return namer.add("jobs.download", "data/download", "download", settings, {}, is_private=not is_public)
 
 
 def _local(namer: Namer, setting: str, source: str) -> Origin:

@@ -20,7 +20,7 @@ def is_needed(study: Study, survey: Survey) -> bool:
     return dvc.is_running() or bool(stale_reports(study, survey) or _absent(survey) or any(spares.unsaved()))
 
 
-def tidy(study: Study, survey: Survey, to_run: list[Job], wanted: set[str]) -> None:
+def tidy(study: Study, survey: Survey, wanted: set[str]) -> None:
     """`wanted` holds the folders behind the targets that were asked for."""
     stale = stale_reports(study, survey)
     current = [folder for folder in BUILT.glob("*") if folder not in stale]
@@ -29,33 +29,35 @@ def tidy(study: Study, survey: Survey, to_run: list[Job], wanted: set[str]) -> N
         if name not in study.plan.reports or study.plan.reports[name] not in wanted:
             log.info("The report %s no longer fits params.yaml or the runs, so its files have left results/.", name)
         publishing.withdraw(folder, current)
-    for job in _absent(survey):
-        log.info("%s is missing or damaged, and was restored from its spare copy.", job.folder)
+
+    if absent := _absent(survey):
+        log.info("Restoring from spare copies, or from what DVC has: %s.", _some([job.folder for job in absent]))
+    for job in absent:
         spares.restore(job.folder)
+        if job.is_report:
+            publishing.publish(Path(job.folder))
     spares.save_all()
     for root in ROOTS:
         for folder, record in records.within(root):
             if record.folder in wanted:  # its sources stay pinned, even if it came without sources.lock
                 pins.remember(record.pins)
-            if records.is_partial(folder):
-                continue
-            if not records.is_whole(folder):
-                _mend(folder, to_run)
-            elif records.exists(spares.of(folder)) and not records.is_whole(spares.of(folder)):
-                spares.save(folder, folder)
+            if not records.is_partial(folder) and records.exists(spares.of(folder)):
+                _mend(folder)
 
 
-def _mend(folder: Path, to_run: list[Job]) -> None:
-    """DVC versions every folder, needed or not, so under DVC a damaged one is an error."""
-    if records.is_whole(spares.of(folder)):
+def _mend(folder: Path) -> None:
+    """If one of a folder and its spare copy is damaged, copy the other over it."""
+    is_whole, has_spare = records.is_whole(folder), records.is_whole(spares.of(folder))
+    if has_spare and not is_whole:
         spares.restore(folder)
-    elif dvc.is_running() and str(folder) not in {job.folder for job in to_run}:
-        records.verify(folder, missing_ok=True)
+    elif is_whole and not has_spare:
+        spares.save(folder, folder)
 
 
 def _absent(survey: Survey) -> list[Job]:
-    """The jobs of which only the spare copy is whole."""
-    return [job for job in survey.plan.jobs.values() if survey.place(job) == spares.of(job.folder)]
+    """The jobs of which only the spare copy will do. A stale report is never put on show."""
+    spared = (job for job in survey.plan.jobs.values() if survey.place(job) == spares.of(job.folder))
+    return [job for job in spared if not (job.is_report and survey.is_stale(job))]
 
 
 def further_reports(study: Study, survey: Survey) -> list[str]:

@@ -10,8 +10,8 @@ from typing import Any
 from exposure_bias.data.settings import CorpusSettings, Normalizing
 from exposure_bias.errors import UserError
 from exposure_bias.measures import decode, evaluate, own
-from exposure_bias.methods.measure import measure_class
-from exposure_bias.methods.registry import BUILT_IN
+from exposure_bias.methods.measure import Measure
+from exposure_bias.methods.registry import BUILT_IN, import_file, subclasses_in
 from exposure_bias.models.settings import ModelSettings
 from exposure_bias.reports.parts.listing import EFFECTS, Listing, ShownRow
 from exposure_bias.settings import Section
@@ -77,7 +77,7 @@ class Jobs:
         numbers = [f"{k}{value}" for k, value in sorted(settings.method.items()) if isinstance(value, int | float)]
         name = "-".join([Path(row.method).stem, *numbers])[:120]
         method = f"methods.{row.method}" if row.method in BUILT_IN else row.method
-        task, measures = self.settings.corpus_of(row).task, self.settings.measures_of(row)
+        task, files = self.settings.corpus_of(row).task, self.settings.code_files_of(row)
         prefix = "oracle-" if corpus else "" if task == "text" else f"{task}-"
         return self.namer.add(
             "jobs.train",
@@ -85,9 +85,9 @@ class Jobs:
             ", ".join([row.label, *[f"seed {seed}"] * row.is_trained, *["oracle"] * bool(corpus)]),
             settings,
             inputs,
-            more_code=[method, *filter(None, [settings.model.module(on_pairs=task != "text")]), *measures],
+            more_code=[method, *filter(None, [settings.model.module(on_pairs=task != "text")]), *files],
             read_by_code=row.method_files
-            | {path: sha for file in measures for path, sha in self._read_by_measure(file).items()},
+            | {path: sha for file in files for path, sha in self._read_by_measure(file).items()},
         )
 
     def materials(self, row: Row, needs_vectors: bool = False) -> dict[str, Job]:
@@ -142,8 +142,13 @@ class Jobs:
         end = 1 if first_only else None
         for key, row in rows.items():
             if self.settings.decodes(row):
-                lists = self.settings.decoding.model_dump() | {"tests": self.settings.corpus_of(row).tests}
-                settings = decode.Settings.model_validate({name: values[:end] for name, values in lists.items()})
+                decoding = self.settings.decoding
+                settings = decode.Settings(
+                    beams=decoding.beams[:end],
+                    length_penalties=decoding.length_penalties[:end],
+                    max_tokens=decoding.max_tokens,
+                    tests=self.settings.corpus_of(row).tests[:end],
+                )
                 inputs |= self.runs({key: row}, decode=partial(self.measure, decode, settings=settings))
         return inputs | self.own_measures(inputs, "decode")
 
@@ -163,7 +168,8 @@ class Jobs:
 
     def _read_by_measure(self, file: str) -> dict[str, str]:
         if (file,) not in self._others:
-            self._others[file,] = path_fields.checksums(measure_class(file))
+            measures = subclasses_in(import_file(Path(file)), Measure)  # type: ignore[type-abstract]
+            self._others[file,] = {path: sha for each in measures for path, sha in path_fields.checksums(each).items()}
         return self._others[file,]
 
     def own_measures(self, inputs: Mapping[str, Job], *kinds: str) -> dict[str, Job]:

@@ -28,6 +28,14 @@ _UNREAD: dict[str, list[str]] = {
 }
 
 
+# These jobs write only weights and numbers. Any other may hold sentences of its corpus.
+_WITHOUT_TEXT = (
+    "jobs.train",
+    *(f"measures.{name}" for name in ("evaluate", "marginal", "exposure", "own")),
+    *(f"reports.{name}" for name in ("average", "comparisons", "figure4", "oracle", "tune")),
+)
+
+
 class Namer:
     def __init__(self, hardware: Hardware, files: Files | None = None):
         """`files` stand in for those of the user's sources that are not on this machine."""
@@ -46,11 +54,12 @@ class Namer:
         more_code: Sequence[str] = (),
         sources: Mapping[str, str] | None = None,
         read_by_code: Mapping[str, str] | None = None,
+        is_private: bool = False,
     ) -> Job:
         """Add the job that runs `module` of this package, or return the same one if it has been added already.
 
         `sources` are the checksums of the user's files that stand in the settings, and `read_by_code` of those that
-        do not.
+        do not. A job that has either is private, as is all that is made from it.
         """
         roots = (module, *more_code)
         if roots not in self._code:
@@ -79,6 +88,8 @@ class Namer:
             variant=" ".join(more_code),
             sources={**(sources or {}), **(read_by_code or {})},
             plain_data=stem.startswith("data/") and all(other.plain_data for other in inputs.values()),
+            is_private=bool(is_private or sources or read_by_code) or any(job.is_private for job in inputs.values()),
+            holds_text=module not in _WITHOUT_TEXT,
             unread=[] if is_report else _UNREAD.get(module, _NOT_FOR_TRAINING),
             if_changed={
                 role: rule

@@ -30,8 +30,6 @@ class Pipeline:
     def __init__(self, main: bool):
         """Only the `main` process reads `params.yaml`. One on a cluster's node reads the plan that it froze."""
         self.study = Study(load_settings()) if main else None
-        if main:
-            dvc.refuse_foreign_files()
         self.plan = self.study.plan if self.study else Plan.frozen()
         self.survey = Survey(self.plan)
         self.gpus = gpus.available() if main and self.plan.hardware.device != "cpu" else []
@@ -132,18 +130,22 @@ class Pipeline:
             return [f"Up to date: open {_file_to_open(report)}."]
         return list(housekeeping.notices(to_run, self.survey))
 
-    def start(self, local: bool) -> None:
-        """Call once before the first job. The lock is held until `close`, or until the process ends."""
+    def start(self, local: bool, outputs: Mapping[str, Iterable[str]] | None = None) -> None:
+        """Call once before the first job. The lock is held until `close`, or until the process ends.
+
+        `outputs` are the files of each report's rule, which Snakemake deletes before it runs that rule.
+        """
         assert self.study is not None
         self._lock, to_run = locks.acquire_workflow(), list(self._to_run.values())
         os.utime(self._stamp.name, (0, 0))
         if local and self.plan.hardware.device == "cuda" and not self.gpus:
             raise UserError("`training.device` is cuda, but this machine has no GPU. Set it to auto or cpu.")
-        dvc.prepare()
         looks.remember(self.study.settings.rows)
         pins.remember_files(self.study.namer.files)
         wanted = self.plan.needed_by(*self._targets, *to_run)
-        housekeeping.tidy(self.study, self.survey, to_run, {job.folder for job in wanted})
+        files = (file for job in wanted if job.is_report for file in (outputs or {}).get(job.title, ()))
+        publishing.set_aside_edits(Path(file).name for file in files)
+        housekeeping.tidy(self.study, self.survey, {job.folder for job in wanted})
         for job in wanted:
             (failures.FAILURES / job.folder).unlink(missing_ok=True)
         self.plan.freeze()
@@ -160,7 +162,9 @@ class Pipeline:
 
     def finish(self) -> str:
         """Call after the last job. Returns what to tell the user."""
-        dvc.cache_outputs()
+        if self.study and dvc.is_running():
+            self.study.plan_everything()
+            dvc.write_outputs(self.plan)
         files = [_file_to_open(report) for report in self._targets if Path(report.folder).exists()]
         return f"Finished. Open {' and '.join(files)}." if files else "Finished."
 
@@ -187,7 +191,7 @@ class Pipeline:
 
 
 def _unprotect(folder: Path) -> None:
-    """Snakemake refuses to replace a read-only file, and DVC's hard links are read-only. Such a file becomes a copy."""
+    """Snakemake refuses to replace a read-only file, such as a hard link into DVC's cache. That becomes a copy."""
     for file in folder.glob("*"):
         if file.is_file() and not file.is_symlink() and file.stat().st_nlink > 1 and not os.access(file, os.W_OK):
             copy(file, file)

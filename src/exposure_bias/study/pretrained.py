@@ -27,6 +27,8 @@ def pretrained_jobs(
         source=origin,
         revision=settings.revision if origin.name else None,
         for_pairs=True if corpus.task == "pairs" else None,
+        input_language=corpus.language_of_inputs if corpus.task == "pairs" else None,
+        language=corpus.language if corpus.task == "pairs" else None,
         fetch_from=origin.name or str(Path(name).expanduser()),
     )
     model = namer.add("jobs.pretrained", "data/pretrained", "pretrained", fetching, {}, sources=origin.checksums())

@@ -24,6 +24,9 @@ _USED = {
     "transformer": {"hidden", "layers", "heads", "feed_forward", "tied"},
     "pretrained": {"pretrained", "revision", "lora", "prompt"},
 }
+# In a run that does not use them, these stay at one value whatever their defaults are, since they are in its name.
+_NO_LSTM = {"initialization": "uniform"}
+_NO_TRAINING = {"average": 0.997, "precision": "float32"}
 _FOR_DECODING = ("valid_beam", "valid_length_penalty")
 
 
@@ -73,11 +76,11 @@ class RowSettings(Section):
             used.pop("lora", None)
         if not self.decodes(row):
             used.pop("prompt", None)
-        return ModelSettings.model_validate(used | ({"layers": model.depth} if model.kind == "lstm" else {}))
+        return ModelSettings.model_validate(used | ({"layers": model.depth} if model.kind == "lstm" else _NO_LSTM))
 
     def training_of(self, row: Row) -> TrainingSettings:
         if not row.is_trained:
-            return TrainingSettings(curve_sentences=self.training.curve_sentences, precision="float32")
+            return TrainingSettings.model_validate(_NO_TRAINING | {"curve_sentences": self.training.curve_sentences})
         given = self.training.model_dump(include=self.training.model_fields_set & set(TrainingSettings.model_fields))
         given |= self.overrides(row, "training")
         defaults = (ADAGRAD if given.get("optimizer") == "adagrad" else {}) | (
@@ -101,10 +104,11 @@ class RowSettings(Section):
         settings = row.method_settings | ({row.teacher_field: "teacher"} if row.teacher_field else {})
         return settings | ({"reward": self._file_of(settings["reward"])} if row.method == "mrt" else {})
 
-    def measures_of(self, row: Row) -> list[str]:
-        """The files of the user's measures that its training calls."""
-        names = self.training_of(row).criterion, self.method_of(row)["reward"] if row.method == "mrt" else ""
-        return sorted({name for name in names if name.endswith(".py")})
+    def code_files_of(self, row: Row) -> list[str]:
+        """The user's Python files that its training calls: its criterion, and any that its method's settings name."""
+        names = self.training_of(row).criterion, *self.method_of(row).values()
+        files = {name for name in names if isinstance(name, str) and name.endswith(".py") and Path(name).is_file()}
+        return sorted(files - row.method_files.keys())
 
     def _file_of(self, measure: str) -> str:
         return next((file for file in self.evaluation.measures if Path(file).stem == measure), measure)

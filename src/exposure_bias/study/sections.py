@@ -14,6 +14,7 @@ from exposure_bias.settings import PathText, Positive, Section, Several, Text, d
 _COLUMNS = (
     *("row", "label", "seed", "decoder", "temperature", "sentences", "examples", "nll", "test_nll", "importance_nll"),
     *("system", "beam", "test", "length_penalty", "folder", "file", "kl", "gold_share", "epochs", "seconds"),
+    "cut_off",
 )
 
 

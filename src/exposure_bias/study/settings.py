@@ -21,7 +21,7 @@ REPORTS = ("average", *IN_ALL, "oracle", "tune", "page")
 
 
 class Settings(RowSettings):
-    format: Literal[3] = 3
+    format: Literal[4] = 4
     seeds: Several[Seed]
     decoding: Decoding = subsection()
     report: Report = subsection()
@@ -49,7 +49,7 @@ class Settings(RowSettings):
         for name in ("generation", "continuations", "oracle"):
             if getattr(self, name) and not self.rows_on_text():
                 raise ValueError(f"{name} is about text that has no input, so it needs a row with `corpus.task: text`")
-        in_training = {file for row in self.rows.values() for file in self.measures_of(row)}
+        in_training = {file for row in self.rows.values() for file in self.code_files_of(row)}
         if set(self.evaluation.measures) - in_training and not (
             self.generation or self.continuations or self.rows_of_table2()
         ):

@@ -189,7 +189,7 @@ class Study(Jobs):
             raise UserError(
                 "Table 2 has the rows that decode an input, and there is none. Set `corpus.task`, or a row's."
             )
-        corpora = {f"corpus/{key}": self.corpus(self.settings.corpus_of(row)) for key, row in rows.items()}
+        corpora = {f"corpus/{key}": self.materials(row)["corpus"] for key, row in rows.items()}
         settings = table2.Settings(listing=self.listing(rows), own_measures=self.own_measure_names)
         return settings, self.decoded(rows) | corpora
 

@@ -7,16 +7,21 @@ import torch
 from torch import Tensor
 
 from exposure_bias.models.sentence import SentenceModel
+from exposure_bias.training.settings import LoopSettings
+
+LAG = 0.05  # as a share of the steps so far
 
 
 class WeightAverage:
     """After n steps it is sum_i decay^(n - i) w_i / sum_i decay^(n - i), so the untrained weights do not count.
 
-    With a decay of 0 that is the latest weights, and nothing is stored.
+    With a decay of 0 that is the latest weights, and nothing is stored. With `auto`, the newest weights get a
+    larger share for as long as the average would otherwise lag by more than `LAG`.
     """
 
-    def __init__(self, model: SentenceModel, decay: float):
-        self.decay, stored = decay, model.to_store()
+    def __init__(self, model: SentenceModel, settings: LoopSettings):
+        decay, stored = settings.average_decay, model.to_store()
+        self.decay, self.keeps_up = decay, settings.average == "auto"
         self.weights: list[Tensor] = (
             [value for name, value in model.named_parameters() if name in stored] if decay else []
         )
@@ -25,7 +30,10 @@ class WeightAverage:
     @torch.no_grad()
     def update(self, steps: int) -> None:
         if self.values:
-            torch._foreach_lerp_(self.values, self.weights, (1 - self.decay) / (1 - self.decay**steps))
+            share = (1 - self.decay) / (1 - self.decay**steps)
+            if self.keeps_up:
+                share = max(share, 1 / (1 + LAG * (steps - 1)))
+            torch._foreach_lerp_(self.values, self.weights, share)
 
     @torch.no_grad()
     def restore(self, saved: list[Tensor]) -> None:

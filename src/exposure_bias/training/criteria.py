@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from exposure_bias.data.corpus import Corpus
+from exposure_bias.data.lengths import limits_of_split
 from exposure_bias.data.references import OVERLAPS
-from exposure_bias.methods.measure import GeneratedText, measure_class, value_of
+from exposure_bias.methods.measure import GeneratedText, Measures, value_of
 from exposure_bias.models.trained import Trained
 from exposure_bias.search.decoding import best_outputs
 from exposure_bias.search.sampling import Sampler, from_prior
@@ -25,7 +26,7 @@ class Criterion(NamedTuple):
         return -point[self.column] if self.higher_is_better else point[self.column]
 
 
-def criterion_of(settings: TrainingSettings, trained: Trained, corpus: Corpus) -> Criterion:
+def criterion_of(settings: TrainingSettings, trained: Trained, corpus: Corpus, measures: Measures) -> Criterion:
     """`trained` holds the model that is being trained."""
     if (name := settings.criterion) == "nll":
         return Criterion()
@@ -36,8 +37,9 @@ def criterion_of(settings: TrainingSettings, trained: Trained, corpus: Corpus) -
             randomness.seed_torch(trained.seed, "validation", device=trained.model.device)
             samples = from_prior(trained.model, len(valid), 2 * trained.text["max_tokens"], Sampler())
             return [GeneratedText(vocabulary.text(ids), vocabulary.decode(ids)) for ids in samples]
-        [outputs] = best_outputs(trained, valid.inputs, settings.valid_beam, [settings.valid_length_penalty])
-        return [GeneratedText(**sample) for sample in corpus.references["valid"].samples(outputs, vocabulary)]
+        limits = limits_of_split(corpus, "valid")[: len(valid)]
+        [best] = best_outputs(trained, valid.inputs, limits, settings.valid_beam, [settings.valid_length_penalty])
+        return [GeneratedText(**sample) for sample in corpus.references["valid"].samples(best.outputs, vocabulary)]
 
     def overlaps() -> dict[str, float]:
         scores = corpus.references["valid"].scores([output.text for output in generated()], [name])
@@ -45,7 +47,7 @@ def criterion_of(settings: TrainingSettings, trained: Trained, corpus: Corpus) -
 
     if name in OVERLAPS:
         return Criterion(f"valid_{name}", True, overlaps)
-    measure, column = measure_class(name)(), f"valid_{Path(name).stem}"
+    measure, column = measures[name], f"valid_{Path(name).stem}"
     return Criterion(
         column,
         measure.better == "higher",

@@ -17,7 +17,7 @@ from exposure_bias.errors import UserError
 from exposure_bias.kernels.memory import release_gaps
 from exposure_bias.methods.loss import Loss
 from exposure_bias.models import checkpoints
-from exposure_bias.training import devices, randomness
+from exposure_bias.training import devices, own_state, randomness
 from exposure_bias.training.averaging import WeightAverage
 from exposure_bias.training.batch_order import batches
 from exposure_bias.training.live import LiveCurves
@@ -54,7 +54,7 @@ class History:
 
 def update(task: SentenceTask, indices: Ids, step: int, epoch: float, seed: int, clip: float) -> Loss:
     """One whole training step. Its batch is cut into `accumulate` parts. It leaves every result on the device."""
-    randomness.seed_torch(seed, "method", step, next(task.model.parameters()).device)
+    randomness.seed_all(seed, "method", step, next(task.model.parameters()).device)
     task.model.zero_grad()
     total: Tensor | float = 0
     counters: dict[str, tuple[Tensor | float, Tensor | float]] = {}
@@ -82,7 +82,7 @@ def train(task: SentenceTask, settings: LoopSettings, seed: int, saving: Saving,
 
     The state is saved at intervals and on SIGTERM or SIGINT, and taken up from there.
     """
-    average = WeightAverage(task.model, settings.average)
+    average = WeightAverage(task.model, settings)
     history, best = _restore(task, average, saving.path)
     size, steps = settings.step_size, math.ceil(len(task.lengths) / settings.step_size)
     evaluations, total = min(settings.evaluations_per_epoch, steps), settings.total_steps(steps)
@@ -140,7 +140,7 @@ def untrained(task: SentenceTask, title: str) -> History:
 def _save(
     task: SentenceTask, average: WeightAverage, history: History, best: dict[str, Tensor], saving: Saving
 ) -> None:
-    state = {"model": task.model.to_store(), "optimizer": task.optimizer.state}
+    state = {"model": task.model.to_store(), "optimizer": task.optimizer.state, "own": own_state.saved(task)}
     checkpoints.save(saving.path, {**state, "average": average.values, "best": best, "history": asdict(history)})
     saving.done()
 
@@ -149,6 +149,9 @@ def _restore(task: SentenceTask, average: WeightAverage, resume: Path) -> tuple[
     if not resume.exists():
         return History(), {}
     state = checkpoints.load(resume)
+    if not own_state.restore(task, state["own"]):
+        log.warning("starting over, since your code keeps state that the checkpoint could not hold")
+        return History(), {}
     _load(task.model, state["model"])
     task.optimizer.restore(state["optimizer"])
     average.restore(state["average"])

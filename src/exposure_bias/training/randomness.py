@@ -4,6 +4,7 @@ No stream has a state that outlives a step. So a method's draws cannot disturb t
 share a seed are paired, and resuming needs nothing but the step number.
 """
 
+import random
 import zlib
 
 import numpy as np
@@ -25,6 +26,13 @@ def seed_torch(seed: int, purpose: str, counter: int = 0, device: torch.device |
     torch.default_generator.manual_seed(drawn)
     if device is not None and device.type == "cuda":
         torch.cuda.manual_seed(drawn)
+
+
+def seed_all(seed: int, purpose: str, counter: int = 0, device: torch.device | None = None) -> None:
+    """Those of Python and NumPy too, from which a user's code may draw."""
+    seed_torch(seed, purpose, counter, device)
+    random.seed(drawn := torch.initial_seed())
+    np.random.seed(drawn % 2**32)
 
 
 def normal(generator: np.random.Generator, shape: tuple[int, ...], device: torch.device) -> torch.Tensor:

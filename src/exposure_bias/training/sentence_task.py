@@ -1,6 +1,10 @@
 """Algorithm 1 of Schmidt (2019): what the loop trains, for every row and task."""
 
-from exposure_bias.data.corpus import Ids, Sentences
+from collections.abc import Callable
+from functools import partial
+
+from exposure_bias.data.corpus import Ids, Sentences, TrainingReferences
+from exposure_bias.data.references import References
 from exposure_bias.errors import UserError
 from exposure_bias.kernels.batches import Batch
 from exposure_bias.methods.base import Method
@@ -20,6 +24,8 @@ _COLUMNS = {"row", "label", "seed", "step", "epoch", "loss", "train_nll", "valid
 
 class SentenceTask:
     criterion = Criterion()
+    method_file: str | None = None  # if the method is a user's
+    references: TrainingReferences | None = None  # on pairs
 
     def __init__(
         self,
@@ -42,7 +48,7 @@ class SentenceTask:
         phase = self.method.optimizer_phase
         if epoch == int(epoch) and phase(int(epoch)) != (phase(int(epoch) - 1) if epoch else 0):
             self.optimizer.forget()
-        made = self.step_of(Batch.of(self.train, indices, self.model.device), step, epoch, first)
+        made = self.step_of(indices, step, epoch, first)
         loss = self.method.loss(made)
         if taken := sorted({*_COLUMNS, self.criterion.column} & loss.counters.keys()):
             raise UserError(f"A counter cannot be named {taken[0]}, as the training curve has that column already.")
@@ -50,14 +56,22 @@ class SentenceTask:
             own_parameters.warn_of_untrained(loss.total, self.model)
         return Loss(loss.total + made.kl.sum(), loss.counters)
 
-    def step_of(self, batch: Batch, step: int, epoch: float, first: int = 0) -> Step:
+    def step_of(self, indices: Ids, step: int, epoch: float, first: int = 0) -> Step:
+        """On these examples of the training split."""
+        batch, references = Batch.of(self.train, indices, self.model.device), self.references
+        return self.step_on(batch, partial(references.of_training, indices) if references else None, step, epoch, first)
+
+    def step_on(
+        self, batch: Batch, references: Callable[[], References] | None, step: int, epoch: float, first: int = 0
+    ) -> Step:
         shape = first + len(batch), self.model.z_size
         noise = randomness.normal(randomness.stream(self.seed, "z", step), shape, self.model.device)[first:]
         z, kl = self.model.infer(batch, noise, self.settings.free_bits)
         if epoch < self.settings.kl_warmup:
             kl = kl * (epoch / self.settings.kl_warmup)
         self.model.decoder.seed_dropout(randomness.number(self.seed, "dropout", step) ^ first << 20)
-        return Step(batch, self.model.decoder, Given(z, batch.inputs), self.reward, kl, self.surroundings, step, epoch)
+        decoder, given = self.model.decoder, Given(z, batch.inputs)
+        return Step(batch, decoder, given, self.reward, kl, self.surroundings, step, epoch, _references=references)
 
     def evaluate(self) -> dict[str, float]:
         """Only the criterion decides anything. The NLLs are also recorded for Figure 2."""

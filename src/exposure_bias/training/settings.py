@@ -31,7 +31,12 @@ class LoopSettings(Section):
     max_steps: Count | None = None
     schedule: Literal["constant", "plateau", "cosine"] = "constant"
     warmup_steps: Annotated[int, Field(ge=0)] = 0
-    average: Annotated[Share, BeforeValidator(lambda decay: 0 if decay is None else decay)] = 0.997
+    average: Annotated[Literal["auto"] | Share, BeforeValidator(lambda decay: 0 if decay is None else decay)] = "auto"
+
+    @property
+    def average_decay(self) -> float:
+        """In the long run."""
+        return 0.997 if self.average == "auto" else self.average
 
     @property
     def step_size(self) -> int:

@@ -58,6 +58,15 @@ def scoring_lines(outputs: pd.DataFrame) -> list[str]:
     ]
 
 
+def cut_off_line(results: pd.DataFrame, what: str = "outputs") -> str:
+    """`results` has the columns `label`, `cut_off` and `lines`, which are summed over the seeds."""
+    totals = results.groupby("label", sort=False)[["cut_off", "lines"]].sum()
+    counts = [f"{label} {cut:,} of {lines:,}" for label, cut, lines in totals.itertuples() if cut]
+    if not counts:
+        return f"None of the {what} was cut off at the limit on length."
+    return f"These {what} were cut off at the limit on length, over all seeds: {'; '.join(counts)}."
+
+
 def reward_temperature(row: ShownRow, share: GoldShare) -> float | None:
     """The temperature at which a RAML or ERPO row applies the reward."""
     settings = row.settings

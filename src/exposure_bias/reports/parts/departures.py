@@ -23,8 +23,9 @@ def training_line(model: ModelSettings, training: TrainingSettings) -> str:
 
 def _additions(model: ModelSettings, training: TrainingSettings) -> list[str]:
     """What the paper's plain training lacks."""
+    decay = f"decay {'rising to ' if training.average == 'auto' else ''}{training.average_decay:g}"
     used = {
-        f"an exponential average of the weights (decay {training.average:g})": training.average,
+        f"an exponential average of the weights ({decay})": training.average,
         f"dropout {model.dropout:g}": model.dropout,
         f"weight decay {training.weight_decay:g}": training.weight_decay,
         f"label smoothing {training.label_smoothing:g}": training.label_smoothing,

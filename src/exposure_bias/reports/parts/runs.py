@@ -87,7 +87,7 @@ class Runs:
         results, trainings = self.measures("evaluate"), self.trainings()
         results = results.astype(dict.fromkeys(results.columns.difference(_NAMES), float))  # BSO's NLLs are null
         if not (outputs := self.outputs()).empty:
-            first = outputs.drop_duplicates(_NAMES)[[*_NAMES, *OF_OUTPUTS, *self.own_measures]]
+            first = outputs.drop_duplicates(_NAMES)[[*_NAMES, *OF_OUTPUTS, *self.own_measures, "cut_off"]]
             results = results.merge(first, "left", validate="1:1")
         trainings = trainings.drop(columns=["best_valid_nll", "best_valid_error"], errors="ignore")
         return results.merge(trainings.rename(columns=lambda name: name.replace("best_valid", "valid")), validate="1:1")

@@ -1,0 +1,102 @@
+"""What a user's method and measures remember from step to step, for a checkpoint.
+
+That is whatever their objects, classes, functions and files hold. It is pickled, and only a run that executes the
+user's files anyway ever unpickles it.
+"""
+
+import io
+import logging
+import pickle
+from collections.abc import Collection, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from exposure_bias.code import digests
+from exposure_bias.training.holders import attributes, holders_behind
+from exposure_bias.training.sentence_task import SentenceTask
+
+log = logging.getLogger(__name__)
+
+
+def saved(task: SentenceTask) -> dict[str, Any] | None:
+    """None if some of it cannot be saved. The run must then start over instead of resuming."""
+    if not (holders := _holders(task)):
+        return {}
+    names = {id(value): name for name, value in (_of_model(task) | holders).items()}
+    state = {}
+    for name, holder in holders.items():
+        for attribute, value in attributes(holder).items():
+            if _pickled(value, names):
+                state[name, attribute] = value
+            elif id(type(value)) in names or _may_change(value):
+                _warn_of(attribute)
+                return None
+    content = torch.frombuffer(bytearray(_pickled(state, names)), dtype=torch.uint8)
+    return {"measures": list(task.surroundings.measures), "pickled": content}
+
+
+def restore(task: SentenceTask, content: dict[str, Any] | None) -> bool:
+    """Returns whether it could. If not, nothing has changed."""
+    if not content:
+        return content is not None
+    for file in content["measures"]:
+        task.surroundings.measures[file]
+    holders = _holders(task)
+    known = _of_model(task) | holders
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, name: str) -> Any:
+            return known[name]
+
+    try:
+        state = Unpickler(io.BytesIO(content["pickled"].numpy().tobytes())).load()
+        changes = [(holders[name], attribute, value) for (name, attribute), value in state.items()]
+    except Exception:  # it names code that is made only later in a run, or that has changed before a `keep`
+        return False
+    for holder, attribute, value in changes:
+        if isinstance(holder, dict):
+            holder[attribute] = value
+        else:
+            (setattr if isinstance(holder, type) else object.__setattr__)(holder, attribute, value)
+    return True
+
+
+def _pickled(value: Any, names: dict[int, str]) -> bytes:
+    """Empty if it cannot be. What has one of the `names` is stored as that name, and so stays one object."""
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, value: Any) -> str | None:
+            return names.get(id(value))
+
+    try:
+        Pickler(file := io.BytesIO()).dump(value)
+    except Exception:  # pickling can raise anything
+        return b""
+    return file.getvalue()
+
+
+def _may_change(value: Any) -> bool:
+    """As a generator does. A library, a property or an open file is no state, and the code makes it again."""
+    return isinstance(value, Iterator | Collection) and not isinstance(value, io.IOBase)
+
+
+@cache
+def _warn_of(attribute: str) -> None:
+    log.warning("warning: '%s' in your code cannot be saved, so an interrupted run will start over", attribute)
+
+
+def _of_model(task: SentenceTask) -> dict[str, Any]:
+    parts = *task.model.named_modules(), *task.model.named_parameters(), *task.model.named_buffers()
+    return {f"model {name}": value for name, value in parts}
+
+
+def _holders(task: SentenceTask) -> dict[str, Any]:
+    roots: dict[str, Any] = {task.method_file: task.method} if task.method_file else {}
+    roots |= task.surroundings.measures
+    files = {Path(file).resolve() for root in roots for file in digests.users_files(root)}
+    if task.method_file and task.model.own is not None:
+        roots |= {f"own {name}": part for name, part in task.model.own.named_modules()}
+    return holders_behind(roots, files)
