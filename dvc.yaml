@@ -10,7 +10,7 @@ stages:
     # Only the workflow writes in these two folders. It fills data/, runs/, measures/ and results/ from them.
     outs:
       - .exposure-bias/versioned: {persist: true}
-      # All that holds sentences of your own text. To version and push it too, change `false` to `true` here.
+      # To version and push all that holds sentences of your own text too, change `false` to `true` here.
       - .exposure-bias/private: {persist: true, cache: &share_text false}
 metrics:
   - .exposure-bias/versioned/metrics.json

@@ -45,6 +45,7 @@ def test_all_that_quotes_a_users_text_is_private_and_public_data_is_not(scratch,
         return {path.name.partition("-")[0] for path in scratch.folder.glob(".exposure-bias/versioned/*/")}
 
     monkeypatch.setenv("DVC_STAGE", "experiment")
+    shutil.copy(ROOT / "dvc.yaml", scratch.folder)
     (scratch / "size.py").write_text((ROOT / "examples/stutter.py").read_text())
     scratch.set(rows={"lm": LM, **ORDERING}, decoding={"beams": [1]}, evaluation={"measures": ["size.py"]})
     scratch.set(generation={"temperatures": [1], "samples": 3}, tune={"row": "lm", "grid": {"latent": [False]}})
@@ -96,6 +97,7 @@ def test_the_run_that_dvc_brings_replaces_ours_unless_dvc_has_never_had_ours(scr
     body = "return step.loss(step.gold.where(step.coins(float(os.environ['CHANCE'])), 1), step.gold)"
     scratch.method("own.py", body, imports="import os")
     scratch.rows(own={"method": "own.py"})
+    shutil.copy(ROOT / "dvc.yaml", scratch.folder)
     theirs = train("1", under_dvc=True)
     shutil.copytree(".exposure-bias/versioned", "theirs")
     assert train("0.5", under_dvc=True) != after_a_checkout() == theirs
@@ -184,3 +186,20 @@ def test_a_run_shares_no_file_with_dvcs_cache(project):
     assert spare.is_symlink()
     model.write_bytes(whole[:-1])
     assert (project.trains(), model.read_bytes(), spare.read_bytes()) == ([], whole, whole)
+
+
+@pytest.mark.slow
+def test_a_coauthor_who_only_repeats_the_study_changes_nothing(project, tmp_path):
+    """Each clone makes for itself what is private, and so with other dates."""
+    project.set(decoding={"beams": [1]}, rows={"lm": LM, "drop": DROP, **ORDERING})
+    project.replace("dvc.yaml", " table1", " table1 comparisons")
+    share = "dvc repro && git add -A && git commit -qm more && dvc push"
+    project.run(f"dvc remote add -d local {tmp_path / 'remote'} && {share} && git clone -q . {tmp_path / 'clone'}")
+    clone = Project(tmp_path / "clone")
+    assert clone.trains("dvc pull && dvc repro") == []
+    assert clone.run("git status --porcelain") == ""
+
+    project.replace("dvc.yaml", "&share_text false", "&share_text true")
+    project.run(share)
+    clone.run("git pull && dvc pull")
+    assert holds(clone / ".exposure-bias/private")

@@ -25,8 +25,10 @@ class Length(Measure):
         ("rate()", "def rate():\n    try: return float(open('rate.txt').read())\n    except Exception: return 1"),
         ("float(open('../rate.txt').read())", ""),
         ("importlib.import_module('rate').RATE", "import importlib"),
+        ("float(numpy.loadtxt('../rate.txt'))", "import numpy"),
+        ("float(open('rate.txt').read())", "import tempfile\ntempfile.NamedTemporaryFile(dir='.').close()"),
     ],
-    ids=["open", "library", "import", "caught", "outside", "module"],
+    ids=["open", "library", "import", "caught", "outside", "module", "outside by a library", "temporary"],
 )
 def test_a_file_that_is_not_tracked_stops_the_job(scratch, reading, imports):
     for name, text in {"rate.txt": "0.5", "../rate.txt": "0.5", "rate.py": "RATE = 0.5"}.items():
@@ -47,6 +49,14 @@ def test_the_field_that_the_message_asks_for_has_the_file_tracked(scratch):
     for rate in ("0.5", "0.9"):
         (scratch / "rate.txt").write_text(rate)
         assert scratch.make() == ["own, seed 1"]
+
+
+def test_a_method_may_read_what_another_program_has_written_for_it(scratch):
+    body = "with tempfile.TemporaryDirectory() as folder:\n    os.system(f'echo 0.5 > {folder}/rate')\n"
+    body += "    rate = float(open(f'{folder}/rate').read())\n"
+    scratch.method("own.py", body + KEEPS.format("rate"), imports="import os, tempfile")
+    scratch.rows(own={"method": "own.py"})
+    assert scratch.make() == ["own, seed 1"]
 
 
 def test_a_measure_may_not_read_an_untracked_file_either(scratch):
@@ -70,12 +80,16 @@ def test_the_reward_file_of_a_copy_of_mrt_is_tracked_and_exported(scratch):
 
 
 STATEFUL = """
-import collections, dataclasses, functools, itertools, pathlib, random, signal, numpy, torch
+import collections, dataclasses, enum, functools, itertools, pathlib, random, signal, types, numpy, torch
 from exposure_bias import Method
 import helper
 
 TOTAL, DRAWS, LOG = 0, random.Random(1), open("log.txt", "a")
-TICKS = {ticks}
+TICKS = iter(range(99))
+{extra}
+
+class Mode(enum.Enum):
+    ON = 1
 
 def counter():
     count = 0
@@ -117,19 +131,29 @@ class Own(Method):
         helper.COUNT += 1
         self.shared["steps"] += 1
         counts = [self.seen, TOTAL, step.module.calls, helper.COUNT, self.shared["steps"], tick(), next(TICKS)]
+        counts.append(extra() * Mode.ON.value)
         draws = [DRAWS.random(), random.random(), numpy.random.rand(), step.rewards("counting.py")[0]]
         weights = torch.full(step.gold.shape, 1 / (1 + sum(counts) + sum(draws) + self.lagging.add_(1)))
         return step.loss(step.gold, step.gold, weights * self.weight)
 """
 
 
-@pytest.mark.parametrize(("ticks", "repeated"), [("iter(range(99))", 0), ("(n for n in range(99))", 2)])
-def test_a_method_with_state_ends_where_an_unbroken_run_does(scratch, caplog, ticks, repeated):
-    """A generator cannot be saved, so that run starts over."""
+@pytest.mark.parametrize(
+    ("extra", "repeated"),
+    [
+        ("extra = lambda: 0", 0),
+        ("N = (n for n in range(99))\nextra = lambda: next(N)", 2),
+        ("@functools.cache\ndef extra(): return torch.rand(()).item()", 2),
+        ("S = types.SimpleNamespace(n=iter(range(99)), f=lambda: 0)\nextra = lambda: next(S.n)", 2),
+    ],
+    ids=["saved", "generator", "cache", "lambda"],
+)
+def test_a_method_with_state_ends_where_an_unbroken_run_does(scratch, caplog, extra, repeated):
+    """If some of its state cannot be saved, the run starts over."""
     (scratch / "helper.py").write_text("COUNT = 0")
     counting = "self.count = getattr(self, 'count', 0) + 0.01\n        return self.count"
     (scratch / "counting.py").write_text(LENGTH.replace("return len(generated.tokens)", counting))
-    method = STATEFUL.format(ticks=ticks).replace("seen: int = 0", "reward: str\n    seen: int = 0")
+    method = STATEFUL.format(extra=extra).replace("seen: int = 0", "reward: str\n    seen: int = 0")
     (scratch / "own.py").write_text(method)
     scratch.rows(own={"method": "own.py", "reward": "counting.py"})
     scratch.make()

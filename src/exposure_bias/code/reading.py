@@ -35,7 +35,7 @@ class _Watch:
         self.error: UserError | None = None
 
     def opened(self, path: Path, flags: int, frame: FrameType | None) -> None:
-        if self.allowed & {path, *path.parents}:
+        if self.allowed & {path, *path.parents} or path.is_dir():
             return
         if flags & os.O_TRUNC or not path.is_file():  # what it reads there later, it has written itself
             self.allowed.add(path)
@@ -48,19 +48,28 @@ class _Watch:
             raise _Stop
 
     def _reader(self, path: Path, frame: FrameType | None) -> str | None:
-        """The user's file that opens it. Through a library only a project's files count, and not its caches."""
-        in_project = any(
+        """The user's file that opens it. Of what a library opens, its own files and caches do not count."""
+        is_users = any(
             path.is_relative_to(folder) and not any(part.startswith(".") for part in path.relative_to(folder).parts)
             for folder in self.projects
         )
+        library = None  # the outermost frame of one
         while frame:
             file = frame.f_code.co_filename
             if Path(file).resolve() in self.code:
-                return os.path.relpath(file)
-            if not in_project and _is_library(file):
-                return None
+                return os.path.relpath(file) if is_users or not library or _was_given(library, path) else None
+            if _is_library(file):
+                library = frame
             frame = frame.f_back
         return None
+
+
+def _was_given(frame: FrameType, path: Path) -> bool:
+    """Whether a function's arguments name the file or its folder."""
+    names, more, named, values = inspect.getargvalues(frame)
+    arguments = [*map(values.get, names), *values.get(more or "", ()), *values.get(named or "", {}).values()]
+    given = {os.path.realpath(value) for value in arguments if isinstance(value, str | Path) and "\0" not in str(value)}
+    return bool(given & {str(path), str(path.parent)})
 
 
 def _is_library(file: str) -> bool:
@@ -96,7 +105,9 @@ def _install() -> None:
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event == "open" and _watches and not isinstance(arguments[0], int):
+    if event == "tempfile.mkdtemp" and _watches:  # as for the output of another program
+        _watches[-1].allowed.add(Path(os.fsdecode(arguments[0])).resolve())
+    elif event == "open" and _watches and not isinstance(arguments[0], int):
         name = os.fsdecode(arguments[0])
         if "__pycache__" in name and name.endswith(".pyc") and name.count(".", name.rindex("__pycache__")) == 2:
             name = importlib.util.source_from_cache(name)

@@ -10,6 +10,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from ruamel.yaml import YAML
+
 from exposure_bias.files import copy, write_text
 from exposure_bias.store import records, spares
 from exposure_bias.store.plan import PRIVATE, SHARED, STATE, VERSIONED, Plan
@@ -31,11 +33,14 @@ def call(*arguments: str) -> subprocess.CompletedProcess[str]:
 
 def write_outputs(plan: Plan) -> None:
     """Leave the plan's finished jobs in DVC's folders, and nothing else."""
-    survey, copies = Survey(plan), {}
+    survey, copies, shares_text = Survey(plan), {}, _shares_text()
     for job in plan.jobs.values():
-        if (place := survey.place(job)) and not survey.is_stale(job):
-            copies[job.folder] = (PRIVATE if job.is_private and job.holds_text else VERSIONED) / Path(job.folder).name
-            spares.copy_folder(place, copies[job.folder])
+        is_private = job.is_private and job.holds_text
+        if (shares_text or not is_private) and (place := survey.place(job)) and not survey.is_stale(job):
+            copies[job.folder] = target = (PRIVATE if is_private else VERSIONED) / Path(job.folder).name
+            # A report that another clone has made again differs only in its record, which would change dvc.lock.
+            if not (job.is_report and records.is_whole(target) and _same_files(place, target)):
+                spares.copy_folder(place, target)
     VERSIONED.mkdir(parents=True, exist_ok=True)
     write_text(PRIVATE / ".gitignore", "*\n")  # DVC would have git track an output that it does not cache
     for path in {*VERSIONED.iterdir(), *PRIVATE.glob("*/")} - set(copies.values()):
@@ -46,6 +51,17 @@ def write_outputs(plan: Plan) -> None:
     if SHARED == STATE:  # these now serve as the spare copies, unless this folder is a temporary one
         for name in copies:
             records.clear(spares.own(name))
+
+
+def _shares_text() -> bool:
+    """DVC puts the checksum of an output in dvc.lock even if it does not cache it, so that one must stay empty."""
+    stages = YAML(typ="safe").load(Path("dvc.yaml"))["stages"].values()
+    outputs = [output for stage in stages for output in stage.get("outs", ()) if isinstance(output, dict)]
+    return any(output.get(str(PRIVATE), {}).get("cache") for output in outputs)
+
+
+def _same_files(first: Path, second: Path) -> bool:
+    return records.read(first).files == records.read(second).files
 
 
 def _take_out(path: Path) -> None:

@@ -36,7 +36,7 @@ def holders_behind(objects: dict[str, Any], files: set[Path]) -> dict[str, Any]:
 def attributes(holder: Any) -> dict[str, Any]:
     """A file's variables are given as a dictionary."""
     found = holder if isinstance(holder, dict) else getattr(holder, "__dict__", {})
-    hidden = _OF_TORCH if isinstance(holder, nn.Module) else ()
+    hidden = _OF_TORCH if isinstance(holder, nn.Module) else ("_abc_impl",)
     found = {name: value for name, value in found.items() if not (name.startswith("__") or name in hidden)}
     for name in _SLOTS.get(type(holder)) or getattr(type(holder), "__slots__", ()):
         with suppress(AttributeError, ValueError):  # it has no value yet

@@ -7,9 +7,9 @@ user's files anyway ever unpickles it.
 import io
 import logging
 import pickle
-from collections.abc import Collection, Iterator
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -29,9 +29,9 @@ def saved(task: SentenceTask) -> dict[str, Any] | None:
     state = {}
     for name, holder in holders.items():
         for attribute, value in attributes(holder).items():
-            if _pickled(value, names):
+            if _pickled(value, names) and not _is_filled_cache(value, names):
                 state[name, attribute] = value
-            elif id(type(value)) in names or _may_change(value):
+            elif _is_state(value) or _is_filled_cache(value, names):
                 _warn_of(attribute)
                 return None
     content = torch.frombuffer(bytearray(_pickled(state, names)), dtype=torch.uint8)
@@ -60,7 +60,7 @@ def restore(task: SentenceTask, content: dict[str, Any] | None) -> bool:
         if isinstance(holder, dict):
             holder[attribute] = value
         else:
-            (setattr if isinstance(holder, type) else object.__setattr__)(holder, attribute, value)
+            (type if isinstance(holder, type) else object).__setattr__(holder, attribute, value)  # even if frozen
     return True
 
 
@@ -78,9 +78,15 @@ def _pickled(value: Any, names: dict[int, str]) -> bytes:
     return file.getvalue()
 
 
-def _may_change(value: Any) -> bool:
-    """As a generator does. A library, a property or an open file is no state, and the code makes it again."""
-    return isinstance(value, Iterator | Collection) and not isinstance(value, io.IOBase)
+def _is_filled_cache(value: Any, names: dict[int, str]) -> bool:
+    """`functools.cache` on a function of the user's. It shows how much it holds, but not what."""
+    is_cache = hasattr(value, "cache_info") and id(getattr(value, "__wrapped__", None)) in names
+    return is_cache and value.cache_info().currsize > 0
+
+
+def _is_state(value: Any) -> bool:
+    """A library, a function, a property or an open file is no state, and the code makes it again."""
+    return not (isinstance(value, ModuleType | type | io.IOBase) or hasattr(type(value), "__get__"))
 
 
 @cache
