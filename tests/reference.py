@@ -14,7 +14,7 @@ from exposure_bias.methods.step import Step, Surroundings
 from exposure_bias.models.build import build_model
 from exposure_bias.models.decoder import Given
 from exposure_bias.models.settings import ModelSettings
-from exposure_bias.search.reward import Reward
+from exposure_bias.search.reward import WordReward
 
 CPU = torch.device("cpu")
 
@@ -37,7 +37,7 @@ def random_sentences(count, symbols=7, longest=6, seed=0):
 def random_reward(symbols=7, seed=0):
     vectors = torch.randn(symbols, 3, generator=torch.Generator().manual_seed(seed))
     vectors = torch.nn.functional.normalize(vectors, dim=1)
-    return Reward(vectors, GoldShare.measure(vectors[1:].numpy(), np.ones(symbols - 1)))
+    return WordReward(vectors, GoldShare.measure(vectors[1:].numpy(), np.ones(symbols - 1)))
 
 
 def batch_of(sentences, device=CPU):

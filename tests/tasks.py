@@ -8,7 +8,7 @@ from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.vocabulary import Vocabulary
 from exposure_bias.methods.base import Method
 from exposure_bias.methods.step import Surroundings
-from exposure_bias.search.reward import Reward
+from exposure_bias.search.reward import WordReward
 from exposure_bias.training import loop, own_parameters
 from exposure_bias.training.sentence_task import SentenceTask
 from exposure_bias.training.settings import LoopSettings, TrainingSettings
@@ -21,7 +21,7 @@ def task_of(method, device="cpu", test_seed=2, shape=None, model=None, **trainin
         name: Sentences.of(random_sentences(20, seed=seed)) for name, seed in (("valid", 1), ("test", test_seed))
     }
     reward = random_reward()
-    reward = Reward(reward.vectors.to(device), reward.share)
+    reward = WordReward(reward.vectors.to(device), reward.share)
     settings = TrainingSettings(**{"learning_rate": 0.02, "weight_decay": 0, "average": 0, **training})
     model = (model or random_model(latent=True, **shape or {})).to(device)
     module = method.make_module(model.decoder.output.in_features, 7)

@@ -2,7 +2,6 @@ import pytest
 from texts import ROOT, planned, tiny_settings
 
 from exposure_bias.errors import UserError
-from exposure_bias.methods.registry import SCHMIDTS
 from exposure_bias.reports.parts.published import TABLE_1, paper_name
 from exposure_bias.study.params import load_settings
 from exposure_bias.study.study import Study
@@ -21,7 +20,8 @@ def load(tmp_path, content):
 @pytest.mark.parametrize("path", [SAMPLE, PAPER, TINY])
 def test_the_papers_presets_have_both_papers_methods_and_every_target_can_be_planned(path):
     settings = load_settings(path)
-    assert {row.method for row in settings.rows.values()} == {*SCHMIDTS, "bso"}
+    schmidts = {"likelihood", "word_dropout", "scheduled_sampling", "raml", "erpo"}
+    assert {row.method for row in settings.rows.values()} == {*schmidts, "bso"}
     assert planned(settings).plan.jobs
 
 

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from exposure_bias.api import Score, TextModel, load
     from exposure_bias.comparing.scores import compare
     from exposure_bias.errors import UserError
-    from exposure_bias.methods.base import Method, Teacher
+    from exposure_bias.methods.base import Method, Reward, Teacher
     from exposure_bias.methods.loss import Loss
     from exposure_bias.methods.measure import GeneratedText, Measure
     from exposure_bias.methods.step import Step
@@ -18,6 +18,7 @@ __all__ = [
     "Loss",
     "Measure",
     "Method",
+    "Reward",
     "Score",
     "Step",
     "Teacher",
@@ -33,6 +34,7 @@ _HOMES = {
     "Measure": "methods.measure",
     "Loss": "methods.loss",
     "Method": "methods.base",
+    "Reward": "methods.base",
     "Teacher": "methods.base",
     "Step": "methods.step",
     "Turn": "search.sampling",

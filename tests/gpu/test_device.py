@@ -15,7 +15,7 @@ from reference import CPU, enumerate_draws, equation_12, fit, next_word, random_
 
 from exposure_bias.bench import rows, stand_in, workload
 from exposure_bias.search import gumbel
-from exposure_bias.search.reward import Reward
+from exposure_bias.search.reward import WordReward
 from exposure_bias.training import devices, loop
 
 WORDS, HIDDEN = 1000, 32  # with the two symbols, no multiple of 8
@@ -121,7 +121,7 @@ def test_the_encoder_has_dropout_between_its_layers(device):
 
 def drawn_by(draw, model, reward, device):
     torch.manual_seed(1)
-    there = copy.deepcopy(model).to(device), Reward(reward.vectors.to(device), reward.share)
+    there = copy.deepcopy(model).to(device), WordReward(reward.vectors.to(device), reward.share)
     batch, step = step_of(there[0], [OTHER, GOLD] * COPIES, torch.zeros(3, device=device), there[1])
     return Counter(map(tuple, batch.padded(draw(step))[1::2, :3].tolist()))
 

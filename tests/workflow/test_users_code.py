@@ -6,6 +6,8 @@ import pytest
 from scratch import Failed
 from texts import ROOT
 
+from exposure_bias import UserError
+
 KEEPS = "return step.loss(step.gold.where(step.coins({}), 1), step.gold)"
 LENGTH = """
 from exposure_bias import Measure
@@ -168,3 +170,25 @@ def test_a_method_with_state_ends_where_an_unbroken_run_does(scratch, caplog, ex
     assert scratch.model_of("own").read_bytes() == unbroken
     assert scratch.steps() == 2 * steps + repeated
     assert ("starting over" in caplog.text) == bool(repeated)
+
+
+def test_a_users_method_declares_its_reward_as_mrt_does(scratch):
+    (scratch / "size.py").write_text(LENGTH)
+    body = "step.rewards(self.judge)\n" + KEEPS.format(0.5)
+    scratch.method("own.py", body, "judge: Reward = 'bleu'", imports="from exposure_bias import Reward")
+    scratch.set(evaluation={"measures": ["size.py"]}, rows={"own": {"method": "own.py", "judge": "size"}})
+    assert scratch.make() == ["own, seed 1"]
+    scratch.set(evaluation={"measures": []})
+    with pytest.raises(UserError, match=r"rows\.own\.judge: 'size' is not bleu, chrf"):
+        scratch.make()
+
+
+def test_a_subclass_of_a_built_in_method_gets_the_vectors_that_its_parent_does_without(scratch):
+    (scratch / "own.py").write_text(
+        "from exposure_bias.methods.likelihood import Likelihood\n"
+        "class Own(Likelihood):\n"
+        "    def loss(self, step):\n"
+        "        return step.loss(step.draw_from_reward(0.1), step.gold)\n"
+    )
+    scratch.rows(own={"method": "own.py", "model": {"kind": "transformer", "hidden": 8, "heads": 1}})
+    assert scratch.make() == ["own, seed 1"]

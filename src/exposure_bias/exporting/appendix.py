@@ -132,7 +132,7 @@ def _tables(study: Study, reports: dict[str, Job], checksums: dict[str, str]) ->
 def _shared_settings(study: Study) -> Iterator[list[str]]:
     """With every default filled in. A row's differences are those from a plain likelihood row."""
     settings = study.settings
-    plain = Row(label="plain", method="likelihood", latent=any(row.latent for row in settings.rows.values()))
+    plain = Row.plain(latent=any(row.latent for row in settings.rows.values()))
     sections: dict[str, Section] = {
         "corpus": settings.corpus_of(plain),
         "model": settings.model_of(plain),

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from exposure_bias.methods.registry import BUILT_IN
 from exposure_bias.study.settings import Settings
 
 
@@ -13,17 +14,7 @@ class Citation(NamedTuple):
     key: str
 
 
-_METHODS = {  # a built-in method, or the name of a file in examples/
-    "word_dropout": ("word dropout", "bowman2016generating"),
-    "scheduled_sampling": ("scheduled sampling", "bengio2015scheduled"),
-    "raml": ("RAML", "norouzi2016reward"),
-    "erpo": ("ERPO", "tan2018connecting,schmidt2019generalization"),
-    "unlikelihood": ("unlikelihood training", "welleck2020neural"),
-    "mixce": ("MixCE", "zhang2023mixce"),
-    "tailr": ("TaiLr", "ji2023tailoring"),
-    "distillation": ("on-policy distillation", "agarwal2024onpolicy"),
-    "mrt": ("minimum risk training", "shen2016minimum"),
-    "bso": ("beam-search optimization", "wiseman2016sequence"),
+_METHODS = BUILT_IN | {
     "examples/interpolation.py": ("ERPO's interpolation", "tan2018connecting"),
     "examples/spin.py": ("SPIN", "chen2024selfplay"),
     "examples/ditto.py": ("DITTO", "xu2022learning"),
@@ -41,7 +32,7 @@ _MEASURES = {
 def used(settings: Settings) -> list[Citation]:
     rows = settings.rows.values()
     models, corpora = list(map(settings.model_of, rows)), list(map(settings.corpus_of, rows))
-    methods = [_METHODS[row.method] for row in rows if row.method in _METHODS]
+    methods = [paper for row in rows if (paper := _METHODS.get(row.method))]
     methods += [("the sentence VAE", "bowman2016generating") for row in rows if row.latent]
     methods += [("Schmidt's GRU model", "schmidt2019generalization") for model in models if model.kind == "gru"]
     methods += [("LoRA", "hu2022lora") for model in models if model.lora]

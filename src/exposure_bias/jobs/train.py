@@ -20,7 +20,7 @@ from exposure_bias.models.build import build_model
 from exposure_bias.models.decoder import Decoder
 from exposure_bias.models.sentence import SentenceModel
 from exposure_bias.models.trained import OWN, Trained
-from exposure_bias.search.reward import Reward
+from exposure_bias.search.reward import WordReward
 from exposure_bias.store.work import Work
 from exposure_bias.training import devices, live, loop, own_parameters, randomness
 from exposure_bias.training.criteria import criterion_of
@@ -123,9 +123,9 @@ def build_task(
     return task
 
 
-def reward_of(materials: Materials, device: torch.device) -> Reward:
+def reward_of(materials: Materials, device: torch.device) -> WordReward:
     used = torch.from_numpy(materials.corpus.counts()).nonzero()[:, 0] if materials.pretrained else None
-    return Reward(torch.from_numpy(materials.vectors).to(device), materials.share, used)
+    return WordReward(torch.from_numpy(materials.vectors).to(device), materials.share, used)
 
 
 def _new_model(settings: RunSettings, materials: Materials) -> SentenceModel:

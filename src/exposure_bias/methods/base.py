@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, NewType
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, NewType
 
 if TYPE_CHECKING:
     from torch import nn
@@ -13,10 +14,34 @@ if TYPE_CHECKING:
 
 # A method's field of this type names another row. That row is trained first, and gives `Step.teacher_logits`.
 Teacher = NewType("Teacher", str)
+# A field of this type names a measure for `Step.rewards`. It is checked before any job starts.
+Reward = Annotated[str, "the name of a measure"]
+
+
+class Control(NamedTuple):
+    """The row that a fair study compares a method with: the same one, but for these settings."""
+
+    settings: Mapping[str, Any]
+    advice: str  # what a report says after the row's label, if the study has no such row
+
+
+class Needs(NamedTuple):
+    """What a study must know of a method before it runs. The defaults are right for any method."""
+
+    vectors: bool = True  # whether it may use the word vectors, which take minutes to make
+    label_smoothing: bool = True  # whether that setting changes its loss
+    temperature: tuple[str, ...] = ()  # if it draws from the word reward, the fields whose sum is its temperature
+    control: Control | None = None
 
 
 class Method(ABC):
-    """A frozen dataclass whose fields are a row's settings. Refuse a bad one with ValueError in `__post_init__`."""
+    """A frozen dataclass whose fields are a row's settings. Refuse a bad one with ValueError in `__post_init__`.
+
+    The class may state its `needs = Needs(...)`. A subclass can do more than its parent, and does not inherit them.
+    """
+
+    def check_task(self, task: str) -> None:  # noqa: B027
+        """Raise ValueError if these settings make no sense with this `corpus.task`."""
 
     @property
     def raw_scores(self) -> bool:

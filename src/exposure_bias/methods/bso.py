@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Literal
 
 from exposure_bias.data.references import sentence_bleu
 from exposure_bias.data.vocabulary import END
-from exposure_bias.methods.base import Method
+from exposure_bias.methods.base import Method, Needs
 from exposure_bias.methods.loss import Loss
 from exposure_bias.settings import MAX_BEAM
 
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class BSO(Method):
+    needs = Needs(vectors=False, label_smoothing=False)
+
     constrained: bool = False
     cost: Literal["one", "bleu"] = "one"  # or 1 - the smoothed BLEU of the rival since the last restart
     first_beam: int = 2
@@ -48,6 +50,10 @@ class BSO(Method):
             raise ValueError(f"last_beam must be at least first_beam ({self.first_beam}) and at most {MAX_BEAM:,}")
         if self.epochs_per_beam < 1:
             raise ValueError(f"epochs_per_beam must be at least 1, not {self.epochs_per_beam}")
+
+    def check_task(self, task: str) -> None:
+        if self.constrained and task != "ordering":
+            raise ValueError("`constrained` allows only permutations of the input, so it needs `corpus.task: ordering`")
 
     @property
     def raw_scores(self) -> bool:

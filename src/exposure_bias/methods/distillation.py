@@ -12,7 +12,7 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from exposure_bias.methods.base import Method, Teacher
+from exposure_bias.methods.base import Control, Method, Needs, Teacher
 from exposure_bias.methods.loss import Loss
 
 if TYPE_CHECKING:
@@ -20,9 +20,17 @@ if TYPE_CHECKING:
 
     from exposure_bias.methods.step import Step
 
+OFF_POLICY = Control(
+    {"on_policy": 0},
+    "may gain from the teacher's soft labels alone. To see the effect of its own prefixes, add the same row with "
+    "`on_policy: 0` as its `baseline`.",
+)
+
 
 @dataclass(frozen=True)
 class Distillation(Method):
+    needs = Needs(vectors=False, label_smoothing=False, control=OFF_POLICY)
+
     teacher: Teacher
     on_policy: float = 0.5
     beta: float = 0.5

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from exposure_bias.errors import UserError
-from exposure_bias.methods.base import Method
+from exposure_bias.methods.base import Method, Needs
 from exposure_bias.methods.loss import Loss
 
 if TYPE_CHECKING:
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ERPO(Method):
+    needs = Needs(temperature=("alpha", "beta"))
+
     alpha: float
     beta: float | None = None
     gold_share: float | None = None

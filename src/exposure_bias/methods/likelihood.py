@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from exposure_bias.methods.base import Method
+from exposure_bias.methods.base import Method, Needs
 from exposure_bias.methods.loss import Loss
 
 if TYPE_CHECKING:
@@ -17,5 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Likelihood(Method):
+    needs = Needs(vectors=False)
+
     def loss(self, step: Step) -> Loss:
         return step.loss(context=step.gold, targets=step.gold)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from exposure_bias.methods.base import Method
+from exposure_bias.methods.base import Method, Needs
 from exposure_bias.methods.loss import Loss
 
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class MixCE(Method):
+    needs = Needs(vectors=False)
+
     eta: float = 0.5
 
     def __post_init__(self) -> None:

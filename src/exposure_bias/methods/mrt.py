@@ -10,7 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from exposure_bias.methods.base import Method
+from exposure_bias.methods.base import Method, Needs, Reward
 from exposure_bias.methods.loss import Loss
 from exposure_bias.settings import MAX_BEAM
 
@@ -20,9 +20,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class MRT(Method):
+    needs = Needs(vectors=False, label_smoothing=False)
+
     samples: int = 5
     alpha: float = 0.005
-    reward: str = "bleu"  # smoothed and from 0 to 1, as is chrf; or the file of a user's measure
+    reward: Reward = "bleu"  # smoothed and from 0 to 1, as is chrf; or the file of a user's measure
 
     def __post_init__(self) -> None:
         if not 2 <= self.samples <= MAX_BEAM:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from exposure_bias.methods.base import Method
+from exposure_bias.methods.base import Method, Needs
 from exposure_bias.methods.loss import Loss
 
 if TYPE_CHECKING:
@@ -14,5 +14,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Untrained(Method):
+    needs = Needs(vectors=False)
+
     def loss(self, step: Step) -> Loss:
         raise TypeError("An untrained row takes no training step.")

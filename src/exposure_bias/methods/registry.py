@@ -15,9 +15,22 @@ from exposure_bias.methods.base import Method
 
 T = TypeVar("T")
 
-SCHMIDTS = ("likelihood", "word_dropout", "scheduled_sampling", "raml", "erpo")
-UNTRAINED = "none"
-BUILT_IN = (*SCHMIDTS, "unlikelihood", "mixce", "tailr", "distillation", "bso", "mrt", UNTRAINED)
+BASELINE, UNTRAINED = "likelihood", "none"
+# Each is a module beside this one. An export calls it by these words, and cites these keys of references.bib.
+BUILT_IN: dict[str, tuple[str, str] | None] = {
+    BASELINE: None,
+    "word_dropout": ("word dropout", "bowman2016generating"),
+    "scheduled_sampling": ("scheduled sampling", "bengio2015scheduled"),
+    "raml": ("RAML", "norouzi2016reward"),
+    "erpo": ("ERPO", "tan2018connecting,schmidt2019generalization"),
+    "unlikelihood": ("unlikelihood training", "welleck2020neural"),
+    "mixce": ("MixCE", "zhang2023mixce"),
+    "tailr": ("TaiLr", "ji2023tailoring"),
+    "distillation": ("on-policy distillation", "agarwal2024onpolicy"),
+    "bso": ("beam-search optimization", "wiseman2016sequence"),
+    "mrt": ("minimum risk training", "shen2016minimum"),
+    UNTRAINED: None,
+}
 _PACKAGE = "_users_method"
 
 

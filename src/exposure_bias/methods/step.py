@@ -21,7 +21,7 @@ from exposure_bias.search.alongside import Search
 from exposure_bias.search.beam import search
 from exposure_bias.search.guided import GuidedSampler
 from exposure_bias.search.gumbel import GumbelSampler
-from exposure_bias.search.reward import Reward
+from exposure_bias.search.reward import WordReward
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Step:
     _batch: Batch
     _decoder: Decoder
     _given: Given
-    _reward: Reward | None
+    _reward: WordReward | None
     _kl: Tensor | None = None
     _run: Surroundings = field(default_factory=Surroundings)
     number: int = 0  # the steps taken before this one
@@ -321,9 +321,11 @@ class Step:
         return self._run.vocabulary
 
     @property
-    def _similarity(self) -> Reward:
+    def _similarity(self) -> WordReward:
         if self._reward is None:
             raise ValueError("This step has no word vectors. Load the model by its row's name, and not by its folder.")
+        if len(self._reward.vectors) == 0:
+            raise ValueError("This step has no word vectors. Delete the line `needs = ...` from the method's class.")
         return self._reward
 
     def _teacher(self) -> tuple[Decoder, Given]:

@@ -11,7 +11,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from exposure_bias.methods.base import Method
+from exposure_bias.methods.base import Method, Needs
 from exposure_bias.methods.loss import Loss
 
 if TYPE_CHECKING:
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class TaiLr(Method):
+    needs = Needs(vectors=False)
+
     gamma: float | None = None
     floor: float | None = None
 

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from exposure_bias.data.vocabulary import END
-from exposure_bias.methods.base import Method
+from exposure_bias.methods.base import Method, Needs
 from exposure_bias.methods.loss import Loss
 
 if TYPE_CHECKING:
@@ -29,6 +29,8 @@ ORDER = 4
 
 @dataclass(frozen=True)
 class Unlikelihood(Method):
+    needs = Needs(vectors=False)
+
     weight: float = 1.0
     sequences: float = 0.0
     prefix_tokens: int = 50

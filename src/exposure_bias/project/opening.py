@@ -16,7 +16,7 @@ from exposure_bias.methods.likelihood import Likelihood
 from exposure_bias.methods.step import Surroundings
 from exposure_bias.models.trained import Trained
 from exposure_bias.project import tasks
-from exposure_bias.search.reward import Reward
+from exposure_bias.search.reward import WordReward
 from exposure_bias.store.plan import Job
 from exposure_bias.study import locate
 from exposure_bias.study.rows import Row
@@ -53,7 +53,7 @@ def open_model(name: str | Path, seed: int | None, project: Path, device: torch.
 def _of_row(
     study: Study, row: Row, job: Job, project: Path, device: torch.device, trained: Trained | None
 ) -> SentenceTask:
-    def reward() -> Reward:
+    def reward() -> WordReward:
         with chdir(project):
             folders = tasks.provided(study, job, **study.materials(row, needs_vectors=True))
         return train.reward_of(
@@ -85,11 +85,11 @@ def _without_data(trained: Trained) -> SentenceTask:
 class _OnFirstUse:
     """Word vectors take minutes to make, and most methods never ask for them."""
 
-    def __init__(self, make: Callable[[], Reward]):
+    def __init__(self, make: Callable[[], WordReward]):
         self._make = make
 
     @cached_property
-    def _reward(self) -> Reward:
+    def _reward(self) -> WordReward:
         return self._make()
 
     def __getattr__(self, name: str) -> Any:

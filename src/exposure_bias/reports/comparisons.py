@@ -48,7 +48,7 @@ def run(work: Work, settings: Settings) -> None:
     document, seeds = Document("Do the rows differ?"), len(everything.seeds)
     document.warning(everything.kept_notice())
     document.warning(runs.tokenizer_notice())
-    document.warning(_distillation_notice(everything))
+    document.warning(_missing_controls(everything))
     if not shown:
         document.text("No NLLs to compare: a row needs a `baseline`, or a likelihood row with the same latent flag.")
         forest.add(document, work.folder, "comparisons", tables["nll"], settings.listing.width)
@@ -93,15 +93,13 @@ def _add_texts(document: Document, source: str, lines: pd.DataFrame, seeds: int)
     document.findings += verdicts.findings(lines, where)
 
 
-def _distillation_notice(runs: Runs) -> str | None:
-    students = [row for row in runs.rows if row.method == "distillation"]
-    off_policy = [row.settings for row in students if row.settings["on_policy"] == 0]
-    if alone := [row.label for row in students if row.settings | {"on_policy": 0} not in off_policy]:
-        return (
-            f"{listed(alone)} may gain from the teacher's soft labels alone. To see the effect of its own prefixes, "
-            "add the same row with `on_policy: 0` as its `baseline`."
-        )
-    return None
+def _missing_controls(runs: Runs) -> str | None:
+    present = [(row.method, row.settings) for row in runs.rows]
+    labels: dict[str, list[str]] = {}
+    for row in runs.rows:
+        if (control := row.needs.control) and (row.method, {**row.settings, **control.settings}) not in present:
+            labels.setdefault(control.advice, []).append(row.label)
+    return " ".join(f"{listed(names)} {advice}" for advice, names in labels.items()) or None
 
 
 def _add_marginal(document: Document, runs: Runs, results: pd.DataFrame, samples: int) -> None:

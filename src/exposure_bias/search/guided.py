@@ -7,7 +7,7 @@ from exposure_bias.kernels import categorical
 from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.output import Output
 from exposure_bias.kernels.products import linear, packed
-from exposure_bias.search.reward import Reward
+from exposure_bias.search.reward import WordReward
 
 
 class GuidedSampler:
@@ -24,7 +24,7 @@ class GuidedSampler:
     MAX_POWER = 0.25  # beyond this nearly every trial fails, so none is made
 
     @torch.no_grad()
-    def __init__(self, reward: Reward, output: Output, batch: Batch, temperature: float, model_weight: float):
+    def __init__(self, reward: WordReward, output: Output, batch: Batch, temperature: float, model_weight: float):
         gold = batch.words
         self.reward, self.output, self.gold = reward, output, gold
         self.temperature, self.power = temperature, model_weight / temperature

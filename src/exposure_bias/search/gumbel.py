@@ -6,7 +6,7 @@ from torch import Tensor
 from exposure_bias.data.vocabulary import END
 from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.output import Output
-from exposure_bias.search.reward import Reward
+from exposure_bias.search.reward import WordReward
 
 SCORES_AT_ONCE = 1 << 26
 
@@ -18,7 +18,7 @@ class GumbelSampler:
     position then costs one product and one maximum, and nothing is read back from the device.
     """
 
-    def __init__(self, reward: Reward, output: Output, batch: Batch, temperature: float, model_weight: float):
+    def __init__(self, reward: WordReward, output: Output, batch: Batch, temperature: float, model_weight: float):
         self.vectors, self.output, self.gold = reward.vectors, output, batch.words
         self.temperature, self.power = temperature, model_weight / temperature
         self.first, self.scores = 0, self.vectors[:0]  # for the tokens from `first` on

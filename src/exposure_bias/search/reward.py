@@ -13,7 +13,7 @@ from exposure_bias.kernels.products import linear
 from exposure_bias.kernels.writes import distinct_writes
 
 
-class Reward:
+class WordReward:
     """The cosine between frozen word vectors. A word's *rivals* are all others, bar the end symbol."""
 
     def __init__(self, vectors: Tensor, share: GoldShare, expected: Tensor | None = None):

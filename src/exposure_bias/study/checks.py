@@ -81,8 +81,10 @@ def _task_fault(settings: RowSettings, row: Row) -> str | None:
         return ": `method: none` trains nothing, so it needs `model.pretrained`"
     if row.has_raw_scores and task == "text":
         return f": {row.method} learns to rank the outputs for an input, and plain text has none. Set `corpus.task`"
-    if row.method == "bso" and row.method_settings["constrained"] and task != "ordering":
-        return ": `constrained` allows only permutations of the input, so it needs `corpus.task: ordering`"
+    try:
+        row.check_task(task)
+    except ValueError as error:
+        return f": {error}"
     return None
 
 
@@ -90,12 +92,9 @@ def _training_fault(settings: RowSettings, row: Row) -> str | None:
     training = settings.training_of(row)
     if training.optimizer == "adagrad" and training.weight_decay:
         return ": weight decay is AdamW's. With `optimizer: adagrad`, set `training.weight_decay` to 0"
-    if (
-        row.method == "mrt"
-        and (reward := settings.method_of(row)["reward"]) not in OVERLAPS
-        and (fault := _measure_fault(reward))
-    ):
-        return f".reward: {fault}"
+    for name in row.reward_fields:
+        if (reward := settings.method_of(row)[name]) not in OVERLAPS and (fault := _measure_fault(reward)):
+            return f".{name}: {fault}"
     if (criterion := training.criterion) == "nll":
         return f": {row.method} has no NLL, so `training.criterion` cannot be nll. Use bleu" * row.has_raw_scores
     if criterion in OVERLAPS:

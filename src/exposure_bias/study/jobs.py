@@ -24,8 +24,6 @@ from exposure_bias.study.rows import Row
 from exposure_bias.study.settings import Settings
 from exposure_bias.training.settings import RunSettings
 
-_WITH_A_REWARD = ("raml", "erpo")
-
 
 class Jobs:
     """Each job is named when it is first asked for. Nothing here changes a file."""
@@ -93,7 +91,7 @@ class Jobs:
     def materials(self, row: Row, needs_vectors: bool = False) -> dict[str, Job]:
         """The data that a row is trained from, by role. It gets word vectors only if it may use them."""
         corpus, model = self.settings.corpus_of(row), self.settings.model_of(row)
-        needs_vectors |= model.kind == "gru" or row.method in _WITH_A_REWARD or row.method not in BUILT_IN
+        needs_vectors |= model.kind == "gru" or row.needs.vectors
         if model.pretrained:
             jobs = self._pretrained(model, corpus)
             return {"corpus": jobs.corpus, "pretrained": jobs.model} | (
@@ -205,6 +203,7 @@ class Jobs:
                 has_nll=not row.has_raw_scores,
                 starts=self.settings.starts_of(row),
                 settings=row.method_settings,
+                needs=row.needs,
                 differs=self.settings.differences(row),
                 baseline=self.settings.baseline_of(key) if self.settings.rows.get(key) is row else None,
                 **grids.place_of(row, self.settings.grids.get(key, {}), self.settings),

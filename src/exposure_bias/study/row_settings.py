@@ -7,6 +7,7 @@ from pydantic import Field
 
 from exposure_bias.data import multi30k
 from exposure_bias.data.settings import CorpusSettings, VectorSettings
+from exposure_bias.methods.registry import BASELINE
 from exposure_bias.models.settings import ModelSettings
 from exposure_bias.settings import Section, subsection
 from exposure_bias.study.rows import Row
@@ -27,7 +28,6 @@ _USED = {
 # In a run that does not use them, these stay at one value whatever their defaults are, since they are in its name.
 _NO_LSTM = {"initialization": "uniform"}
 _NO_TRAINING = {"average": 0.997, "precision": "float32"}
-_FOR_DECODING = ("valid_beam", "valid_length_penalty")
 
 
 class RowSettings(Section):
@@ -90,19 +90,22 @@ class RowSettings(Section):
         training = TrainingSettings.model_validate(
             defaults | ({"criterion": "bleu"} if row.has_raw_scores else {}) | given
         )
-        unused = [
-            *("kl_warmup", "free_bits") * (not row.latent),
-            *["label_smoothing"] * (row.method in ("bso", "mrt", "distillation")),
-            *["valid_sentences"] * (training.criterion == "nll"),
-            *_FOR_DECODING * (training.criterion == "nll" or not self.decodes(row)),
-        ]
-        changes = {name: TrainingSettings.model_fields[name].default for name in unused}
+        has_criterion = training.criterion != "nll"
+        is_used = {
+            "kl_warmup": row.latent,
+            "free_bits": row.latent,
+            "label_smoothing": row.needs.label_smoothing,
+            "valid_sentences": has_criterion,
+            "valid_beam": has_criterion and self.decodes(row),
+            "valid_length_penalty": has_criterion and self.decodes(row),
+        }
+        changes = {name: TrainingSettings.model_fields[name].default for name in is_used if not is_used[name]}
         return training.overridden(changes | {"criterion": self._file_of(training.criterion)})
 
     def method_of(self, row: Row) -> dict[str, Any]:
         """The fields of its method, without the names that it has for other rows and for measures."""
         settings = row.method_settings | ({row.teacher_field: "teacher"} if row.teacher_field else {})
-        return settings | ({"reward": self._file_of(settings["reward"])} if row.method == "mrt" else {})
+        return settings | {name: self._file_of(settings[name]) for name in row.reward_fields}
 
     def code_files_of(self, row: Row) -> list[str]:
         """The user's Python files that its training calls: its criterion, and any that its method's settings name."""
@@ -115,7 +118,7 @@ class RowSettings(Section):
 
     def differences(self, row: Row) -> dict[str, Any]:
         """The row's overrides that change something, by keys such as `model.dropout`."""
-        plain = Row(label=row.label, method="likelihood", latent=row.latent)
+        plain = Row.plain(row.latent)
         found: dict[str, Any] = {"row.start_from": self.rows[row.start_key].label} if row.start_key else {}
         for section, of in (("corpus", self.corpus_of), ("model", self.model_of), ("training", self.training_of)):
             if given := self.overrides(row, section):
@@ -149,7 +152,7 @@ class RowSettings(Section):
         plain = [
             name
             for name, other in self.rows.items()
-            if (other.method, other.start_key) == ("likelihood", row.start_key)
+            if (other.method, other.start_key) == (BASELINE, row.start_key)
             and self.model_of(other).pretrained == self.model_of(row).pretrained
             and self.same_data(self.corpus_of(other), self.corpus_of(row))
         ]

@@ -8,8 +8,8 @@ from typing import Any, Self
 from pydantic import ConfigDict, model_validator
 
 from exposure_bias.errors import UserError
-from exposure_bias.methods.base import Method, Teacher
-from exposure_bias.methods.registry import UNTRAINED, adapter_for, method_class
+from exposure_bias.methods.base import Method, Needs, Reward, Teacher
+from exposure_bias.methods.registry import BASELINE, UNTRAINED, adapter_for, method_class
 from exposure_bias.settings import PathText, Section, Text, refuse_unknown
 from exposure_bias.study import path_fields
 
@@ -24,6 +24,11 @@ class Row(Section):
     label: Text
     method: PathText
     latent: bool = False
+
+    @classmethod
+    def plain(cls, latent: bool = False) -> "Row":
+        """A row of likelihood that overrides nothing."""
+        return cls(label="plain", method=BASELINE, latent=latent)
 
     @model_validator(mode="after")
     def _method(self) -> Self:
@@ -75,10 +80,26 @@ class Row(Section):
         except UserError as error:
             raise ValueError(str(error)) from error
 
+    @property
+    def needs(self) -> Needs:
+        declared = vars(self._method_class).get("needs")
+        return declared if isinstance(declared, Needs) else Needs()
+
+    def check_task(self, task: str) -> None:
+        self._checked.check_task(task)
+
+    def _fields_of_type(self, name: str, kind: Any) -> list[str]:
+        """The annotation may be text, under `from __future__ import annotations`."""
+        spellings = kind, name, f"exposure_bias.{name}"
+        return [field.name for field in self._fields if field.type in spellings]
+
+    @property
+    def reward_fields(self) -> list[str]:
+        return self._fields_of_type("Reward", Reward)
+
     @cached_property
     def teacher_field(self) -> str | None:
-        """The annotation may be text, under `from __future__ import annotations`."""
-        names = [f.name for f in self._fields if f.type is Teacher or f.type in ("Teacher", "exposure_bias.Teacher")]
+        names = self._fields_of_type("Teacher", Teacher)
         if len(names) > 1:
             raise ValueError(f"a method can have one Teacher, and this has {len(names)}")
         return names[0] if names else None

@@ -9,6 +9,7 @@ from exposure_bias.data.locations import short_name
 from exposure_bias.errors import UserError
 from exposure_bias.measures import continued, exposure, generate, marginal, prompts
 from exposure_bias.methods.measure import measure_class
+from exposure_bias.methods.registry import UNTRAINED
 from exposure_bias.reports import (
     average,
     comparisons,
@@ -73,7 +74,7 @@ class Study(Jobs):
     def _table1(self) -> Planned:
         given, rows = self.settings, self.settings.rows_of_table1()
         # The heading describes the sections, unless no row is like them.
-        plain = Row(label="plain", method="likelihood")
+        plain = Row.plain()
         alike = [
             row
             for row in rows.values()
@@ -127,7 +128,7 @@ class Study(Jobs):
 
     def _continuations(self) -> Planned:
         section: Continuations = self.section("continuations")
-        stock = {"label": section.oracle, "method": "none", "model": {"pretrained": section.oracle}}
+        stock = {"label": section.oracle, "method": UNTRAINED, "model": {"pretrained": section.oracle}}
         judge = self.settings.rows.get(section.oracle) or Row.model_validate(stock)
         if section.protocol and not judge.is_trained:
             raise UserError(

@@ -12,7 +12,7 @@ from exposure_bias.methods.loss import Loss
 from exposure_bias.methods.step import Step, Surroundings
 from exposure_bias.models.decoder import Given
 from exposure_bias.models.sentence import SentenceModel
-from exposure_bias.search.reward import Reward
+from exposure_bias.search.reward import WordReward
 from exposure_bias.training import own_parameters, randomness
 from exposure_bias.training.bound import bound
 from exposure_bias.training.criteria import Criterion
@@ -31,7 +31,7 @@ class SentenceTask:
         self,
         model: SentenceModel,
         method: Method,
-        reward: Reward | None,
+        reward: WordReward | None,
         train: Sentences,
         watched: dict[str, Sentences],
         settings: TrainingSettings,

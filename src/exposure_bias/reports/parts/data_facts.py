@@ -68,22 +68,19 @@ def cut_off_line(results: pd.DataFrame, what: str = "outputs") -> str:
 
 
 def reward_temperature(row: ShownRow, share: GoldShare) -> float | None:
-    """The temperature at which a RAML or ERPO row applies the reward."""
-    settings = row.settings
-    if row.method not in ("raml", "erpo"):
+    """None unless it draws from the word reward. `gold_share` may stand in for the temperature."""
+    if not row.needs.temperature:
         return None
-    if settings["gold_share"] is not None:
-        return share.temperature_for(settings["gold_share"])
-    return settings["temperature"] if row.method == "raml" else settings["alpha"] + settings["beta"]
+    if (gold_share := row.settings.get("gold_share")) is not None:
+        return share.temperature_for(gold_share)
+    return sum(row.settings[name] for name in row.needs.temperature)
 
 
 def disguised(rows: list[ShownRow], trainings: pd.DataFrame) -> str | None:
-    """For RAML and ERPO rows that drew little but gold words in training."""
+    """For rows that drew little but gold words from the word reward."""
     shares = trainings.groupby("row")["gold_share"].mean()
     named = [
-        f"{row.label} ({shares[row.key]:.1%})"
-        for row in rows
-        if row.method in ("raml", "erpo") and shares[row.key] > DISGUISE
+        f"{row.label} ({shares[row.key]:.1%})" for row in rows if row.needs.temperature and shares[row.key] > DISGUISE
     ]
     if not named:
         return None

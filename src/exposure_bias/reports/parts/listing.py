@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
+from exposure_bias.methods.base import Needs
+from exposure_bias.methods.registry import UNTRAINED
 from exposure_bias.settings import Section
 
 # The built-in measures of generated text.
@@ -67,6 +69,7 @@ class ShownRow(Section):
     has_nll: bool = True
     starts: list[str] = Field(default_factory=list)  # the keys of the row that it starts from, that one's, and so on
     settings: dict[str, Any] = Field(default_factory=dict)  # the method's
+    needs: Needs = Needs()
     differs: dict[str, Any] = Field(default_factory=dict)  # from the sections, by keys such as model.dropout
     baseline: str | None = None  # a key
     trials: int = 1  # of the settings that all rows share, in the grid that it is a point of
@@ -74,7 +77,7 @@ class ShownRow(Section):
 
     @property
     def is_trained(self) -> bool:
-        return self.method != "none"
+        return self.method != UNTRAINED
 
 
 class Listing(Section):
