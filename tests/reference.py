@@ -53,11 +53,13 @@ def step_of(model, sentences, z=None, reward=None, **run):
 
 
 def next_word(model, prefix, z):
-    """log p(. | prefix, z), by torch's own GRU or one whole pass of the Transformer."""
+    """log p(. | prefix, z), by torch's own GRU or one whole pass of another network."""
     decoder = model.decoder
     if hasattr(decoder, "body"):
         states = decoder.body(input_ids=torch.tensor([[decoder.start, *prefix]])).last_hidden_state
         return decoder.output(states[0, -1]).log_softmax(0)
+    if hasattr(decoder, "network"):
+        return decoder.output(decoder.network(torch.tensor([[END, *prefix]]))[0, -1]).log_softmax(0)
     states, _ = decoder.gru(decoder.embedding(torch.tensor([END, *prefix])), decoder.start(z)[None])
     return decoder.output(decoder.projection(states[-1])).log_softmax(0)
 

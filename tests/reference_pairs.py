@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from reference import CPU, random_reward
+from texts import ROOT
 from torch.nn.functional import multi_head_attention_forward
 
 from exposure_bias.data.corpus import Sentences
@@ -11,15 +12,18 @@ from exposure_bias.kernels.batches import Batch
 from exposure_bias.methods.step import Step, Surroundings
 from exposure_bias.models.build import build_model
 from exposure_bias.models.decoder import Given
+from exposure_bias.models.dropout import without_dropout
 from exposure_bias.models.settings import ModelSettings
 
-KINDS = ["lstm", "transformer"]
+KINDS = ["lstm", "transformer", "own"]
 
 
 def pair_model(kind, symbols=6, seed=0, scale=1, **settings):
     """In float64, and in training mode."""
     torch.manual_seed(seed)
     shape = {"hidden": 8, "initialization": "pytorch"} if kind == "lstm" else {"hidden": 16, "heads": 2}
+    if kind == "own":
+        shape = {"kind": str(ROOT / "examples/convolution.py"), "hidden": 8}
     settings = ModelSettings(**{"kind": kind, "layers": 2, **shape, **settings})
     model = build_model(symbols, 0, settings, False, input_symbols=symbols).double()
     model.decoder.output.weight.data *= scale
@@ -38,6 +42,11 @@ def pair_step(model, inputs, outputs, reward=None, **run):
 def next_logits(model, source, prefix, masks=None):
     if model.settings.kind == "lstm":
         return _by_lstm(model.decoder, source, prefix, masks)
+    if model.settings.file:
+        inputs = torch.tensor([[*source, END]])
+        with without_dropout(model):
+            states = model.decoder.network(torch.tensor([[END, *prefix]]), inputs, inputs < 0)
+        return model.decoder.output(states[0, -1])
     return _by_transformer(model.decoder, source, prefix)
 
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from exposure_bias.methods.loss import Loss
     from exposure_bias.methods.measure import GeneratedText, Measure
     from exposure_bias.methods.step import Step
+    from exposure_bias.models.base import Model, Shape
     from exposure_bias.search.sampling import Turn
 
 __all__ = [
@@ -18,8 +19,10 @@ __all__ = [
     "Loss",
     "Measure",
     "Method",
+    "Model",
     "Reward",
     "Score",
+    "Shape",
     "Step",
     "Teacher",
     "TextModel",
@@ -36,6 +39,8 @@ _HOMES = {
     "Method": "methods.base",
     "Reward": "methods.base",
     "Teacher": "methods.base",
+    "Model": "models.base",
+    "Shape": "models.base",
     "Step": "methods.step",
     "Turn": "search.sampling",
     "UserError": "errors",

@@ -21,6 +21,7 @@ from reference import (
     step_of,
 )
 from tasks import Meddling, task_of, train
+from texts import ROOT
 
 from exposure_bias.data.vocabulary import END
 from exposure_bias.methods.distillation import Distillation
@@ -43,13 +44,15 @@ def folders(tmp_path_factory):
     }
 
 
-@pytest.fixture(params=["gru", "transformer", pytest.param("gpt2", marks=pytest.mark.slow), "llama"])
+@pytest.fixture(params=["gru", "transformer", pytest.param("gpt2", marks=pytest.mark.slow), "llama", "own"])
 def make(request, folders):
     def model_of(dropout=0.0):
         if request.param == "gru":
             return random_model(scale=4, dropout=dropout)
         torch.manual_seed(0)
         settings = ModelSettings(kind="transformer", hidden=16, heads=2, layers=2, dropout=dropout)
+        if request.param == "own":
+            settings = ModelSettings(kind=str(ROOT / "examples/convolution.py"), hidden=16, layers=2, dropout=dropout)
         return build_model(7, 0, settings, latent=False, pretrained=folders.get(request.param))
 
     return model_of

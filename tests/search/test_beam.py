@@ -17,7 +17,8 @@ SOURCES = [[1, 2, 3, 2], [3], [], [2, 1, 3]]
 def model(request):
     """With dropout, which a search must not use."""
     model = pair_model(request.param, 4, scale=20 if request.param == "lstm" else 3)
-    model.decoder.dropout = pair_model(request.param, dropout=0.5).decoder.dropout
+    if request.param != "own":
+        model.decoder.dropout = pair_model(request.param, dropout=0.5).decoder.dropout
     return model
 
 

@@ -105,7 +105,7 @@ def leaves(value):
     "decoder",
     [
         "transformer",
-        *(pytest.param(kind, marks=[pytest.mark.slow, pytest.mark.longest]) for kind in ("gru", "pretrained")),
+        *(pytest.param(kind, marks=[pytest.mark.slow, pytest.mark.longest]) for kind in ("gru", "pretrained", "own")),
     ],
 )
 def test_every_method_and_measure_gives_the_cpus_results(tmp_path, monkeypatch, decoder):
@@ -113,7 +113,8 @@ def test_every_method_and_measure_gives_the_cpus_results(tmp_path, monkeypatch, 
     monkeypatch.setattr(step, "GuidedSampler", GumbelSampler)
     (tmp_path / "text").write_text(prose(sentences(40)))
     shape = {"kind": decoder, "hidden": 16, "dropout": 0.1, "tied": True}
-    model = {"gru": shape, "transformer": shape | {"layers": 1, "heads": 2}}.get(decoder)
+    own = {"kind": str(ROOT / "examples/convolution.py"), "hidden": 16}
+    model = {"gru": shape, "transformer": shape | {"layers": 1, "heads": 2}, "own": own}.get(decoder)
     content = {
         "corpus": {"source": f"{tmp_path}/text", "valid": 3, "test": 4, "max_tokens": 16},
         "vectors": {"dimensions": 8, "epochs": 1},
@@ -137,7 +138,7 @@ def test_every_method_and_measure_gives_the_cpus_results(tmp_path, monkeypatch, 
         content["rows"]["vae"] = {"method": "likelihood", "latent": True, "training": {"free_bits": 1}}
         content["oracle"]["rows"] = measured = ["likelihood", "vae"]
         content["rows"] |= ORDERING
-    if decoder == "transformer":
+    if decoder in ("transformer", "own"):
         first = {"method": "scheduled_sampling", "keep": 0.8, "corpus": {"task": "ordering"}}
         content["rows"]["first"] = first | {"training": {"label_smoothing": 0.1}}
         content["rows"]["bso"] = {"method": "bso", "start_from": "first"}

@@ -34,7 +34,7 @@ def used(settings: Settings) -> list[Citation]:
     models, corpora = list(map(settings.model_of, rows)), list(map(settings.corpus_of, rows))
     methods = [paper for row in rows if (paper := _METHODS.get(row.method))]
     methods += [("the sentence VAE", "bowman2016generating") for row in rows if row.latent]
-    methods += [("Schmidt's GRU model", "schmidt2019generalization") for model in models if model.kind == "gru"]
+    methods += [paper for model in models if (paper := model.of_kind.paper)]
     methods += [("LoRA", "hu2022lora") for model in models if model.lora]
     data = [_DATA[corpus.name] for corpus in corpora if corpus.name in _DATA]
     data += [

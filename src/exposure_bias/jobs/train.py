@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from exposure_bias.code.importing import adapter_for
 from exposure_bias.data.corpus import Corpus, TrainingReferences
 from exposure_bias.data.gold_share import GoldShare
 from exposure_bias.data.splits import SPLITS
 from exposure_bias.data.vectors import Vector
 from exposure_bias.errors import UserError
 from exposure_bias.files import read_json, write_json
-from exposure_bias.methods.registry import UNTRAINED, adapter_for, method_class
+from exposure_bias.methods.registry import UNTRAINED, method_class
 from exposure_bias.methods.step import Surroundings
 from exposure_bias.models import bases, checkpoints
 from exposure_bias.models.build import build_model

@@ -7,8 +7,8 @@ from numbers import Real
 from pathlib import Path
 from typing import ClassVar, Literal
 
+from exposure_bias.code.importing import import_file, only_subclass
 from exposure_bias.errors import UserError
-from exposure_bias.methods.registry import import_file, only_subclass
 
 
 @dataclass(frozen=True)

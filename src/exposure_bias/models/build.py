@@ -1,11 +1,12 @@
-"""From settings to a model. All decoders but the GRU are imported by name, so that a run depends only on its own."""
+"""From settings to a model. Decoders are imported by name, so that a run depends only on its own."""
 
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from exposure_bias.data.subwords import Symbols
-from exposure_bias.models.gru import GRUDecoder
+from exposure_bias.models.decoder import Sizes
+from exposure_bias.models.kinds import PRETRAINED
 from exposure_bias.models.sentence import SentenceModel
 from exposure_bias.models.settings import ModelSettings
 
@@ -22,19 +23,9 @@ def build_model(
 
     A model for pairs has `input_symbols`.
     """
-    if (name := "models.pretrained" if pretrained else settings.module(on_pairs=input_symbols is not None)) is None:
-        return SentenceModel(GRUDecoder(symbols, embedding, settings), embedding, settings, latent)
-    module = import_module(f"exposure_bias.{name}")
-    if pretrained is not None:
-        decoder = module.decoder_of(
-            module.opened(pretrained, settings.dropout), Symbols.load(pretrained), settings.dropout, settings.lora
-        )
-    elif settings.kind == "lstm":
-        decoder = module.LSTMEncoderDecoder(input_symbols, symbols, settings)
-    elif input_symbols is not None:
-        decoder = module.TransformerEncoderDecoder(input_symbols, symbols, settings)
-    else:
-        decoder = module.from_scratch(symbols, settings)
+    kind = PRETRAINED if pretrained else settings.of_kind
+    module = import_module(f"exposure_bias.{kind.on_text if input_symbols is None else kind.on_pairs}")
+    decoder = module.build(Sizes(symbols, embedding, input_symbols, pretrained), settings)
     return SentenceModel(decoder, embedding, settings, latent)
 
 

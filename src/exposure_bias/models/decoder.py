@@ -2,7 +2,8 @@
 
 import sys
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
@@ -12,6 +13,15 @@ from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.output import Output, Weights
 
 Memory = Any  # what a decoder has read of some sentences, in a form of its own
+
+
+class Sizes(NamedTuple):
+    """What a decoder is built from, beside its settings."""
+
+    symbols: int
+    embedding: int  # the size of the word vectors
+    input_symbols: int | None  # on pairs
+    pretrained: Path | None  # the folder of a pretrained model's files
 
 
 @dataclass(frozen=True)

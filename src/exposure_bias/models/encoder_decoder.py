@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from exposure_bias.kernels.attention import Heads, attend
 from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.output import Output
-from exposure_bias.models.decoder import Given, flat, inputs_behind
+from exposure_bias.models.decoder import Given, Sizes, flat, inputs_behind
 from exposure_bias.models.dropout import QuickDropout, without_dropout
 from exposure_bias.models.settings import ModelSettings
 
@@ -159,3 +159,8 @@ def _selected(layers: list[Keys], rows: Tensor | slice) -> list[Keys]:
     if isinstance(rows, slice):
         return [(keys[rows], values[rows]) for keys, values in layers]
     return [(keys.index_select(0, rows), values.index_select(0, rows)) for keys, values in layers]
+
+
+def build(sizes: Sizes, settings: ModelSettings) -> TransformerEncoderDecoder:
+    assert sizes.input_symbols is not None
+    return TransformerEncoderDecoder(sizes.input_symbols, sizes.symbols, settings)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.output import Output
 from exposure_bias.kernels.recurrence import GRU
-from exposure_bias.models.decoder import Given, flat
+from exposure_bias.models.decoder import Given, Sizes, flat
 from exposure_bias.models.dropout import Dropout
 from exposure_bias.models.settings import ModelSettings
 
@@ -56,3 +56,7 @@ class GRUDecoder(nn.Module):
 
     def state_of(self, memory: Tensor) -> Tensor:
         return self.projection(memory)
+
+
+def build(sizes: Sizes, settings: ModelSettings) -> GRUDecoder:
+    return GRUDecoder(sizes.symbols, sizes.embedding, settings)

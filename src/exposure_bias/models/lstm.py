@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from exposure_bias.kernels import repeated
 from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.output import Output
-from exposure_bias.models.decoder import Given, flat, inputs_behind
+from exposure_bias.models.decoder import Given, Sizes, flat, inputs_behind
 from exposure_bias.models.dropout import without_dropout
 from exposure_bias.models.settings import ModelSettings
 
@@ -180,3 +180,8 @@ class LSTMEncoderDecoder(nn.Module):
                 values = values * memory.masks[0][:, layer, None]
             values = values.flatten(0, 1)
         return memory._replace(state=[*state, values], masks=memory.masks[1:])
+
+
+def build(sizes: Sizes, settings: ModelSettings) -> LSTMEncoderDecoder:
+    assert sizes.input_symbols is not None
+    return LSTMEncoderDecoder(sizes.input_symbols, sizes.symbols, settings)

@@ -13,9 +13,9 @@ from exposure_bias.data.vocabulary import END
 from exposure_bias.errors import UserError
 from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.output import Output
-from exposure_bias.models.decoder import Given, TokenRules
+from exposure_bias.models.decoder import Given, Sizes, TokenRules
 from exposure_bias.models.dropout import without_dropout
-from exposure_bias.models.settings import LoRA
+from exposure_bias.models.settings import LoRA, ModelSettings
 from exposure_bias.models.transformer import Memory, TransformerDecoder
 
 _DROPOUT_NAMES = ("dropout", "pdrop", "dropout_prob", "dropout_rate")
@@ -229,3 +229,9 @@ def _logit_scale(whole: Any) -> float:
         f"The logits of {type(whole).__name__} are not a linear function of its last hidden "
         "state, as the exact samplers and the fast loss need. Choose another model."
     )
+
+
+def build(sizes: Sizes, settings: ModelSettings) -> TransformerDecoder:
+    assert sizes.pretrained is not None
+    model = opened(sizes.pretrained, settings.dropout)
+    return decoder_of(model, Symbols.load(sizes.pretrained), settings.dropout, settings.lora)

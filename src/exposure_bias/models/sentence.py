@@ -70,7 +70,7 @@ class SentenceModel(nn.Module):
             if self.settings.embeddings != "random":
                 weight.copy_(vectors * vectors.shape[1] ** 0.5)  # which has unit variance
             weight *= self.settings.embedding_scale
-        if self.settings.kind != "lstm":  # which starts as Wiseman and Rush's does
+        if self.settings.of_kind.starts_from_frequencies:
             self.decoder.output.bias.copy_(((counts + 1) / (counts + 1).sum()).log())
 
     def posterior(self, batch: Batch) -> Gaussian:

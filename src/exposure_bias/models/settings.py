@@ -2,10 +2,22 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from exposure_bias.data.settings import Origin
-from exposure_bias.settings import MAX_UNITS, Count, PathText, Positive, Section, Share, Text, Units, Unnamed
+from exposure_bias.models import kinds
+from exposure_bias.settings import (
+    MAX_UNITS,
+    Count,
+    PathText,
+    Positive,
+    Section,
+    Share,
+    Text,
+    Units,
+    Unnamed,
+    refuse_unknown,
+)
 
 
 class LoRA(Section):
@@ -14,9 +26,10 @@ class LoRA(Section):
 
 
 class ModelSettings(Section):
-    """The section `model`."""
+    """The section `model`. If its kind is a user's file, any other keys are the settings of the class there."""
 
-    kind: Literal["gru", "lstm", "transformer"] = "gru"
+    model_config = ConfigDict(extra="allow")
+    kind: PathText = "gru"
     # These two name a run through the job that fetches the model.
     pretrained: Annotated[PathText | None, Unnamed()] = None
     revision: Annotated[Text | None, Unnamed()] = None
@@ -36,20 +49,28 @@ class ModelSettings(Section):
     initialization: Literal["uniform", "pytorch"] = "pytorch"  # of the LSTM. The first is Wiseman and Rush's
 
     @property
+    def of_kind(self) -> kinds.Kind:
+        return kinds.PRETRAINED if self.pretrained else kinds.BUILT_IN.get(self.kind, kinds.OWN)
+
+    @property
+    def file(self) -> str | None:
+        """The user's, if the kind is one."""
+        return self.kind if self.kind.endswith(".py") else None
+
+    @property
+    def own(self) -> dict[str, Any]:
+        return self.model_extra or {}
+
+    @property
     def depth(self) -> int:
-        return self.layers or (2 if self.kind == "transformer" else 1)
+        return self.layers or self.of_kind.depth
 
     @property
     def head_count(self) -> int:
         return self.heads or 4
 
-    def module(self, on_pairs: bool) -> str | None:
-        """The one that holds its decoder, unless that is the GRU."""
-        if self.pretrained:
-            return "models.pretrained"
-        if self.kind == "transformer":
-            return "models.encoder_decoder" if on_pairs else "models.transformer"
-        return "models.lstm" if self.kind == "lstm" else None
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | ({"of_model": self.own} if self.own else {})
 
     @model_validator(mode="before")
     @classmethod
@@ -58,12 +79,16 @@ class ModelSettings(Section):
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
+        if not self.file:
+            refuse_unknown(self.own, list(type(self).model_fields))
+            if self.kind not in kinds.BUILT_IN:
+                raise ValueError(f"kind should be {', '.join(kinds.BUILT_IN)} or a .py file, not '{self.kind}'")
         if self.kind != "transformer" and (self.pretrained or self.heads or self.feed_forward):
             raise ValueError("pretrained, heads and feed_forward need `kind: transformer`")
         if self.prompt is not None and self.prompt.count("{input}") != 1:
             raise ValueError("prompt must hold {input} once, where each pair's input goes")
-        if self.kind == "gru" and self.depth > 1:
-            raise ValueError("layers needs `kind: transformer` or `kind: lstm`. The GRU has one layer")
+        if self.of_kind.has_one_layer and self.depth > 1:
+            raise ValueError(f"layers needs `kind: transformer` or `kind: lstm`. The {self.of_kind.name} has one layer")
         if self.kind == "transformer" and not self.pretrained and self.hidden % (8 * self.head_count):
             raise ValueError(f"hidden must be a multiple of 8 times heads ({self.head_count}), not {self.hidden}")
         return self

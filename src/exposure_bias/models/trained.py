@@ -8,6 +8,7 @@ import torch
 
 from exposure_bias.data.subwords import Subwords, Symbols
 from exposure_bias.data.vocabulary import Vocabulary
+from exposure_bias.errors import UserError
 from exposure_bias.models import bases, checkpoints
 from exposure_bias.models.build import build_model, with_adapter
 from exposure_bias.models.sentence import SentenceModel
@@ -57,7 +58,8 @@ class Trained:
         checkpoints.save(folder / "model.pt", {**content, "raw": self.raw, "weights": weights})
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device) -> "Trained":
+    def load(cls, folder: Path, device: torch.device, is_of_study: bool = True) -> "Trained":
+        """Only a run of the user's own study may have a Python file executed, as a kind of model can be."""
         content, pretrained = checkpoints.load(folder / "model.pt"), None
         if content.get("words"):
             vocabulary = Vocabulary(content["words"])
@@ -71,6 +73,8 @@ class Trained:
         shape = content["shape"]
         symbols, embedding, latent = shape.pop("symbols"), shape.pop("embedding"), shape.pop("latent")
         settings = ModelSettings(**shape)
+        if settings.file and not is_of_study:
+            raise UserError(f"The network of {folder} is defined in {settings.file}. Load it by its row's name.")
         with torch.random.fork_rng(devices=[]):  # loading must not disturb the caller's random numbers
             if base := content.get("base"):
                 model = with_adapter(folder, *bases.found(base, folder), settings)

@@ -16,7 +16,7 @@ from exposure_bias.kernels.batches import Batch
 from exposure_bias.kernels.memory import release_gaps
 from exposure_bias.kernels.output import Output
 from exposure_bias.kernels.rerouting import rerouted
-from exposure_bias.models.decoder import Given
+from exposure_bias.models.decoder import Given, Sizes
 from exposure_bias.models.dropout import OwnRandomNumbers, in_mode, without_dropout
 from exposure_bias.models.settings import ModelSettings
 
@@ -159,11 +159,11 @@ class TransformerDecoder(nn.Module):
             raise UserError(f"This model reads at most {self.max_length:,} tokens, and was given {tokens:,}.")
 
 
-def from_scratch(symbols: int, settings: ModelSettings) -> TransformerDecoder:
+def build(sizes: Sizes, settings: ModelSettings) -> TransformerDecoder:
     """GPT-NeoX: layer norm before each block, and rotary positions, which set no limit on a text's length."""
     config: Any = transformers.AutoConfig.for_model(
         "gpt_neox",
-        vocab_size=symbols,
+        vocab_size=sizes.symbols,
         hidden_size=settings.hidden,
         intermediate_size=settings.feed_forward or 4 * settings.hidden,
         num_hidden_layers=settings.depth,
@@ -174,7 +174,7 @@ def from_scratch(symbols: int, settings: ModelSettings) -> TransformerDecoder:
         bos_token_id=END,
         eos_token_id=END,
     )
-    body, output = transformers.AutoModel.from_config(config), Output(settings.hidden, symbols)
+    body, output = transformers.AutoModel.from_config(config), Output(settings.hidden, sizes.symbols)
     if settings.tied:
         output.weight = body.get_input_embeddings().weight
     return TransformerDecoder(body, output, settings.dropout)

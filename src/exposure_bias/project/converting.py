@@ -11,6 +11,7 @@ from torch import Tensor
 from exposure_bias.data.subwords import Subwords
 from exposure_bias.data.vocabulary import END, UNKNOWN, Vocabulary
 from exposure_bias.errors import UserError
+from exposure_bias.models.kinds import TRANSFORMER
 from exposure_bias.models.trained import Trained
 
 _END, _UNKNOWN = "</s>", "<unk>"
@@ -22,8 +23,8 @@ def convert(trained: Trained, folder: Path) -> None:
     """The logits stay the same. A LoRA adapter is merged into its model, which uses `trained` up."""
     decoder: Any = trained.model.decoder
     vocabulary = trained.vocabulary
-    if trained.model.settings.kind != "transformer":
-        raise UserError(f"The transformers library has no model like this {trained.model.settings.kind.upper()}.")
+    if (kind := trained.model.settings.of_kind) is not TRANSFORMER:
+        raise UserError(f"The transformers library has no model like this {kind.name}.")
     if any(folder.glob("*")):
         raise UserError(f"{folder} is not empty. Choose another folder.")
     if isinstance(vocabulary, Subwords) and vocabulary.pretrained:

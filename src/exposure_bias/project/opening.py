@@ -34,12 +34,13 @@ class Opened:
 
 def open_model(name: str | Path, seed: int | None, project: Path, device: torch.device, is_trained: bool) -> Opened:
     if is_trained and (folder := locate.folder_named(name, project)):
-        trained = Trained.load(folder, device)
+        trained = Trained.load(folder, device, is_of_study=False)
         return Opened(trained, trained.text.get("length_penalty", 1), lambda: _without_data(trained))
     study, row, job = locate.planned(name, seed, project)
     project, penalty = project.resolve(), study.settings.decoding.length_penalties[0]
     if is_trained:
-        trained = Trained.load(locate.stored(study, row, job, project), device)
+        with chdir(project):
+            trained = Trained.load(locate.stored(study, row, job, project), device)
         return Opened(trained, penalty, lambda: _of_row(study, row, job, project, device, trained))
     task = _of_row(study, row, job, project, device, None)
     task.model.eval()

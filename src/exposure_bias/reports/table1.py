@@ -1,6 +1,7 @@
 """Table 1, and Figures 2 and 3."""
 
 import logging
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -178,17 +179,16 @@ def _sentences(runs: Runs, corpus: Corpus) -> pd.DataFrame:
 def _heading(settings: Settings, corpus: dict[str, Any], vectors: dict[str, Any], trainings: pd.DataFrame) -> list[str]:
     trained = trainings[trainings["row"].isin([row.key for row in settings.listing.rows if row.is_trained])]
     hardware, model = "; ".join((trained["device"] + " in " + trained["precision"]).unique()), settings.model
-    if settings.model_name:
-        network = f"the pretrained {settings.model_name}, with its own tokeniser"
-    elif model.kind != "gru":
-        layers = f"{model.depth} + {model.depth} layers" if "input" in corpus["text"] else f"{model.depth} layers"
-        network = f"a Transformer of {layers}, {model.hidden} units and {model.head_count} heads"
-        network = (
-            network if model.kind == "transformer" else f"an LSTM with attention, of {layers} and {model.hidden} units"
-        )
-    else:
-        network = f"a GRU of {model.hidden} units"
-        network += f", with z of {model.code} dimensions" * any(row.latent for row in settings.listing.rows)
+    layers = f"{model.depth} + {model.depth} layers" if "input" in corpus["text"] else f"{model.depth} layers"
+    network = model.of_kind.description.format(
+        kind=Path(model.kind).name,
+        pretrained=settings.model_name,
+        hidden=model.hidden,
+        layers=layers,
+        heads=model.head_count,
+    )
+    if model.of_kind.can_be_latent and any(row.latent for row in settings.listing.rows):
+        network += f", with z of {model.code} dimensions"
     lines = [data_facts.corpus_line(settings.corpus, corpus), f"Model: {network}."]
     if hardware:
         lines[-1] += f" Trained on {hardware}."

@@ -5,6 +5,7 @@ from pydantic import ValidationError
 from exposure_bias.data.references import OVERLAPS
 from exposure_bias.errors import UserError
 from exposure_bias.methods.measure import measure_class
+from exposure_bias.models.kinds import BUILT_IN
 from exposure_bias.settings import explain
 from exposure_bias.study import limits
 from exposure_bias.study.row_settings import RowSettings
@@ -60,23 +61,28 @@ def _check_sections(settings: RowSettings, key: str, row: Row) -> None:
             of(row)
         except ValidationError as error:
             raise ValueError(explain(error, within=("rows", key, section)).strip()) from None
+        except (UserError, ValueError) as error:  # from a user's kind of model
+            raise ValueError(f"rows.{key}.{section}: {error}") from None
 
 
 def _task_fault(settings: RowSettings, row: Row) -> str | None:
     task, model = settings.corpus_of(row).task, settings.model_of(row)
-    if task == "text" and model.kind == "lstm":
-        return ": the LSTM is an encoder-decoder, and plain text has no input. Use `kind: gru` or `kind: transformer`"
-    if task != "text" and model.kind == "gru":
-        return f": the GRU cannot read an input. For `task: {task}`, set `model.kind` to transformer or lstm"
+    kind, fitting = model.of_kind, [name for name, other in BUILT_IN.items() if other.module(task)]
+    if task == "text" and not kind.on_text:
+        others = " or ".join(f"`kind: {name}`" for name in fitting)
+        return f": the {kind.name} is an encoder-decoder, and plain text has no input. Use {others}"
+    if task != "text" and not kind.on_pairs:
+        return f": the {kind.name} cannot read an input. For `task: {task}`, set `model.kind` to {' or '.join(fitting)}"
     if task == "ordering" and model.pretrained:
         return ": word ordering needs a vocabulary of whole words, which a pretrained model does not have"
     if not model.pretrained and (
         given := {"lora", "prompt"} & {name for name, value in settings.overrides(row, "model").items() if value}
     ):
         return f": `model.{min(given)}` needs `model.pretrained`"
-    if row.latent and model.kind != "gru":
-        which = "a Transformer" if task == "text" else "a model of pairs"
-        return f": {which} cannot be latent. Set `latent: false`" + ", or `model: {kind: gru}`" * (task == "text")
+    if row.latent and task != "text":
+        return ": a model of pairs cannot be latent. Set `latent: false`"
+    if row.latent and not kind.can_be_latent:
+        return f": a {kind.name} cannot be latent. Set `latent: false`, or `model: {{kind: gru}}`"
     if not row.is_trained and not model.pretrained:
         return ": `method: none` trains nothing, so it needs `model.pretrained`"
     if row.has_raw_scores and task == "text":
@@ -126,7 +132,7 @@ def _start_fault(settings: RowSettings, row: Row) -> str | None:
         return f".start_from: it needs the `latent` of {row.start_key}, whose weights it takes"
     ours, theirs = settings.model_of(row), settings.model_of(start).model_dump()
     if others := [
-        f"model.{name}" for name, value in ours.model_dump().items() if name != "dropout" and value != theirs[name]
+        f"model.{name}" for name, value in ours.model_dump().items() if name != "dropout" and value != theirs.get(name)
     ]:
         return f".start_from: the weights of {row.start_key} do not fit another {' and '.join(others)}"
     return _vocabulary_fault(settings, row, row.start_key, "start_from")

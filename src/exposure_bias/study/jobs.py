@@ -7,11 +7,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from exposure_bias.code.importing import import_file, subclasses_in
 from exposure_bias.data.settings import CorpusSettings, Normalizing
 from exposure_bias.errors import UserError
 from exposure_bias.measures import decode, evaluate, own
 from exposure_bias.methods.measure import Measure
-from exposure_bias.methods.registry import BUILT_IN, import_file, subclasses_in
+from exposure_bias.methods.registry import BUILT_IN
+from exposure_bias.models.kinds import GRU
 from exposure_bias.models.settings import ModelSettings
 from exposure_bias.reports.parts.listing import EFFECTS, Listing, ShownRow
 from exposure_bias.settings import Section
@@ -83,22 +85,23 @@ class Jobs:
             ", ".join([row.label, *[f"seed {seed}"] * row.is_trained, *["oracle"] * bool(corpus)]),
             settings,
             inputs,
-            more_code=[method, *filter(None, [settings.model.module(on_pairs=task != "text")]), *files],
+            more_code=[method, *_decoder_code(settings.model, task), *files],
             read_by_code=row.method_files
+            | self.settings.own_models.files(settings.model)
             | {path: sha for file in files for path, sha in self._read_by_measure(file).items()},
         )
 
     def materials(self, row: Row, needs_vectors: bool = False) -> dict[str, Job]:
         """The data that a row is trained from, by role. It gets word vectors only if it may use them."""
         corpus, model = self.settings.corpus_of(row), self.settings.model_of(row)
-        needs_vectors |= model.kind == "gru" or row.needs.vectors
+        needs_vectors |= model.of_kind.starts_from_vectors or row.needs.vectors
         if model.pretrained:
             jobs = self._pretrained(model, corpus)
             return {"corpus": jobs.corpus, "pretrained": jobs.model} | (
                 {"vectors": jobs.vectors} if needs_vectors else {}
             )
         inputs = {"corpus": self.corpus(corpus)} | ({"vectors": self.vectors(corpus)} if needs_vectors else {})
-        if model.kind == "gru" and model.embeddings != "random":
+        if model.of_kind.starts_from_vectors and model.embeddings != "random":
             inputs["embeddings"] = self.vectors(corpus, model.embeddings)
         return inputs
 
@@ -113,9 +116,12 @@ class Jobs:
     def input_of(self, job: Job, role: str) -> Job:
         return self.plan.jobs[job.inputs[role]]
 
-    def decoder_code(self, *runs: Job) -> list[str]:
-        """The modules that a job which loads these runs imports by name."""
-        return sorted({root for run in runs for root in run.roots if root.startswith("models.")})
+    def loading(self, *runs: Job) -> dict[str, Any]:
+        """The arguments of `Namer.add` for a job that loads these runs: their decoders' code, and what that reads."""
+        models = [ModelSettings.model_validate(run.arguments["model"]) for run in runs if run.is_run]
+        modules = {root for run in runs for root in run.roots if root.startswith("models.")}
+        read = {path: sha for model in models for path, sha in self.settings.own_models.files(model).items()}
+        return {"more_code": sorted(modules | {model.file for model in models if model.file}), "read_by_code": read}
 
     def bases_of(self, inputs: Mapping[str, Job]) -> dict[str, Job]:
         """A LoRA run holds only its adapter, so a job that loads one needs the pretrained model too."""
@@ -127,9 +133,9 @@ class Jobs:
         name = module.__name__.rpartition(".")[2]
         stem = f"measures/{name}-{Path(run.folder).name.rpartition('-')[0]}"
         inputs = {"run": run, **(inputs or {"corpus": self.input_of(run, "corpus")})}
-        decoders = self.decoder_code(*inputs.values())
+        code = self.loading(*inputs.values())
         inputs |= self.bases_of(inputs)
-        return self.namer.add(f"measures.{name}", stem, f"{name} {run.title}", settings, inputs, more_code=decoders)
+        return self.namer.add(f"measures.{name}", stem, f"{name} {run.title}", settings, inputs, **code)
 
     def evaluate(self, run: Job) -> Job:
         return self.measure(evaluate, run, self.settings.evaluation.part(evaluate.Settings))
@@ -233,3 +239,8 @@ class Jobs:
             return row
         labels = ", ".join(row.label for row in self.settings.rows.values())
         raise UserError(f"'{name}' is neither a folder with a model.pt nor a row. The rows are: {labels}.")
+
+
+def _decoder_code(model: ModelSettings, task: str) -> list[str]:
+    """What a run imports by name. The GRU is part of the code of every run."""
+    return [code for code in (model.of_kind.module(task), model.file) if code and code != GRU.on_text]

@@ -16,8 +16,7 @@ def check_runs(seeds: int, of_a_seed: dict[str, int]) -> None:
 
 def check_model(key: str, model: ModelSettings, corpus: CorpusSettings, dimensions: int) -> None:
     sides = 1 if corpus.task == "text" else 2
-    inner = 2 * (model.feed_forward or 4 * model.hidden) / model.hidden
-    squares = sides * model.depth * {"gru": 3, "lstm": 8, "transformer": 4 + inner}[model.kind]
+    squares = sides * model.depth * model.of_kind.layer_size((model.feed_forward or 4 * model.hidden) / model.hidden)
     count = round(squares * model.hidden**2) + (sides * model.hidden + dimensions) * min(corpus.vocabulary, _MOST_WORDS)
     if count > MAX_PARAMETERS and not model.pretrained:
         raise ValueError(

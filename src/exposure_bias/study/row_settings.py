@@ -1,5 +1,6 @@
 """What the sections and a row's overrides come to for that row, and which row it is compared with."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,25 +9,21 @@ from pydantic import Field
 from exposure_bias.data import multi30k
 from exposure_bias.data.settings import CorpusSettings, VectorSettings
 from exposure_bias.methods.registry import BASELINE
+from exposure_bias.models.kinds import BUILT_IN, OWN
 from exposure_bias.models.settings import ModelSettings
 from exposure_bias.settings import Section, subsection
+from exposure_bias.study.own_models import OwnModels
 from exposure_bias.study.rows import Row
 from exposure_bias.study.sections import Evaluation
 from exposure_bias.training.settings import TrainingSection, TrainingSettings
 
-# Defaults that replace the usual ones, which would wreck a pretrained model and do not suit Adagrad.
-FINE_TUNING = {"learning_rate": 5e-5, "batch_size": 8, "average": 0.0, "weight_decay": 0.0}
+# These replace the usual defaults of the section `training`.
 LORA = {"learning_rate": 0.0003}
 ADAGRAD = {"learning_rate": 0.05, "weight_decay": 0.0}
 
-_USED = {
-    "gru": {"hidden", "layers", "code", "tied", "embeddings", "embedding_scale"},
-    "lstm": {"hidden", "layers", "tied", "initialization"},
-    "transformer": {"hidden", "layers", "heads", "feed_forward", "tied"},
-    "pretrained": {"pretrained", "revision", "lora", "prompt"},
-}
+_PRETRAINED_IS = "transformer"  # the `kind` of any pretrained model, and the default one for inputs
 # In a run that does not use them, these stay at one value whatever their defaults are, since they are in its name.
-_NO_LSTM = {"initialization": "uniform"}
+_NOT_USED = {"initialization": "uniform"}
 _NO_TRAINING = {"average": 0.997, "precision": "float32"}
 
 
@@ -64,29 +61,37 @@ class RowSettings(Section):
     def model_of(self, row: Row) -> ModelSettings:
         changes = self.overrides(row, "model")
         if "kind" not in self.model.model_fields_set and self.decodes(row):
-            changes = {"kind": "transformer"} | changes
+            changes = {"kind": _PRETRAINED_IS} | changes
         if changes.get("pretrained"):
-            changes = {"kind": "transformer", "revision": None} | changes
-        if changes.get("kind") in ("gru", "lstm"):
-            unused = ("pretrained", "lora", "prompt", "heads", "feed_forward", *["layers"] * (changes["kind"] == "gru"))
-            changes = dict.fromkeys(unused) | changes
-        model = self.model.overridden(changes)
-        used = model.model_dump(include={"kind", "dropout", *_USED["pretrained" if model.pretrained else model.kind]})
-        if not (row.is_trained and model.pretrained):
+            changes = {"kind": _PRETRAINED_IS, "revision": None} | changes
+        section = self.model.model_dump()
+        if changes.get("kind", self.model.kind) != self.model.kind:  # these describe the section's kind, and not this
+            section = {name: value for name, value in section.items() if name not in self.model.own}
+        if changes.get("kind", _PRETRAINED_IS) != _PRETRAINED_IS:
+            section |= dict.fromkeys(("pretrained", "lora", "prompt", "heads", "feed_forward"))
+            section |= {"layers": None} if BUILT_IN.get(str(changes["kind"]), OWN).has_one_layer else {}
+        model = ModelSettings.model_validate(section | changes)
+        used = model.model_dump(include={"kind", "dropout", *model.of_kind.settings}, exclude_none=True)
+        if not row.is_trained:
             used.pop("lora", None)
         if not self.decodes(row):
             used.pop("prompt", None)
-        return ModelSettings.model_validate(used | ({"layers": model.depth} if model.kind == "lstm" else _NO_LSTM))
+        own = self.own_models.settings(model) if model.file else {}
+        return ModelSettings.model_validate({**_NOT_USED, **model.of_kind.model_defaults, **used, **own})
+
+    @cached_property
+    def own_models(self) -> OwnModels:
+        return OwnModels()
 
     def training_of(self, row: Row) -> TrainingSettings:
         if not row.is_trained:
             return TrainingSettings.model_validate(_NO_TRAINING | {"curve_sentences": self.training.curve_sentences})
         given = self.training.model_dump(include=self.training.model_fields_set & set(TrainingSettings.model_fields))
         given |= self.overrides(row, "training")
-        defaults = (ADAGRAD if given.get("optimizer") == "adagrad" else {}) | (
-            FINE_TUNING if self.model_of(row).pretrained else {}
-        )
-        defaults |= LORA if self.model_of(row).lora else {}
+        model = self.model_of(row)
+        defaults: dict[str, Any] = dict(ADAGRAD) if given.get("optimizer") == "adagrad" else {}
+        defaults |= model.of_kind.training_defaults
+        defaults |= LORA if model.lora else {}
         training = TrainingSettings.model_validate(
             defaults | ({"criterion": "bleu"} if row.has_raw_scores else {}) | given
         )
@@ -126,7 +131,7 @@ class RowSettings(Section):
                 found |= {
                     f"{section}.{name}": value
                     for name, value in of(row).model_dump().items()
-                    if name in given and value != usual[name]
+                    if name in given and value != usual.get(name)
                 }
         hidden = ("corpus.address", "corpus.extra_tests")  # paths are no part of a report
         shown = {name: value for name, value in found.items() if name not in hidden}

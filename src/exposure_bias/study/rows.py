@@ -7,9 +7,10 @@ from typing import Any, Self
 
 from pydantic import ConfigDict, model_validator
 
+from exposure_bias.code.importing import adapter_for
 from exposure_bias.errors import UserError
 from exposure_bias.methods.base import Method, Needs, Reward, Teacher
-from exposure_bias.methods.registry import BASELINE, UNTRAINED, adapter_for, method_class
+from exposure_bias.methods.registry import BASELINE, UNTRAINED, method_class
 from exposure_bias.settings import PathText, Section, Text, refuse_unknown
 from exposure_bias.study import path_fields
 

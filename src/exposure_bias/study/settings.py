@@ -44,7 +44,7 @@ class Settings(RowSettings):
     def _rows_fit(self) -> Self:
         limits.check_runs(len(self.seeds), self._runs_of_a_seed())
         checks.check_rows(self)
-        if self.figure4 and (self.corpus.task != "text" or self.model.kind != "gru"):
+        if self.figure4 and (self.corpus.task != "text" or not self.model.of_kind.can_be_latent):
             raise ValueError("figure4 trains latent rows, which need `corpus.task: text` and `model.kind: gru`")
         for name in ("generation", "continuations", "oracle"):
             if getattr(self, name) and not self.rows_on_text():

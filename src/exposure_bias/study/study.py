@@ -81,7 +81,7 @@ class Study(Jobs):
             if (given.model_of(row).pretrained, given.corpus_of(row))
             == (given.model.pretrained, given.corpus_of(plain))
         ]
-        is_fitting = (given.model_of(plain).kind == "gru") != given.decodes(plain) or given.model.kind == "transformer"
+        is_fitting = given.model_of(plain).of_kind.module(given.corpus_of(plain).task) is not None
         described = plain if alike and is_fitting else (alike or list(rows.values()))[0]
         inputs = self._numbers(rows) | {"corpus": self.materials(described)["corpus"]}
         if vectors := [jobs["vectors"] for jobs in map(self.materials, alike) if "vectors" in jobs]:
@@ -155,14 +155,14 @@ class Study(Jobs):
             raise UserError("`oracle.corrupt_at` must be below `corpus.max_tokens`.")
         judge = self.row("oracle.teacher", section.teacher or min(known, key=lambda key: known[key].latent))
         rows, truth = self._judged_by(judge, "oracle.teacher", section.rows)
-        made_from, code = {"run": truth, "corpus": self.input_of(truth, "corpus")}, self.decoder_code(truth)
+        made_from, code = {"run": truth, "corpus": self.input_of(truth, "corpus")}, self.loading(truth)
         corpus = self.namer.add(
             "jobs.oracle_corpus",
             "data/oracle",
             "oracle corpus",
             Section(),
             made_from | self.bases_of(made_from),
-            more_code=code,
+            **code,
         )
         inputs = self.runs(rows, corpus, exposure=lambda run: self.measure(exposure, run, measuring, oracle=truth))
         return oracle.Settings(listing=self.listing(rows), measuring=measuring, teacher=judge.label), inputs

@@ -61,7 +61,7 @@ def update(task: SentenceTask, indices: Ids, step: int, epoch: float, seed: int,
     size = math.ceil(len(indices) / task.settings.accumulate)
     for first in range(0, len(indices), size):
         loss = task.loss(indices[first : first + size], step, epoch, first)
-        if task.model.settings.kind == "transformer":
+        if task.model.settings.of_kind.has_torch_attention:
             devices.make_attention_deterministic(loss.total)
         loss.total.backward()
         total = total + loss.total.detach() if first else loss.total.detach()

@@ -1,4 +1,4 @@
-"""What a user's method and measures remember from step to step, for a checkpoint.
+"""What a user's method, model and measures remember from step to step, for a checkpoint.
 
 That is whatever their objects, classes, functions and files hold. It is pickled, and only a run that executes the
 user's files anyway ever unpickles it.
@@ -102,7 +102,13 @@ def _of_model(task: SentenceTask) -> dict[str, Any]:
 def _holders(task: SentenceTask) -> dict[str, Any]:
     roots: dict[str, Any] = {task.method_file: task.method} if task.method_file else {}
     roots |= task.surroundings.measures
+    own = [task.model.own] if task.method_file else []
+    if file := task.model.settings.file:
+        roots[file] = task.model.decoder.network  # type: ignore[attr-defined]
+        own.append(roots[file])
     files = {Path(file).resolve() for root in roots for file in digests.users_files(root)}
-    if task.method_file and task.model.own is not None:
-        roots |= {f"own {name}": part for name, part in task.model.own.named_modules()}
+    parts = {part for module in own if module is not None for part in module.modules()}
+    for name, part in task.model.named_modules():
+        if part in parts and not type(part).__module__.startswith("torch."):
+            roots[f"part {name}"] = part
     return holders_behind(roots, files)

@@ -15,7 +15,7 @@ def training_line(model: ModelSettings, training: TrainingSettings) -> str:
     line = f"Training: {optimizer} at {training.learning_rate:g} on batches of {training.batch_size}{additions}."
     if training.criterion != "nll":
         line += f" Validation {TITLES.get(name := Path(training.criterion).stem, name)} picks the checkpoint."
-    if model.kind != "gru":
+    if not model.of_kind.starts_from_vectors:
         return line
     start = "noise" if model.embeddings == "random" else f"the word vectors, {NORMALIZATIONS[model.embeddings]},"
     return f"{line} The embeddings start from {start} at a scale of {model.embedding_scale:g}."
