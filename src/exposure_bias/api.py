@@ -263,7 +263,7 @@ class TextModel:
             raise UserError("This model was trained on plain text, and reads no input. Use `sample` or `score`.")
         lines, how = _listed(inputs), self._trained.text["input"]
         if "is_causal" in how:
-            return [["text"] * bool(line) for line in lines], Sentences.of(
+            return [(["text"] if line else []) for line in lines], Sentences.of(
                 self._prompts.ids(turns_in(line) or line) for line in lines
             )
         lines = list(map(_as_one_text, lines))

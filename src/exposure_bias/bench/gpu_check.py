@@ -73,12 +73,14 @@ def report(check: Check) -> Iterator[str]:
         losses, learnt = _against_the_cpu(check, label, device)
         agrees = np.allclose(losses[::2], losses[1::2], rtol=DRAWING if label in DRAWS_WORDS else ROUNDING, atol=1e-4)
         result = "differs from the CPU" if not agrees else "passed" if learnt else "did not learn"
-        failed += [label] * (result != "passed")
+        if result != "passed":
+            failed.append(label)
         yield f"| {label} | {' | '.join(f'{loss:.3f}' for loss in losses)} | {result} |"
 
     unbroken, resumed = _killed_and_resumed(check)
-    failed += ["resuming"] * (not np.isclose(unbroken, resumed, rtol=ROUNDING, atol=0))
-    same = ", bit for bit" * (unbroken == resumed)
+    if not np.isclose(unbroken, resumed, rtol=ROUNDING, atol=0):
+        failed.append("resuming")
+    same = ", bit for bit" if unbroken == resumed else ""
     yield f"\nOURS ends at an NLL of {unbroken:.4f}, and at {resumed:.4f} when it is killed and resumed{same}.\n"
 
     alone, shared = _speeds(check, 1), _speeds(check, check.jobs)

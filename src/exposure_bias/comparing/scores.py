@@ -61,7 +61,7 @@ def cube_of(scores: pd.DataFrame) -> tuple[list[Hashable], rule.Floats]:
         shown = "; ".join(
             f"row {names[0][row]}, seed {names[1][seed]}, item {names[2][item]}" for row, seed, item in cells
         )
-        return shown + f"; and {len(places) - 5:,} more" * (len(places) > 5)
+        return shown + (f"; and {len(places) - 5:,} more" if len(places) > 5 else "")
 
     places = np.ravel_multi_index(codes, shape)
     numbers = pd.to_numeric(scores["value"], errors="coerce").to_numpy(float, na_value=np.nan)

@@ -70,7 +70,7 @@ def _about_unknown(share: float, advice: str) -> list[str]:
     doubt = f"{share:.0%} of the test tokens are the unknown word. {advice}"
     if share > UNKNOWN_USELESS:
         raise UserError(doubt)
-    return [doubt] * (share > UNKNOWN)
+    return [doubt] if share > UNKNOWN else []
 
 
 def about_vectors(word_coverage: float, token_coverage: float, others: list[str]) -> list[str]:

@@ -121,9 +121,11 @@ class PairReader:
             return
         (first, side), more = empty[0], ", ".join(f"{number:,}" for number, _ in empty[1:12])
         column = "" if source.is_aligned else f" ({source.formats[side][1]})"
+        if len(empty) > 12:
+            more += " and more"
         raise UserError(
             f"{source.names[side]}, {source.unit} {first:,} has no {'output' if side else 'input'}{column}. "
-            + (f"A side is also blank in {source.unit}s {more}{' and more' * (len(empty) > 12)}. " if more else "")
+            + (f"A side is also blank in {source.unit}s {more}. " if more else "")
             + ("A validation or test pair needs both sides. " if is_held_out else "That is too many to drop. ")
             + "Look for a stray line, or else delete these pairs on both sides."
         )

@@ -38,7 +38,8 @@ def read_vectors(path: Path, vocabulary: Vocabulary, encoding: str | None = None
     others: list[str] = []
     for word, vector in _entries(path, vocabulary, encoding):
         if vector is None or not (ids := _ids(word, vocabulary)):
-            others += [word] * (len(others) < EXAMPLES and any(map(str.isalpha, word)))
+            if len(others) < EXAMPLES and any(map(str.isalpha, word)):
+                others.append(word)
         elif not np.isfinite(vector).all():
             raise UserError(f"{path}: the vector of '{word}' is not finite.")
         elif vector.any():

@@ -154,4 +154,4 @@ def _prose(source: str) -> Iterator[tuple[int, int, int | None]]:
         if tokenize.tok_name[token.type] in _PROSE:
             (first, start), (last, end) = token.start, token.end
             for row in range(first, last + 1):
-                yield row, start * (row == first), end if row == last else None
+                yield row, start if row == first else 0, end if row == last else None

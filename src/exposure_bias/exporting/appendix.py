@@ -97,7 +97,8 @@ def _commit(study: Study, reports: dict[str, Job]) -> str:
     is_changed = any(
         git.ask("status", "--porcelain", "--", path) for path in ("params.yaml", *facts.users_code(study, reports))
     )
-    return f", from commit {commit.strip()} of the study" + " with changes that are not committed" * bool(is_changed)
+    changes = " with changes that are not committed" if is_changed else ""
+    return f", from commit {commit.strip()} of the study{changes}"
 
 
 def _tables(study: Study, reports: dict[str, Job], checksums: dict[str, str]) -> Document:

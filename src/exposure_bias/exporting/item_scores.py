@@ -27,7 +27,7 @@ def score_files(reports: dict[str, Job], runs: Runs) -> Iterator[ScoreFile]:
         tables: dict[str, dict[Hashable, list[scores.Score]]] = defaultdict(lambda: defaultdict(list))
         for score in scores.load(Path(reports[source].folder)):
             if score.by_item:
-                words = [source] * (source in ("generation", "continuations")) + [score.measure, score.group]
+                words = ([source] if source in ("generation", "continuations") else []) + [score.measure, score.group]
                 name = re.sub(r"[^\w.]+", "_", " ".join(words)).strip("_")
                 tables[name][score.basis or runs.tokenizers[score.row], len(score.by_item)].append(score)
         for name, groups in tables.items():
@@ -35,5 +35,5 @@ def score_files(reports: dict[str, Job], runs: Runs) -> Iterator[ScoreFile]:
                 lines = ((one.row, one.seed, *item) for one in group for item in enumerate(one.by_item or (), 1))
                 table = pd.DataFrame(lines, columns=["row", "seed", "item", "value"])
                 content = table.to_csv(index=False, lineterminator="\n").encode()
-                path = f"scores/{name}{f'-{number}' * (number > 1)}.csv"
+                path = f"scores/{name}-{number}.csv" if number > 1 else f"scores/{name}.csv"
                 yield ScoreFile(path, content, group[0].better, list(table["row"].unique()))

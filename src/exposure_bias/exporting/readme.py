@@ -34,7 +34,7 @@ def readme(settings: Settings, reports: list[str], needed: dict[str, str], score
     )
     for file in [file for file in scores if len(file.rows) > 1][:1]:
         baseline = next((key for key in map(settings.baseline_of, file.rows) if key in file.rows), file.rows[0])
-        direction = " --higher-is-better" * (file.better == "higher")
+        direction = " --higher-is-better" if file.better == "higher" else ""
         document.code(f"exposure-bias compare {file.name} --baseline {baseline}{direction}")
     document.text("A score of a whole test set, such as BLEU, is given as jackknife values whose mean is that score.")
     document.table(

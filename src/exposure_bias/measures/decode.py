@@ -37,7 +37,9 @@ def run(work: Work, settings: Settings) -> None:
                 texts = [output["text"] for output in outputs]
                 if is_first or best != found[index - 1]:  # greedy outputs are the same under every penalty
                     scores = references.scores(texts) | {"by_sentence": references.by_sentence(texts)}
-                stem = f"beam{beam}{f'-penalty{penalty:g}' * (not is_first)}{f'-{test}' * (test != 'test')}"
+                stem = f"beam{beam}" if is_first else f"beam{beam}-penalty{penalty:g}"
+                if test != "test":
+                    stem += f"-{test}"
                 write_text(work.folder / f"{stem}.txt", "".join(f"{on_one_line(text)}\n" for text in texts))
                 write_text(work.folder / f"{stem}.jsonl", "".join(f"{json.dumps({'text': text})}\n" for text in texts))
                 line = {"test": test, "beam": beam, "length_penalty": penalty, "file": f"{stem}.txt"}

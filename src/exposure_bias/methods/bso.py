@@ -115,7 +115,7 @@ def _bleu_costs(step: Step, rival: Tensor, violated: Tensor, context: bool, like
     costs, starts = [[0.0] * len(line) for line in golds], [0] * len(golds)
     for sentence, position in step.padded(violated).nonzero().tolist():
         gold, span = golds[sentence], slice(starts[sentence], position + 1)
-        before = [gold[span.start - 1] if span.start else END] * context  # both paths go on from the gold word
+        before = [gold[span.start - 1] if span.start else END] if context else []  # both paths go on from the gold word
         costs[sentence][position] = 1 - sentence_bleu(before + rivals[sentence][span], before + gold[span])
         starts[sentence] = position + 1
     return like.new_tensor(costs)[step.sentence, step.position]

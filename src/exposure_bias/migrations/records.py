@@ -104,7 +104,7 @@ def _without_nulls(settings: dict[str, Any]) -> dict[str, Any]:
 def _code(old: dict[str, Any], method: str, is_transformer: bool) -> digests.Code:
     """The code of revision 1 if the release's own made the record, with the user's files as they are now."""
     stands_for = (old["kept"] or old)["code_digest"]
-    roots = [f"jobs.{old['step']}", f"measures.{old['step']}", method, *[_TRANSFORMER] * is_transformer]
+    roots = [f"jobs.{old['step']}", f"measures.{old['step']}", method, *([_TRANSFORMER] if is_transformer else [])]
     files: dict[str, str] = {}
     if method.endswith(".py"):
         try:

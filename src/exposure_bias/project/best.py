@@ -33,7 +33,7 @@ def use_best() -> Iterator[str]:
     for key, point in points.items():
         edges = ", ".join(on_edge(settings.grids[key], point))
         values = ", ".join(f"{name}: {value}" for name, value in point.items())
-        yield f"{key}: {values}." + f" That is an edge of its grid in {edges}, so extend the grid." * bool(edges)
+        yield f"{key}: {values}." + (f" That is an edge of its grid in {edges}, so extend the grid." if edges else "")
     before = set(report.inputs.values())
     if not before.issuperset(Study(changed).report("tune").inputs.values()):
         yield "Some rows now start or learn from a changed row. Tune again, so that their grids use it."

@@ -105,7 +105,7 @@ def _tokenizer(trained: Trained, words: Vocabulary) -> Any:
         ids = {word: index for index, word in enumerate(words.words, UNKNOWN + 1)} | {_END: END, _UNKNOWN: UNKNOWN}
         tokenizer = Tokenizer(models.WordLevel(ids, _UNKNOWN))
         tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-        tokenizer.normalizer = normalizers.Sequence([normalizers.Lowercase()] * trained.text["lowercase"])
+        tokenizer.normalizer = normalizers.Sequence([normalizers.Lowercase()] if trained.text["lowercase"] else [])
     template = f"{_END} $A" if trained.input_vocabulary is None else f"$A {_END}"
     tokenizer.post_processor = processors.TemplateProcessing(single=template, special_tokens=[(_END, END)])
     return transformers.PreTrainedTokenizerFast(

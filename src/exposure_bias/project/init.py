@@ -44,7 +44,7 @@ def init(folder: Path, preset: str) -> None:
     if not (folder / "README.md").exists():
         write_text(folder / "README.md", _README.format(version=VERSION, preset=preset))
     with (folder / ".gitignore").open("a") as file:
-        file.write("\n" * bool(file.tell()) + (template.TEMPLATE / ".gitignore").read_text())
+        file.write(("\n" if file.tell() else "") + (template.TEMPLATE / ".gitignore").read_text())
     if not (folder / ".git").exists():
         _call(["git", "init", "--quiet"], folder)
     if not (folder / ".dvc").exists():

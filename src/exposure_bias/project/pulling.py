@@ -46,7 +46,7 @@ def pull() -> Iterator[str]:
             _show_reports()
 
     is_rebasing = Path((git.ask("rev-parse", "--git-path", "rebase-merge") or "").strip(), "head-name").exists()
-    first = "`git rebase --continue`, and then " * is_rebasing
+    first = "`git rebase --continue`, and then " if is_rebasing else ""
     yield f"Fetched {len(_runs() - own)} runs, and kept {len(own)}. Now run {first}`dvc repro`, and commit."
 
 

@@ -93,7 +93,7 @@ class _Watched(Method):
     def sentences(self) -> Iterator[str]:
         assert self.vocabulary is not None
         for number, (batch, context) in enumerate(self.read, 1):
-            yield f"\nWhat the model read in the last step{f', in pass {number}' * (len(self.read) > 1)}:"
+            yield f"\nWhat the model read in the last step{f', in pass {number}' if len(self.read) > 1 else ''}:"
             for gold, read in zip(*(batch.padded(ids)[:SHOWN].tolist() for ids in (batch.words, context)), strict=True):
                 length = gold.index(END) if END in gold else len(gold)
                 yield f"  text: {self.vocabulary.text(gold[:length])}\n  read: {self.vocabulary.text(read[:length])}"

@@ -172,7 +172,7 @@ def _figure(runs: Runs, positions: pd.DataFrame) -> Figure:
         axes.set(title=REFERENCES.get(decoder, decoder), xlabel="Position (tokens)")
     panels[0].set_ylim(bottom=0)
     figure.supylabel(
-        "KL(oracle || model) in nats" + f",\nsmoothed over {window} positions" * (window > 1), size=style.TYPE
+        "KL(oracle || model) in nats" + (f",\nsmoothed over {window} positions" if window > 1 else ""), size=style.TYPE
     )
     style.row_legend(figure, runs.rows)
     return figure
@@ -195,4 +195,4 @@ def _add_examples(document: Document, runs: Runs, samples: pd.DataFrame) -> None
 
 def _start(text: str, words: int = 40) -> str:
     parts = text.split()
-    return " ".join(parts[:words]) + " ..." * (len(parts) > words) or "(only white space)"
+    return " ".join(parts[:words]) + (" ..." if len(parts) > words else "") or "(only white space)"

@@ -72,11 +72,14 @@ def run(work: Work, settings: Settings) -> None:
     if not outputs.empty and outputs["cut_off"].any():
         caption.append(data_facts.cut_off_line(outputs))
     warnings = [runs.kept_notice(), runs.tokenizer_notice(), disguised]
-    warnings += [f"`training.max_epochs`, not validation, stopped runs of: {', '.join(unfinished)}."] * bool(unfinished)
+    if unfinished:
+        warnings.append(f"`training.max_epochs`, not validation, stopped runs of: {', '.join(unfinished)}.")
     document.table("table1", " ".join(filter(None, caption + warnings)), header, cells)
-    document.text(notes + f" A unigram model's test NLL is {corpus['unigram_test_nll']:.2f}." * outputs.empty)
+    if outputs.empty:
+        notes += f" A unigram model's test NLL is {corpus['unigram_test_nll']:.2f}."
+    document.text(notes)
     for warning in warnings:
-        document.warning(warning and warning + data_facts.UNDISGUISE * (warning is disguised))
+        document.warning(warning + data_facts.UNDISGUISE if warning and warning is disguised else warning)
     if outputs.empty:
         document.findings.append(
             runs.tokenizer_notice()
@@ -85,7 +88,7 @@ def run(work: Work, settings: Settings) -> None:
         )
     averaging = "Seeds are averaged up to the first one's stop, and the spread is one standard deviation."
     averaging = averaging if len(runs.seeds) > 1 else "There is one seed."
-    filled = "Filled marks are latent rows. " * any(row.latent for row in runs.rows)
+    filled = "Filled marks are latent rows. " if any(row.latent for row in runs.rows) else ""
     document.figure(
         "figure2",
         f"Test against train NLL at each evaluation. Both are on fixed subsets, so their level can differ from that "
@@ -118,9 +121,8 @@ def run(work: Work, settings: Settings) -> None:
 
 def _notes(runs: Runs, unit: str) -> str:
     if all(row.task == "text" for row in runs.rows):
-        latent = "For a latent row it is the negative ELBO, and KL its part on test. " * any(
-            row.latent for row in runs.rows
-        )
+        has_latent = any(row.latent for row in runs.rows)
+        latent = "For a latent row it is the negative ELBO, and KL its part on test. " if has_latent else ""
         gold = "The gold share is that of the decoder's inputs in training."
         return f"NLL is in nats per {unit}. {latent}{gold} {over_seeds(runs.seeds)}"
     raw = [row.label for row in runs.rows if not row.has_nll]

@@ -214,7 +214,7 @@ def _figure(runs: Runs, results: pd.DataFrame) -> Figure:
             style.band(axes, mean["bleu"], deviation["bleu"], looks[key])
         style.logarithmic(axes, "x")
         axes.set_xticks(beams)
-        title = f"{data}\n" * (results["data"].nunique() > 1) + f"{test}, length penalty {penalty:g}"
+        title = (f"{data}\n" if results["data"].nunique() > 1 else "") + f"{test}, length penalty {penalty:g}"
         axes.set(xlabel="Width of the beam", ylabel="BLEU", title=title)
     style.row_legend(figure, runs.rows)
     return figure

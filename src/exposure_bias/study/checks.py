@@ -101,12 +101,13 @@ def _training_fault(settings: RowSettings, row: Row) -> str | None:
     for name in row.reward_fields:
         if (reward := settings.method_of(row)[name]) not in OVERLAPS and (fault := _measure_fault(reward)):
             return f".{name}: {fault}"
-    if (criterion := training.criterion) == "nll":
-        return f": {row.method} has no NLL, so `training.criterion` cannot be nll. Use bleu" * row.has_raw_scores
-    if criterion in OVERLAPS:
-        return f": plain text has no reference, so `training.criterion` cannot be {criterion}" * (
-            not settings.decodes(row)
-        )
+    criterion = training.criterion
+    if criterion == "nll" and row.has_raw_scores:
+        return f": {row.method} has no NLL, so `training.criterion` cannot be nll. Use bleu"
+    if criterion in OVERLAPS and not settings.decodes(row):
+        return f": plain text has no reference, so `training.criterion` cannot be {criterion}"
+    if criterion in ("nll", *OVERLAPS):
+        return None
     return (fault := _measure_fault(criterion, "nll, ")) and f".training.criterion: {fault}"
 
 

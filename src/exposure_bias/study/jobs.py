@@ -82,7 +82,7 @@ class Jobs:
         return self.namer.add(
             "jobs.train",
             f"runs/{prefix}{name}-{'latent' if row.latent else 'det'}-seed{settings.seed}",
-            ", ".join([row.label, *[f"seed {seed}"] * row.is_trained, *["oracle"] * bool(corpus)]),
+            ", ".join([row.label, *([f"seed {seed}"] if row.is_trained else []), *(["oracle"] if corpus else [])]),
             settings,
             inputs,
             more_code=[method, *_decoder_code(settings.model, task), *files],

@@ -178,7 +178,7 @@ class Study(Jobs):
         if others := [
             key for key, row in rows.items() if bool(model_of(row).pretrained) != bool(model_of(judge).pretrained)
         ]:
-            hint = f" '{judge.label}' is no row's key, so it was taken for one." * (judge not in known.values())
+            hint = f" '{judge.label}' is no row's key, so it was taken for one." if judge not in known.values() else ""
             raise UserError(
                 f"`{setting}` needs the vocabulary of the rows {', '.join(others)}, but only one side is a pretrained "
                 f"model.{hint}"
@@ -236,7 +236,7 @@ class Study(Jobs):
                 "model",
                 "training",
                 "evaluation",
-                *["decoding"] * self.settings.asks_for("table2"),
+                *(["decoding"] if self.settings.asks_for("table2") else []),
             },
             exclude={
                 "corpus": {"source", "address", "extra_tests"},

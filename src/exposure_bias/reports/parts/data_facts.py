@@ -53,7 +53,8 @@ def scoring_lines(outputs: pd.DataFrame) -> list[str]:
     """How BLEU and chrF were computed, for each test set if those differ."""
     kinds = outputs.groupby(["treatment", "bleu_signature", "chrf_signature"], sort=False)["test"].unique()
     return [
-        f"Scores{f' on {listed(tests)}' * (len(kinds) > 1)}: sacrebleu's BLEU ({bleu}) and chrF ({chrf}). {treatment}"
+        (f"Scores on {listed(tests)}" if len(kinds) > 1 else "Scores")
+        + f": sacrebleu's BLEU ({bleu}) and chrF ({chrf}). {treatment}"
         for (treatment, bleu, chrf), tests in kinds.items()
     ]
 

@@ -56,7 +56,8 @@ def departures_line(
         found.insert(0, "other text than BooksCorpus")
     if training.learning_rate != 0.001:
         found.append(f"a learning rate of {training.learning_rate:g}, not 0.001")
-    found += ["Adagrad, not Adam"] * (training.optimizer == "adagrad")
+    if training.optimizer == "adagrad":
+        found.append("Adagrad, not Adam")
     if normalization != "unit":
         found.append(f"the reward's vectors are {NORMALIZATIONS[normalization]}, not only scaled to length 1")
     found += ["a validation split picks the checkpoint", *_additions(model, training)]

@@ -112,7 +112,7 @@ def nll_differences(runs: Runs, scores: list[Score]) -> pd.DataFrame:
         decisive, is_main = deciding_measure(*contrast[:2]), contrast.measure in ("test_nll", "importance_nll")
         reason = None
         if decisive == "importance_nll" != contrast.measure:
-            reason = "only a bound" + ": see importance_nll" * is_main
+            reason = "only a bound" + (": see importance_nll" if is_main else "")
         elif contrast.measure == "importance_nll" != decisive:
             reason = "only a part of the test set: see test_nll"
         ours = [replace(score, obstacle=reason) for score in contrast.ours]

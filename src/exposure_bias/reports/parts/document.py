@@ -139,7 +139,7 @@ def listed(names: Iterable[str]) -> str:
 
 
 def counted(count: int, unit: str) -> str:
-    return f"{count:,} {unit}{'s' * (count != 1)}"
+    return f"{count:,} {unit}{'' if count == 1 else 's'}"
 
 
 def over_seeds(seeds: Sequence[int]) -> str:

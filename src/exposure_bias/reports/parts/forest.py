@@ -36,7 +36,7 @@ def _caption(lines: pd.DataFrame) -> str:
     text += ", and one within the grey band is too small to matter." if lines["effect"].notna().any() else "."
     withheld = lines[lines["reading"] == fairness.WITHHELD].drop_duplicates("label")
     reasons = "; ".join(withheld["label"] + ": " + withheld["reason"])
-    return text + f" At a cross the verdict is withheld ({reasons})." * bool(reasons)
+    return text + (f" At a cross the verdict is withheld ({reasons})." if reasons else "")
 
 
 def _figures(lines: pd.DataFrame, width: float) -> Iterator[tuple[Figure, pd.DataFrame]]:

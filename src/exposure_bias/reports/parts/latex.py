@@ -64,7 +64,7 @@ def _caption(table: Table) -> str:
     cells = [(cell, column) for row in table.rows for column, cell in enumerate(row) if isinstance(cell, Ranked)]
     caption = escape_latex(table.caption)
     if best := {(column, cell.among) for cell, column in cells if table.is_best(cell, column)}:
-        caption += " The best mean" + " of each group" * (len(best) > len(dict(best))) + " is bold."
+        caption += " The best mean" + (" of each group" if len(best) > len(dict(best)) else "") + " is bold."
     readings = {cell.reading for cell, _ in cells}
     if marks := [f"{mark}{{}} is {reading}" for reading, mark in _MARKS.items() if reading in readings]:
         caption += rf" Against its baseline, {' and '.join(marks)} (95\% interval, corrected for the number of rows)."

@@ -11,7 +11,7 @@ def add_rows(document: Document, name: str, rows: list[ShownRow]) -> None:
     lines = (
         [
             row.label,
-            short_name(row.method) + ", latent" * row.latent,
+            short_name(row.method) + (", latent" if row.latent else ""),
             describe({name: value for name, value in row.settings.items() if value is not None}),
             describe(row.differs),
             labels.get(row.baseline or "", ""),

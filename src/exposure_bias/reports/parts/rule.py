@@ -132,9 +132,9 @@ def half_widths(
 
 def statement(seeds: int, rows: int, items: str | None) -> str:
     """For a caption. `items` names what the scores are means over."""
-    sources = [*[f"{seeds} seeds"] * (seeds > 1), *([f"the choice of {items}"] if items else [])]
+    sources = [*([f"{seeds} seeds"] if seeds > 1 else []), *([f"the choice of {items}"] if items else [])]
     if not sources:
         return "With one seed there is no interval."
-    corrected = f", and for the {rows} rows that are compared" * (rows > 1)
+    corrected = f", and for the {rows} rows that are compared" if rows > 1 else ""
     text = f"The {1 - ALPHA:.0%} interval allows for {' and '.join(sources)}{corrected}."
-    return text + " With one seed it compares two models, and not two methods." * (seeds == 1)
+    return text + (" With one seed it compares two models, and not two methods." if seeds == 1 else "")

@@ -92,7 +92,8 @@ def findings(lines: pd.DataFrame, where: str) -> list[str]:
     if not named("better"):
         found = [f"No row is shown to beat its baseline {where}."]
     for reading, words in (("worse", "Worse than its baseline"), (rule.AS_GOOD, "Too close to matter")):
-        found += [f"{words} {where}: {named(reading)}."] * bool(named(reading))
+        if named(reading):
+            found.append(f"{words} {where}: {named(reading)}.")
     if not is_single and {"better", "worse"} & set(lines["reading"]):
         found[-1] += " Each measure and kind of text is corrected for its rows, but not for the other measures."
     if withheld := named(fairness.WITHHELD):
