@@ -103,7 +103,7 @@ def test_what_cannot_work_is_refused(tmp_path, monkeypatch):
     source = save_model(tmp_path / "short", max_position_embeddings=30)
     with pytest.raises(UserError, match=r"reads at most 30\. Lower `corpus\.max_tokens`"):
         trained(tmp_path, study_of(tmp_path, source), "stock")
-    with pytest.raises(ValidationError, match="a Transformer cannot be latent"):
+    with pytest.raises(ValidationError, match="a pretrained model cannot be latent"):
         study_of(tmp_path, source, rows={"vae": {"method": "likelihood", "latent": True}})
     with pytest.raises(ValidationError, match=r"needs `model\.pretrained`"):
         study_of(tmp_path, source, rows={"stock": {"method": "none", "model": {"kind": "gru"}}})
