@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pandas as pd
+import pytest
 import yaml
 from projects import DROP, LM, Project
 from texts import sentences
@@ -98,6 +99,15 @@ class Scratch(Project):
         if failed:
             raise Failed("".join(failed.values()))
         return sorted(job.title for job in self.computed if job.is_run)
+
+    def make_again_with_a_stop(self):
+        """From the start. The user's code must stop its run by a signal while the file `stop` exists."""
+        self.remove("runs", ".exposure-bias/spare")
+        (self / "stop").touch()
+        with pytest.raises(Failed):
+            self.make()
+        (self / "stop").unlink()
+        self.make()
 
     def notices(self, target="average"):
         pipeline = Pipeline(main=True)

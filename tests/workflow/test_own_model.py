@@ -135,11 +135,6 @@ def test_a_network_with_dropout_and_state_resumes_to_the_same_bytes(own, caplog)
     own.replace("net.py", "import torch\n", "import os, signal, torch\n")
     own.make()
     unbroken = own.model_of("likelihood").read_bytes()
-    own.remove("runs", ".exposure-bias/spare")
-    (own / "stop").touch()
-    with pytest.raises(Failed):
-        own.make()
-    (own / "stop").unlink()
-    own.make()
+    own.make_again_with_a_stop()
     assert "resuming from step 2" in caplog.text
     assert own.model_of("likelihood").read_bytes() == unbroken

@@ -161,12 +161,7 @@ def test_a_method_with_state_ends_where_an_unbroken_run_does(scratch, caplog, ex
     scratch.make()
     unbroken, steps = scratch.model_of("own").read_bytes(), scratch.steps()
 
-    scratch.remove("runs", ".exposure-bias/spare")
-    (scratch / "stop").touch()
-    with pytest.raises(Failed):
-        scratch.make()
-    (scratch / "stop").unlink()
-    scratch.make()
+    scratch.make_again_with_a_stop()
     assert scratch.model_of("own").read_bytes() == unbroken
     assert scratch.steps() == 2 * steps + repeated
     assert ("starting over" in caplog.text) == bool(repeated)

@@ -1,6 +1,8 @@
 """Importing a user's file, and finding the method, model or measure in it."""
 
+import dataclasses
 import importlib
+import inspect
 import sys
 import traceback
 from pathlib import Path
@@ -35,6 +37,14 @@ def only_subclass(module: ModuleType, base: type[T], name: str) -> type[T]:
     if len(found := subclasses_in(module, base)) != 1:
         raise UserError(f"{name} must define exactly one subclass of exposure_bias.{base.__name__}, not {len(found)}.")
     return found[0]
+
+
+def only_dataclass(module: ModuleType, base: type[T], name: str, signature: str) -> Any:
+    """Its fields are settings. `signature` is that of the method which it must define."""
+    found = only_subclass(module, base, name)
+    if not dataclasses.is_dataclass(found) or inspect.isabstract(found):
+        raise UserError(f"{name}: {found.__name__} needs @dataclass(frozen=True) and a method {signature}.")
+    return found
 
 
 def import_file(path: Path) -> ModuleType:

@@ -61,7 +61,7 @@ def lines_like(file: str, count: int, references: str) -> list[str]:
 
 def _lines(file: str) -> list[str]:
     lines = (unicodedata.normalize("NFC", line) for line in read_lines(Path(file), advice="Save it as UTF-8."))
-    return [tokens.joined(" ".join(line.split())) for line in lines]
+    return [tokens.joined(tokens.on_one_line(line)) for line in lines]
 
 
 def refuse_if_misaligned(file: str, outputs: list[str], references: list[str]) -> None:

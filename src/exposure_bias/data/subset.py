@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from exposure_bias.data.reader import Sentence
+from exposure_bias.data.tokens import on_one_line
 
 LINE_BREAK = "\u2028"
 FEWEST = {"train": 20, "valid": 2, "test": 2}
@@ -33,7 +34,7 @@ class Written(str):
 def as_line(written: str) -> str:
     """For a file with a text on each line. A text of several lines keeps its breaks and its indentation."""
     lines = written.strip().splitlines()
-    return LINE_BREAK.join(lines) if len(lines) > 1 else " ".join(written.split())
+    return LINE_BREAK.join(lines) if len(lines) > 1 else on_one_line(written)
 
 
 def read(folder: Path, name: str) -> Iterator[str]:

@@ -1,10 +1,9 @@
 """From a row's `method` to its class. Files are imported only when asked for."""
 
-import dataclasses
 import importlib
 from pathlib import Path
 
-from exposure_bias.code.importing import import_file, only_subclass
+from exposure_bias.code.importing import import_file, only_dataclass
 from exposure_bias.errors import UserError
 from exposure_bias.methods.base import Method
 
@@ -34,7 +33,4 @@ def method_class(name: str) -> type[Method]:
         module = import_file(Path(name))
     else:
         raise UserError(f"'{name}' is not a method. Allowed: {', '.join(BUILT_IN)}, or the path of a .py file.")
-    found = only_subclass(module, Method, name)  # type: ignore[type-abstract]
-    if not dataclasses.is_dataclass(found) or found.__abstractmethods__:
-        raise UserError(f"{name}: {found.__name__} needs @dataclass(frozen=True) and a method loss(self, step).")
-    return found
+    return only_dataclass(module, Method, name, "loss(self, step)")  # type: ignore[type-abstract]

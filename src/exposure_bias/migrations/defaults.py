@@ -17,9 +17,8 @@ def write_out(content: Any) -> list[str]:
     relying = [key for key in rows if "average" not in _overrides(rows, key, "training")]
     pretrained = [key for key in relying if _is_pretrained(_mapping(content, "model"), _overrides(rows, key, "model"))]
     if "average" not in _mapping(content, "training") and (relying != pretrained or content.get("figure4") is not None):
-        for key in (
-            key for key in pretrained if rows[key].get("method") != "none"
-        ):  # their default was 0, and still is
+        trained = [key for key in pretrained if rows[key].get("method") != "none"]
+        for key in trained:  # their default was 0, and still is
             own = round_trip.plain(_mapping(rows[key], "training")) | {"average": 0}
             round_trip.put(rows[key], "training", round_trip.laid_out(own))
         round_trip.put(round_trip.section(content, "training"), "average", AVERAGE)

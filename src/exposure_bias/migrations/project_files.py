@@ -87,6 +87,5 @@ def _content(name: str) -> bytes | None:
 
 
 def _is_released(name: str) -> bool:
-    return hashlib.sha256((_content(name) or b"").replace(_SHARED, _PRIVATE)).hexdigest()[:16] in _RELEASED.get(
-        name, ()
-    )
+    content = (_content(name) or b"").replace(_SHARED, _PRIVATE)
+    return hashlib.sha256(content).hexdigest()[:16] in _RELEASED.get(name, ())

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from exposure_bias.code.importing import import_file, only_subclass
+from exposure_bias.code.importing import import_file, only_dataclass
 from exposure_bias.errors import UserError
 from exposure_bias.models.settings import ModelSettings
 
@@ -37,9 +37,7 @@ class Model(ABC):
 
 
 def model_class(file: str) -> Any:
-    found = only_subclass(import_file(Path(file)), Model, file)  # type: ignore[type-abstract]
-    if not dataclasses.is_dataclass(found) or found.__abstractmethods__:
-        raise UserError(f"{file}: {found.__name__} needs @dataclass(frozen=True) and a method build(self, shape).")
+    found = only_dataclass(import_file(Path(file)), Model, file, "build(self, shape)")  # type: ignore[type-abstract]
     if taken := [field.name for field in dataclasses.fields(found) if field.name in ModelSettings.model_fields]:
         raise UserError(
             f"{file}: `{taken[0]}` is already a setting of the section `model`, so it cannot be a field. "

@@ -2,10 +2,11 @@
 
 import statistics
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from exposure_bias.data.corpus import Corpus
+from exposure_bias.data.corpus import Corpus, Ids
 from exposure_bias.data.lengths import limits_of_split
 from exposure_bias.data.references import OVERLAPS
 from exposure_bias.methods.measure import GeneratedText, Measures, value_of
@@ -32,13 +33,16 @@ def criterion_of(settings: TrainingSettings, trained: Trained, corpus: Corpus, m
         return Criterion()
     valid, vocabulary = corpus.splits["valid"].first(settings.valid_sentences), trained.vocabulary
 
+    @cache
+    def limits() -> Ids:
+        return limits_of_split(corpus, "valid")[: len(valid)]
+
     def generated() -> list[GeneratedText]:
         if valid.inputs is None:
             randomness.seed_torch(trained.seed, "validation", device=trained.model.device)
             samples = from_prior(trained.model, len(valid), 2 * trained.text["max_tokens"], Sampler())
             return [GeneratedText(vocabulary.text(ids), vocabulary.decode(ids)) for ids in samples]
-        limits = limits_of_split(corpus, "valid")[: len(valid)]
-        [best] = best_outputs(trained, valid.inputs, limits, settings.valid_beam, [settings.valid_length_penalty])
+        [best] = best_outputs(trained, valid.inputs, limits(), settings.valid_beam, [settings.valid_length_penalty])
         return [GeneratedText(**sample) for sample in corpus.references["valid"].samples(best.outputs, vocabulary)]
 
     def overlaps() -> dict[str, float]:

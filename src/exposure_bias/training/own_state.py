@@ -29,9 +29,10 @@ def saved(task: SentenceTask) -> dict[str, Any] | None:
     state = {}
     for name, holder in holders.items():
         for attribute, value in attributes(holder).items():
-            if _pickled(value, names) and not _is_filled_cache(value, names):
+            is_cache = _is_filled_cache(value, names)
+            if not is_cache and _pickled(value, names):
                 state[name, attribute] = value
-            elif _is_state(value) or _is_filled_cache(value, names):
+            elif is_cache or _is_state(value):
                 _warn_of(attribute)
                 return None
     content = torch.frombuffer(bytearray(_pickled(state, names)), dtype=torch.uint8)
