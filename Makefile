@@ -8,7 +8,7 @@ TORCH ?= $(shell grep ^torch== constraints.txt)
 
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: all setup lint pytest test lock gpu-check
+.PHONY: all setup lint pytest test digests gpu-check
 
 all: setup
 	.venv/bin/snakemake --cores $(CORES) $(TARGET)
@@ -44,8 +44,8 @@ pytest: setup
 	PYTHONDONTWRITEBYTECODE= .venv/bin/pytest --numprocesses $(WORKERS) --dist worksteal $(if $(SLOW),--slow) $(PYTEST_ARGS)
 
 # After a change to the code behind a job. See docs/development.md.
-lock: setup
-	.venv/bin/python tests/lock.py $(LOCK_ARGS)
+digests: setup
+	.venv/bin/python tests/renew_digests.py $(DIGESTS_ARGS)
 
 # It sets nothing up. It uses .venv if there is one, and otherwise the libraries that Python has.
 DEVICE ?= cuda

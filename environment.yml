@@ -21,7 +21,6 @@ dependencies:
   - matplotlib-base
   - numpy==2.4.6
   - pandas>=2.2
-  - pooch
   - py-rattler
   - pyarrow-core>=17
   - pydantic>=2.9,<3

@@ -12,11 +12,12 @@ import yaml
 from pretrained_models import save_model
 from texts import sentences, tokenised
 
+from exposure_bias.stages.decoding.plan import decoded
+from exposure_bias.stages.likelihood.plan import evaluate
+from exposure_bias.stages.questions import Settings, Study
 from exposure_bias.store import runner
-from exposure_bias.store.work import Work
+from exposure_bias.store.plan import Work
 from exposure_bias.study.rows import Row
-from exposure_bias.study.settings import Settings
-from exposure_bias.study.study import Study
 
 RECORDED = Path(__file__).parent / "recorded"
 GOLDEN = RECORDED / "golden.json"
@@ -55,7 +56,7 @@ def differences(values, recorded):
 
 def _call(job):
     """Adagrad's first step turns a gradient's rounding into a whole step, so the LSTM's jobs run in float64."""
-    torch.set_default_dtype(torch.float64 if "models.lstm" in job.roots else torch.float32)
+    torch.set_default_dtype(torch.float64 if "models.lstm" in job.ids else torch.float32)
     try:
         runner.call(job, Work(Path(job.folder), {role: Path(folder) for role, folder in job.inputs.items()}))
     finally:
@@ -95,7 +96,7 @@ def _studies():
     yield (
         "translation",
         study,
-        [study.decoded({key: study.settings.rows[key]})[f"decode/{key}/1"] for key in ("seq2seq", "BSO")],
+        [decoded(study, {key: study.settings.rows[key]})[f"decode/{key}/1"] for key in ("seq2seq", "BSO")],
     )
 
     model = {"kind": "transformer", "heads": 2, "layers": 1, "dropout": 0.1}
@@ -105,7 +106,7 @@ def _studies():
     study = study_with(
         rows={"first": first, "then": then, "risk": then | {"method": "mrt"}}, decoding={"length_penalties": [1]}
     )
-    yield "transformer", study, study.decoded({key: study.settings.rows[key] for key in ("then", "risk")}).values()
+    yield "transformer", study, decoded(study, {key: study.settings.rows[key] for key in ("then", "risk")}).values()
 
     study = study_with(corpus={"subwords": True}, vectors={"source": "word2vec", "dimensions": 8, "epochs": 2})
     yield "subwords", study, [study.vectors(study.settings.corpus)]
@@ -113,7 +114,7 @@ def _studies():
     row = {"method": "word_dropout", "keep": 0.8, "model": {"pretrained": "./model"}, "training": {"max_epochs": 1}}
     study = study_with(rows={"tuned": row})
     vectors = study.materials(Row(label="RAML", method="raml", temperature=1, model=row["model"]))["vectors"]
-    yield "pretrained", study, [study.evaluate(study.train(study.settings.rows["tuned"], 1)), vectors]
+    yield "pretrained", study, [evaluate(study, study.train(study.settings.rows["tuned"], 1)), vectors]
 
 
 def _numbers(folder):

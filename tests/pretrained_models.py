@@ -10,9 +10,9 @@ from texts import pairs, sentences
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 
 from exposure_bias.data.settings import Origin
-from exposure_bias.jobs import pretrained
-from exposure_bias.models.settings import Pretrained
-from exposure_bias.store.work import Work
+from exposure_bias.modeling.models.settings import Pretrained
+from exposure_bias.stages.data.models import fetch
+from exposure_bias.store.plan import Work
 
 
 def save_model(folder, family="gpt2", seed=0, symbols=None, **config):
@@ -133,5 +133,5 @@ def save_multilingual(folder):
 def fetched(source, folder, for_pairs=None):
     """What the rule `pretrained` makes of a folder."""
     settings = Pretrained(source=Origin(), revision=None, for_pairs=for_pairs, fetch_from=str(source))
-    pretrained.run(Work(folder), settings)
+    fetch(Work(folder), settings)
     return folder

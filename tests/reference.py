@@ -9,12 +9,12 @@ from scipy import stats
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.gold_share import GoldShare
 from exposure_bias.data.vocabulary import END
-from exposure_bias.kernels.batches import Batch
-from exposure_bias.methods.step import Step, Surroundings
-from exposure_bias.models.build import build_model
-from exposure_bias.models.decoder import Given
-from exposure_bias.models.settings import ModelSettings
-from exposure_bias.search.reward import WordReward
+from exposure_bias.modeling.kernels.batches import Batch
+from exposure_bias.modeling.methods.step import RunContext, Step
+from exposure_bias.modeling.models.build import build_model
+from exposure_bias.modeling.models.decoder import Given
+from exposure_bias.modeling.models.settings import ModelSettings
+from exposure_bias.modeling.search.reward import WordReward
 
 CPU = torch.device("cpu")
 
@@ -48,7 +48,7 @@ def step_of(model, sentences, z=None, reward=None, **run):
     z = torch.zeros(model.z_size) if z is None else z
     batch = batch_of(sentences, model.device)
     return batch, Step(
-        batch, model.decoder, Given(z.expand(len(sentences), -1)), reward or random_reward(), _run=Surroundings(**run)
+        batch, model.decoder, Given(z.expand(len(sentences), -1)), reward or random_reward(), _run=RunContext(**run)
     )
 
 

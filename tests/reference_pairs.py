@@ -8,12 +8,12 @@ from torch.nn.functional import multi_head_attention_forward
 
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.vocabulary import END
-from exposure_bias.kernels.batches import Batch
-from exposure_bias.methods.step import Step, Surroundings
-from exposure_bias.models.build import build_model
-from exposure_bias.models.decoder import Given
-from exposure_bias.models.dropout import without_dropout
-from exposure_bias.models.settings import ModelSettings
+from exposure_bias.modeling.kernels.batches import Batch
+from exposure_bias.modeling.methods.step import RunContext, Step
+from exposure_bias.modeling.models.build import build_model
+from exposure_bias.modeling.models.decoder import Given
+from exposure_bias.modeling.models.dropout import without_dropout
+from exposure_bias.modeling.models.settings import ModelSettings
 
 KINDS = ["lstm", "transformer", "own"]
 
@@ -36,7 +36,7 @@ def given_of(inputs):
 
 def pair_step(model, inputs, outputs, reward=None, **run):
     batch = Batch.of(Sentences.of(outputs), np.arange(len(outputs)), CPU)
-    return Step(batch, model.decoder, given_of(inputs), reward or random_reward(), _run=Surroundings(**run))
+    return Step(batch, model.decoder, given_of(inputs), reward or random_reward(), _run=RunContext(**run))
 
 
 def next_logits(model, source, prefix, masks=None):

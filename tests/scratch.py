@@ -11,11 +11,11 @@ import yaml
 from projects import DROP, LM, Project
 from texts import sentences
 
-from exposure_bias import cli
-from exposure_bias.code import digests
-from exposure_bias.reports.parts import style
+from exposure_bias.commands import cli
+from exposure_bias.project.pipeline import Pipeline
+from exposure_bias.reports.render import figures
 from exposure_bias.store import failures, provide, runner
-from exposure_bias.study.pipeline import Pipeline
+from exposure_bias.store.code import digests
 
 SETTINGS = {
     "format": 4,
@@ -55,7 +55,7 @@ class Scratch(Project):
         monkeypatch.setattr(runner, "call", lambda job, work: self.computed.append(job) or call(job, work))
         monkeypatch.setattr(provide, "_make", lambda job, plan: runner.run_job(job, plan, []))
         monkeypatch.setattr(digests, "_read", lambda path, source, at: read(path, self._edits.get(path, source), at))
-        monkeypatch.setattr(style, "save", _save_blank)
+        monkeypatch.setattr(figures, "save", _save_blank)
         monkeypatch.setattr(runner.gc, "freeze", lambda: None)
         for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
             monkeypatch.setenv(variable, "1")

@@ -6,12 +6,12 @@ from reference import random_model, random_reward, random_sentences
 
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.vocabulary import Vocabulary
-from exposure_bias.methods.base import Method
-from exposure_bias.methods.step import Surroundings
-from exposure_bias.search.reward import WordReward
-from exposure_bias.training import loop, own_parameters
-from exposure_bias.training.sentence_task import SentenceTask
-from exposure_bias.training.settings import LoopSettings, TrainingSettings
+from exposure_bias.modeling.methods.base import Method
+from exposure_bias.modeling.methods.step import RunContext
+from exposure_bias.modeling.search.reward import WordReward
+from exposure_bias.modeling.training import loop, own_parameters
+from exposure_bias.modeling.training.settings import LoopSettings, TrainingSettings
+from exposure_bias.modeling.training.trainer import Trainer
 
 SCHEDULE = LoopSettings(batch_size=8, evaluations_per_epoch=2, patience=3, max_epochs=4, average=0)
 
@@ -26,8 +26,8 @@ def task_of(method, device="cpu", test_seed=2, shape=None, model=None, **trainin
     model = (model or random_model(latent=True, **shape or {})).to(device)
     module = method.make_module(model.decoder.output.in_features, 7)
     model.own = own_parameters.collect(method, module)
-    surroundings = Surroundings(Vocabulary(list("abcde")), 6, random_model(seed=9).decoder.eval(), module)
-    return SentenceTask(model, method, reward, Sentences.of(random_sentences(50)), watched, settings, 1, surroundings)
+    context = RunContext(Vocabulary(list("abcde")), 6, random_model(seed=9).decoder.eval(), module)
+    return Trainer(model, method, reward, Sentences.of(random_sentences(50)), watched, settings, 1, context)
 
 
 def train(task, folder, schedule=SCHEDULE):

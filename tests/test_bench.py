@@ -6,12 +6,12 @@ import torch
 from reference import CPU
 from texts import prose, sentences, write_pairs
 
-from exposure_bias.bench import command, launches, measure, pairs, translators, trial, workload, yardsticks
+from exposure_bias.base.errors import UserError
+from exposure_bias.commands.bench import command, launches, measure, pairs, translators, trial, workload, yardsticks
 from exposure_bias.data.corpus import Sentences
-from exposure_bias.errors import UserError
-from exposure_bias.kernels.batches import Batch
-from exposure_bias.reports.parts.published import TABLE_1
-from exposure_bias.store.records import Record
+from exposure_bias.modeling.kernels.batches import Batch
+from exposure_bias.stages.schmidt2019.published import TABLE_1
+from exposure_bias.store.manifests import Manifest
 
 SETTING = {"device": "cpu", "threads": 1, "corpus": "synthetic", "precision": "float32", "words": 50}
 
@@ -65,7 +65,7 @@ def test_real_text_is_prepared_or_taken_from_a_project(tmp_path):
     assert vectors.shape == (len(corpus.vocabulary), 100)
 
     corpus.save(tmp_path / "data/corpus-1")
-    Record("data/vectors-2", "normalize", {}, {"corpus": "data/corpus-1"}, "").write(tmp_path / "data/vectors-2")
+    Manifest("data/vectors-2", "normalize", {}, {"corpus": "data/corpus-1"}, "").write(tmp_path / "data/vectors-2")
     np.save(tmp_path / "data/vectors-2/vectors.npy", vectors)
     again, same = workload.real(str(tmp_path / "data/vectors-2"))
     assert again.vocabulary.words == corpus.vocabulary.words

@@ -13,9 +13,11 @@ from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
 from scipy import stats
 from scratch import Failed
+from texts import generated_for
 
 import exposure_bias
 from exposure_bias.data.references import References
+from exposure_bias.modeling.measures.registry import BUILT_IN, USUAL
 
 WORDS = ["".join(random.Random(number).choices("abcdefghijklmnop", k=5)) for number in range(300)]
 REFERENCES = [" ".join(random.Random(number).choices(WORDS, k=6 + number % 9)) for number in range(150)]
@@ -106,8 +108,11 @@ def test_a_table_as_a_spreadsheet_saves_it(compare):
 
 
 def test_the_jackknife_has_sacrebleus_score_and_the_bootstraps_error():
-    outputs, references = system(0.3, 1), References([], [[line] for line in REFERENCES], False, False, False, "en")
-    found = references.by_sentence(outputs)
+    outputs, references = (
+        system(0.3, 1),
+        References([""] * 9999, [[line] for line in REFERENCES], False, False, False, "en"),
+    )
+    found = {name: BUILT_IN[name]().of_corpus(generated_for(references, outputs)).items for name in USUAL}
     for name, metric in (("bleu", BLEU()), ("chrf", CHRF())):
         result = metric.corpus_score(outputs, [REFERENCES], n_bootstrap=500)
         assert np.mean(found[name]) == pytest.approx(result.score)
@@ -164,5 +169,6 @@ def test_a_misaligned_file_is_refused_and_a_poor_system_is_not(compare, change, 
 
 def test_it_imports_no_torch(compare):
     write("a", system(0.3, 1))
-    program = "from exposure_bias import cli, compare; import sys; cli.main(); assert 'torch' not in sys.modules"
+    program = "from exposure_bias import compare; from exposure_bias.commands import cli; "
+    program += "import sys; cli.main(); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", program, "compare", "-r", "ref", "a", "ref"], check=True, capture_output=True)

@@ -1,10 +1,10 @@
 import pytest
 from texts import ROOT, planned, tiny_settings
 
-from exposure_bias.errors import UserError
-from exposure_bias.reports.parts.published import TABLE_1, paper_name
-from exposure_bias.study.params import load_settings
-from exposure_bias.study.study import Study
+from exposure_bias.base.errors import UserError
+from exposure_bias.project.params import load_settings
+from exposure_bias.stages.questions import Study
+from exposure_bias.stages.schmidt2019.published import TABLE_1, paper_name
 
 SAMPLE, PAPER, TINY = ROOT / "params.yaml", ROOT / "workflow/presets/paper.yaml", ROOT / "workflow/presets/tiny.yaml"
 TEXT = TINY.read_text()

@@ -12,9 +12,9 @@ from reference_pairs import pair_model, score_of
 from texts import prepare, sentences
 
 import exposure_bias
-from exposure_bias.cli import main
+from exposure_bias.commands.cli import main
 from exposure_bias.data.vocabulary import Vocabulary
-from exposure_bias.models.trained import Trained
+from exposure_bias.modeling.models.trained import Trained
 
 WORDS = Vocabulary(["the", "café", "is", "n't", "."])
 TEXT = {"tokenize": True, "lowercase": True, "max_tokens": 5}

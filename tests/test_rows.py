@@ -4,10 +4,9 @@ import pytest
 from pydantic import ValidationError
 from texts import planned
 
-from exposure_bias.errors import UserError
-from exposure_bias.settings import explain
-from exposure_bias.study.settings import Settings
-from exposure_bias.study.study import Study
+from exposure_bias.base.errors import UserError
+from exposure_bias.base.settings import explain
+from exposure_bias.stages.questions import Settings, Study
 
 LM, VAE = {"method": "likelihood"}, {"method": "likelihood", "latent": True}
 DROP = {"method": "word_dropout", "keep": 0.9}

@@ -11,12 +11,13 @@ from nltk.tokenize import NLTKWordTokenizer
 
 from exposure_bias.data.corpus import Corpus
 from exposure_bias.data.reader import Reader
-from exposure_bias.data.settings import Reading
+from exposure_bias.data.settings import ReadSettings
+from exposure_bias.modeling.measures.registry import BUILT_IN, USUAL
+from exposure_bias.modeling.measures.scoring import with_references
+from exposure_bias.project.params import load_settings
+from exposure_bias.stages.questions import Settings, Study
 from exposure_bias.store import runner
-from exposure_bias.store.work import Work
-from exposure_bias.study.params import load_settings
-from exposure_bias.study.settings import Settings
-from exposure_bias.study.study import Study
+from exposure_bias.store.plan import Work
 
 ROOT = Path(__file__).parents[1]
 
@@ -114,7 +115,7 @@ def read(folder, content, name="text", **how):
 
 def read_with_facts(folder, content, name="text", **how):
     (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    reader = Reader(Reading(**how))
+    reader = Reader(ReadSettings(**how))
     return [sentence.words for sentence in reader.files({name: folder / name})], reader.read[0]
 
 
@@ -130,3 +131,14 @@ def tarred(files, mode="w"):
             item.size = len(content)
             tar.addfile(item, io.BytesIO(content))
     return buffer.getvalue()
+
+
+def generated_for(references, texts):
+    return with_references([{"text": text, "tokens": [], "item": at} for at, text in enumerate(texts)], references)
+
+
+def usual_scores(references, texts):
+    """Of outputs for the first pairs, with BLEU's and chrF's signatures."""
+    generated = generated_for(references, texts)
+    values = {name: BUILT_IN[name]().of_corpus(generated).value for name in USUAL}
+    return values | {f"{name}_signature": BUILT_IN[name]().signature(generated) for name in ("bleu", "chrf")}

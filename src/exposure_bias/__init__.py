@@ -4,15 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from exposure_bias.api import Score, TextModel, load
-    from exposure_bias.comparing.scores import compare
-    from exposure_bias.errors import UserError
-    from exposure_bias.methods.base import Method, Reward, Teacher
-    from exposure_bias.methods.loss import Loss
-    from exposure_bias.methods.measure import GeneratedText, Measure
-    from exposure_bias.methods.step import Step
-    from exposure_bias.models.base import Model, Shape
-    from exposure_bias.search.sampling import Turn
+    from exposure_bias.base.errors import UserError
+    from exposure_bias.commands.api import Score, TextModel, load
+    from exposure_bias.commands.compare.scores import compare
+    from exposure_bias.modeling.measures.base import GeneratedText, Measure
+    from exposure_bias.modeling.methods.base import Loss, Method, Reward, Teacher
+    from exposure_bias.modeling.methods.step import Step
+    from exposure_bias.modeling.models.base import Model, Shape
+    from exposure_bias.modeling.search.sampling import Turn
 
 __all__ = [
     "GeneratedText",
@@ -33,18 +32,18 @@ __all__ = [
 ]
 
 _HOMES = {
-    "GeneratedText": "methods.measure",
-    "Measure": "methods.measure",
-    "Loss": "methods.loss",
-    "Method": "methods.base",
-    "Reward": "methods.base",
-    "Teacher": "methods.base",
-    "Model": "models.base",
-    "Shape": "models.base",
-    "Step": "methods.step",
-    "Turn": "search.sampling",
-    "UserError": "errors",
-    "compare": "comparing.scores",
+    "GeneratedText": "modeling.measures.base",
+    "Measure": "modeling.measures.base",
+    "Loss": "modeling.methods.base",
+    "Method": "modeling.methods.base",
+    "Reward": "modeling.methods.base",
+    "Teacher": "modeling.methods.base",
+    "Model": "modeling.models.base",
+    "Shape": "modeling.models.base",
+    "Step": "modeling.methods.step",
+    "Turn": "modeling.search.sampling",
+    "UserError": "base.errors",
+    "compare": "commands.compare.scores",
 }
 
 
@@ -52,4 +51,4 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that planning and reporting never wait for torch."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'commands.api')}"), name)

@@ -1,3 +1,3 @@
-from exposure_bias.cli import main
+from exposure_bias.commands.cli import main
 
 main()

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from scipy import stats
 from texts import ROOT, prepare, prose, sentences, tarred, text_of
 
+from exposure_bias.base.errors import UserError
 from exposure_bias.data import subset
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.download import download
 from exposure_bias.data.vocabulary import END, UNKNOWN, Vocabulary
-from exposure_bias.errors import UserError
-from exposure_bias.study.params import load_settings
+from exposure_bias.project.params import load_settings
 
 LINES = sentences(300)
 

@@ -3,10 +3,10 @@
 import pytest
 from texts import prepare, run_jobs, sentences, tiny_settings
 
-from exposure_bias.cli import main
-from exposure_bias.errors import UserError
-from exposure_bias.files import read_json
-from exposure_bias.study.study import Study
+from exposure_bias.base.errors import UserError
+from exposure_bias.base.files import read_json
+from exposure_bias.commands.cli import main
+from exposure_bias.stages.questions import Study
 
 LINES = sentences(300)
 LONG = [" ".join(["word"] * 40 + [str(number)]) for number in range(300)]

@@ -2,9 +2,9 @@ import pytest
 from texts import prepare, read, sentences, text_of
 
 from exposure_bias.data import languages
+from exposure_bias.data.archives import read_lines
 from exposure_bias.data.corpus import Corpus
-from exposure_bias.data.lines import read_lines
-from exposure_bias.data.settings import Reading
+from exposure_bias.data.settings import ReadSettings
 from exposure_bias.data.tokens import words_as_in
 from exposure_bias.data.vocabulary import UNKNOWN
 
@@ -46,10 +46,10 @@ def test_other_code_pages(tmp_path, text, encoding):
 
 
 def test_language_codes():
-    codes = [languages.code_of(Reading(language=name).language) for name in ("DE", "de-DE", "deu", "no")]
+    codes = [languages.code_of(ReadSettings(language=name).language) for name in ("DE", "de-DE", "deu", "no")]
     assert codes == ["de", "de", "de", "no"]
     with pytest.raises(ValueError, match="'klingon' is not a language code"):
-        Reading(language="klingon")
+        ReadSettings(language="klingon")
 
 
 def test_a_model_reads_its_input_as_its_corpus_was_read(tmp_path):

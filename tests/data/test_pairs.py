@@ -14,15 +14,15 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
-from texts import pairs, run_jobs, tarred
+from texts import pairs, run_jobs, tarred, usual_scores
 
+from exposure_bias.base.errors import UserError
+from exposure_bias.commands.preview import preview
 from exposure_bias.data import multi30k
 from exposure_bias.data.corpus import Corpus
 from exposure_bias.data.settings import CorpusSettings
-from exposure_bias.errors import UserError
-from exposure_bias.project.preview import preview
+from exposure_bias.stages.data.plan import corpus_job
 from exposure_bias.store.plan import Hardware
-from exposure_bias.study.data import corpus_job
 from exposure_bias.study.naming import Namer
 
 ODD = [
@@ -325,7 +325,7 @@ def test_each_side_has_its_language():
         {name: CHINESE[:: len(name)] for name in CLEAN}, language="zh", input_language="de", overlap="keep"
     )
     assert seen(corpus, "test")[0][1] == "老 师 在 市 场 买 篮 子 。"
-    assert "tok:zh" in corpus.references["test"].scores(["老师"])["bleu_signature"]
+    assert "tok:zh" in usual_scores(corpus.references["test"], ["老师"])["bleu_signature"]
 
 
 def test_the_preview_shows_pairs_as_the_model_sees_them_and_what_was_dropped():

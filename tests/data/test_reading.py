@@ -15,11 +15,11 @@ from hypothesis import strategies as st
 from nltk.tokenize import NLTKWordTokenizer
 from texts import paragraphs, prose, read, sentences, tarred, tokenised
 
+from exposure_bias.base.errors import UserError
 from exposure_bias.data import archives, encoding, known
 from exposure_bias.data.reader import Reader
-from exposure_bias.data.settings import Reading
+from exposure_bias.data.settings import ReadSettings
 from exposure_bias.data.tokens import words_of
-from exposure_bias.errors import UserError
 
 LINES = sentences(120)
 EXPECTED = tokenised(LINES)
@@ -198,10 +198,10 @@ def test_the_r_package_of_the_sample(tmp_path):
 
     records = b"".join(record(prose(half).splitlines()) for half in (LINES[:60], LINES[60:]))
     (tmp_path / "package").write_bytes(tarred({"info/x": b"x", "lib/data/Rdata.rdb": records}, "w:bz2"))
-    assert [sentence.words for sentence in known.austen(Reader(Reading()), tmp_path / "package")] == EXPECTED
+    assert [sentence.words for sentence in known.austen(Reader(ReadSettings()), tmp_path / "package")] == EXPECTED
 
 
 def test_bookcorpus_members_are_picked_by_name(tmp_path):
     (tmp_path / "books").write_bytes(tarred({"books_large_p1.txt": b"a .\n", "other.txt": b"b .\n"}, "w:bz2"))
     with pytest.raises(UserError, match=r"lacks books_large_p2\.txt"):
-        list(known.bookcorpus(Reader(Reading()), tmp_path / "books"))
+        list(known.bookcorpus(Reader(ReadSettings()), tmp_path / "books"))

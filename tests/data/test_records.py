@@ -5,7 +5,7 @@ import json
 import pytest
 from texts import prepare, read, sentences, text_of
 
-from exposure_bias.errors import UserError
+from exposure_bias.base.errors import UserError
 
 LINES = sentences(200)
 

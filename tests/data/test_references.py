@@ -1,17 +1,19 @@
 import pytest
 from sacrebleu import corpus_bleu, corpus_chrf
+from texts import generated_for, usual_scores
 
 from exposure_bias.data.references import References
 from exposure_bias.data.tokens import words_of
 from exposure_bias.data.vocabulary import Vocabulary
+from exposure_bias.modeling.measures.scoring import Measures
 
 
 def scored(outputs, texts, tokenized=False, language="en", **how):
     """The outputs are lists of a model's words."""
     vocabulary = Vocabulary(sorted({word for words in outputs for word in words} - {"<unk>"}))
     references = References([""] * len(texts), texts, tokenized, not tokenized, True, language, **how)
-    written = [sample["text"] for sample in references.samples(list(map(vocabulary.encode, outputs)), vocabulary)]
-    return written, references.scores(written)
+    written = [references.text_of(vocabulary.encode(words), vocabulary) for words in outputs]
+    return written, usual_scores(references, written)
 
 
 @pytest.mark.parametrize(
@@ -75,5 +77,5 @@ def test_an_unknown_word_costs_as_much_bleu_as_one_wrong_word(tokenized, languag
     assert (found["bleu"], found["length_ratio"]) == (pytest.approx(expected["bleu"]), 1)
     references = References([""] * 2, [[reference]] * 2, tokenized, not tokenized, True, language)
     written = scored([unknown, mistaken], references.texts, tokenized, language)[0]
-    first, second = references.sentence_scores(written, "bleu")
+    first, second = Measures().rewards("bleu", generated_for(references, written))
     assert first == pytest.approx(second)

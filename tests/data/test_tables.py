@@ -11,11 +11,11 @@ import pytest
 from backports import zstd
 from texts import paragraphs, prepare, prose, read, read_with_facts, sentences, text_of, tiny_settings, tokenised
 
+from exposure_bias.base.errors import UserError
 from exposure_bias.data import archives
 from exposure_bias.data.reader import Reader
-from exposure_bias.data.settings import Reading
-from exposure_bias.errors import UserError
-from exposure_bias.study.study import Study
+from exposure_bias.data.settings import ReadSettings
+from exposure_bias.stages.questions import Study
 
 LINES = sentences(120)
 EXPECTED = tokenised(LINES)
@@ -192,7 +192,7 @@ def test_a_large_file_is_streamed(tmp_path, monkeypatch, saved):
     def peak(count):
         (tmp_path / "text").write_text(saved([{"text": "a b .", "other": "x " * 200}] * count))
         tracemalloc.start()
-        assert sum(1 for _ in Reader(Reading()).files({"text": tmp_path / "text"})) == count
+        assert sum(1 for _ in Reader(ReadSettings()).files({"text": tmp_path / "text"})) == count
         size = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return size

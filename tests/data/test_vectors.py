@@ -10,13 +10,12 @@ from gensim.models import KeyedVectors, Word2Vec
 from scipy.special import softmax
 from texts import ROOT, run_jobs, tiny_settings
 
+from exposure_bias.base.errors import UserError
 from exposure_bias.data import vectors
-from exposure_bias.data.gold_share import GoldShare
-from exposure_bias.data.gold_share_advice import too_low
+from exposure_bias.data.gold_share import GoldShare, too_low
 from exposure_bias.data.vector_files import read_vectors
 from exposure_bias.data.vocabulary import Vocabulary
-from exposure_bias.errors import UserError
-from exposure_bias.study.study import Study
+from exposure_bias.stages.questions import Study
 
 VOCABULARY = Vocabulary(["the", "café", "7", "absent"])
 GLOVE = "the 1.0 2.0\ncafé 3.0 -4.0\n7 0.5 0.0\n".encode()

@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,15 +9,17 @@ from reference import CPU, fit, next_word, random_model
 from scipy import stats
 
 from exposure_bias.data.vocabulary import END
-from exposure_bias.estimators.continuations import continued, judged, scored
-from exposure_bias.estimators.oracle import Errors
-from exposure_bias.estimators.repetition import distinct_shares, repetition
-from exposure_bias.kernels.output import Output
-from exposure_bias.reports.parts import differences, fairness
-from exposure_bias.reports.parts.listing import Listing, ShownRow
-from exposure_bias.reports.parts.runs import Runs
-from exposure_bias.reports.parts.scores import Score, excess_by_prompt, perplexity_by_prompt
-from exposure_bias.search.settings import Strategy
+from exposure_bias.modeling.decoding.registry import strategy_of
+from exposure_bias.modeling.kernels.output import Output
+from exposure_bias.modeling.measures.base import MeasureInfo
+from exposure_bias.reports.listing import Listing, ShownRow
+from exposure_bias.reports.runs import Runs
+from exposure_bias.reports.verdicts import fairness, judging
+from exposure_bias.reports.verdicts.scores import ItemScores
+from exposure_bias.stages.continuations.excess import continued, judged, scored
+from exposure_bias.stages.continuations.repetition import distinct_shares, repetition
+from exposure_bias.stages.continuations.report import excess_by_prompt, perplexity_by_prompt
+from exposure_bias.stages.oracle.errors import Errors
 
 
 class Chain:
@@ -52,8 +55,8 @@ def test_the_two_symbol_control(decoder, expected):
     torch.manual_seed(0)
     oracle, model = model_of([[0.5, 0.5], [0.5, 0.5]]), model_of([[0.49, 0.51], [0.3, 0.7]])
     prompts, errors = [[1], [2]] * 3000, Errors.between(oracle, model, 1, 0)
-    real = scored(errors, prompts, continued(oracle, prompts, 20, Strategy()), 20)
-    own = judged(scored(errors, prompts, continued(model, prompts, 20, Strategy.model_validate(decoder)), 20), real)
+    real = scored(errors, prompts, continued(oracle, prompts, 20, strategy_of("ancestral")), 20)
+    own = judged(scored(errors, prompts, continued(model, prompts, 20, strategy_of(decoder)), 20), real)
     excess = excess_by_prompt(own["by_prompt"]["own"], own["by_prompt"]["real"])
     assert abs(np.mean(excess) - expected) < 3.3 * stats.sem(excess) < 2
     assert np.mean(perplexity_by_prompt(own["by_prompt"]["oracle_nll"])) == pytest.approx(2)
@@ -63,7 +66,7 @@ def test_the_two_symbol_control(decoder, expected):
 def test_a_planted_loop():
     """1 2 3 1 2 3 ... for 12 tokens has nine 4-grams, of which three are distinct."""
     loop = model_of([[0, 1.0, 0], [0, 0, 1.0], [1.0, 0, 0]])
-    texts = continued(loop, [[3], [1]], 12, Strategy(beam=2))
+    texts = continued(loop, [[3], [1]], 12, strategy_of({"beam": 2}))
     assert texts[0] == [1, 2, 3] * 4
     own = scored(Errors.between(loop, loop, 1, 0), [[3], [1]], texts, 12)
     result = judged(own, own)["by_prompt"]
@@ -96,7 +99,7 @@ def test_a_latent_row_draws_its_z_given_the_prompt():
         z = torch.tensor([node]).float()
         following = next_word(model, [2], z)[1:].softmax(0)
         given, prior = given + weight * next_word(model, [], z)[2].exp() * following, prior + weight * following
-    drawn = Counter(text[0] for text in continued(model, [[2]] * 1500, 1, Strategy(), particles=64))
+    drawn = Counter(text[0] for text in continued(model, [[2]] * 1500, 1, strategy_of("ancestral"), particles=64))
     assert fit(drawn, dict(enumerate(given.tolist(), 1))) > 1e-3 > fit(drawn, dict(enumerate(prior.tolist(), 1)))
 
 
@@ -118,15 +121,15 @@ def test_a_text_measure_is_paired_with_its_baseline_and_untrained_rows_have_no_s
     ]
     seeds = [1, 2, 3]
     runs = runs_of(rows)
-    monkeypatch.setattr(fairness, "standing", lambda *_: fairness.Standing(False, ""))
+    monkeypatch.setattr(fairness, "caveat", lambda *_: judging.Caveat())
     values = np.random.default_rng(0).normal(size=(2, len(seeds), 30)) - np.array([0, 3])[:, None, None]
     values[1] += np.linspace(0, 0.5, len(seeds))[:, None]  # the luck of training
     scores = [
-        Score(row.key, seed, "greedy", "own", "higher", each.mean(), each.tolist())
+        ItemScores(row.key, seed, MeasureInfo("own", "own", "higher"), each.mean(), each.tolist())
         for row, of_row in zip(rows, values, strict=True)
         for seed, each in zip(seeds, of_row, strict=True)
     ]
-    [line] = differences.paired(runs, scores, "continuations").to_dict("records")
+    [line] = fairness.judged(runs, scores).to_dict("records")
     gaps = values[1] - values[0]
     if method == "none":
         assert (line["low"], line["high"]) == pytest.approx(tuple(stats.ttest_1samp(gaps[0], 0).confidence_interval()))
@@ -134,24 +137,21 @@ def test_a_text_measure_is_paired_with_its_baseline_and_untrained_rows_have_no_s
         assert line["low"] <= stats.ttest_1samp(gaps.mean(1), 0).confidence_interval().low < line["mean"]
     assert line["reading"] == "worse"
 
-    runs.tokenizers["new"] = "b"
-    assert differences.paired(runs, scores, "continuations").empty
+    assert fairness.judged(runs, [replace(each, basis=each.row) for each in scores]).empty
 
 
 def runs_of(rows):
-    runs = Runs(Listing(rows=rows, seeds=[1, 2, 3]), {})
-    runs.tokenizers = {"lm": "a", "new": "a"}
-    return runs
+    return Runs(Listing(rows=rows, seeds=[1, 2, 3]), {})
 
 
 def test_seeds_that_agree_on_one_copied_sample_give_no_verdict(monkeypatch):
     rows = [ShownRow(key="lm", label="LM"), ShownRow(key="new", label="NEW", baseline="lm")]
-    monkeypatch.setattr(fairness, "standing", lambda *_: fairness.Standing(False, ""))
+    monkeypatch.setattr(fairness, "caveat", lambda *_: judging.Caveat())
     scores = [
-        Score(row, seed, "temperature 1", "copied", "lower", each.mean(), each.tolist())
+        ItemScores(row, seed, MeasureInfo("copied", "Copied", "lower"), each.mean(), each.tolist())
         for seed in (1, 2)
         for row, each in {"lm": np.zeros(70), "new": np.eye(70)[seed]}.items()
     ]
     runs = runs_of(rows)
-    [line] = differences.paired(runs, scores, "generation").to_dict("records")
+    [line] = fairness.judged(runs, scores).to_dict("records")
     assert line["reading"] == "cannot tell"

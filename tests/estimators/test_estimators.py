@@ -9,12 +9,12 @@ from reference import CPU, batch_of, next_word, random_model, random_sentences, 
 
 from exposure_bias.data.corpus import Corpus, Sentences
 from exposure_bias.data.vocabulary import END, Vocabulary
-from exposure_bias.estimators import latent
-from exposure_bias.estimators.generation import Judge
-from exposure_bias.estimators.ngrams import KneserNey
-from exposure_bias.estimators.oracle import Errors, predictor
-from exposure_bias.models.sentence import Gaussian
-from exposure_bias.training.bound import bound
+from exposure_bias.modeling.measures import latent
+from exposure_bias.modeling.measures.nll import bound
+from exposure_bias.modeling.models.sentence import Gaussian
+from exposure_bias.stages.generation.ngrams import KneserNey
+from exposure_bias.stages.generation.quality import TextQuality
+from exposure_bias.stages.oracle.errors import Errors, predictor
 
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(40)
 
@@ -90,7 +90,7 @@ def test_repetition_wins_on_quality_and_loses_on_coverage():
     splits = {
         name: Sentences.of(common + random_sentences(40, seed=n)) for n, name in enumerate(("train", "valid", "test"))
     }
-    judge = Judge(Corpus(Vocabulary(list("abcde")), splits, {}), 2, 60)
+    judge = TextQuality(Corpus(Vocabulary(list("abcde")), splits, {}), 2, 60)
     real, repeated = judge.measure(judge.reference), judge.measure(Sentences.of(common * 3))
     assert repeated["quality"] < real["quality"]
     assert repeated["coverage"] > real["coverage"]

@@ -13,10 +13,10 @@ import pytest
 import torch
 from reference import CPU, enumerate_draws, equation_12, fit, next_word, random_model, random_reward, step_of
 
-from exposure_bias.bench import rows, stand_in, workload
-from exposure_bias.search import gumbel
-from exposure_bias.search.reward import WordReward
-from exposure_bias.training import devices, loop
+from exposure_bias.commands.bench import rows, stand_in, workload
+from exposure_bias.modeling.search import gumbel
+from exposure_bias.modeling.search.reward import WordReward
+from exposure_bias.modeling.training import devices, loop
 
 WORDS, HIDDEN = 1000, 32  # with the two symbols, no multiple of 8
 DATA = workload.synthetic(WORDS)
@@ -94,7 +94,7 @@ def test_a_transformer_equals_the_cpus_with_and_without_autocast(device, label, 
 def test_a_transformers_step_repeats_itself_and_has_about_the_cpus_loss(device, label):
     def step(place):
         task = rows.transformer_task(label, *DATA, place, "bfloat16" if place is device else "float32", HIDDEN)
-        task.surroundings = replace(task.surroundings, max_tokens=5)
+        task.context = replace(task.context, max_tokens=5)
         loss = loop.update(task, BATCHES[0], 0, 0, 1, 5).total.item()
         return loss, torch.cat([weight.detach().cpu().flatten() for weight in task.model.parameters()])
 

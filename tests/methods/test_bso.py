@@ -8,8 +8,8 @@ from reference_bso import bso_loss
 from reference_pairs import KINDS, assert_same, next_logits, pair_model, pair_step
 
 from exposure_bias.data.vocabulary import END
-from exposure_bias.methods import bso
-from exposure_bias.methods.likelihood import Likelihood
+from exposure_bias.modeling.methods import bso
+from exposure_bias.modeling.methods.likelihood import Likelihood
 
 
 def case(kind, seed, layers, count=5):

@@ -14,14 +14,14 @@ from texts import ROOT
 
 from exposure_bias import Loss, Method
 from exposure_bias.data.vocabulary import END, Vocabulary
-from exposure_bias.kernels.output import Output
-from exposure_bias.methods.distillation import Distillation
-from exposure_bias.methods.likelihood import Likelihood
-from exposure_bias.methods.mixce import MixCE
-from exposure_bias.methods.registry import method_class
-from exposure_bias.methods.scheduled_sampling import ScheduledSampling
-from exposure_bias.methods.tailr import TaiLr
-from exposure_bias.methods.unlikelihood import Unlikelihood
+from exposure_bias.modeling.kernels.output import Output
+from exposure_bias.modeling.methods.distillation import Distillation
+from exposure_bias.modeling.methods.likelihood import Likelihood
+from exposure_bias.modeling.methods.mixce import MixCE
+from exposure_bias.modeling.methods.registry import method_class
+from exposure_bias.modeling.methods.scheduled_sampling import ScheduledSampling
+from exposure_bias.modeling.methods.tailr import TaiLr
+from exposure_bias.modeling.methods.unlikelihood import Unlikelihood
 from exposure_bias.study.rows import Row
 
 SENTENCES, Z = random_sentences(12, longest=9), torch.zeros(3).double()

@@ -14,17 +14,17 @@ from reference import (
     step_of,
 )
 
+from exposure_bias.base.errors import UserError
 from exposure_bias.data.vocabulary import END, UNKNOWN
-from exposure_bias.errors import UserError
-from exposure_bias.kernels import categorical
-from exposure_bias.methods.erpo import ERPO
-from exposure_bias.methods.likelihood import Likelihood
-from exposure_bias.methods.raml import RAML
-from exposure_bias.methods.scheduled_sampling import ScheduledSampling
-from exposure_bias.methods.step import Step
-from exposure_bias.methods.word_dropout import WordDropout
-from exposure_bias.models.decoder import Given
-from exposure_bias.search.guided import GuidedSampler
+from exposure_bias.modeling.kernels import categorical
+from exposure_bias.modeling.methods.erpo import ERPO
+from exposure_bias.modeling.methods.likelihood import Likelihood
+from exposure_bias.modeling.methods.raml import RAML
+from exposure_bias.modeling.methods.scheduled_sampling import ScheduledSampling
+from exposure_bias.modeling.methods.step import Step
+from exposure_bias.modeling.methods.word_dropout import WordDropout
+from exposure_bias.modeling.models.decoder import Given
+from exposure_bias.modeling.search.guided import GuidedSampler
 
 GOLD, OTHER, COPIES = [2, 4, 1], [3, 3], 20_000
 

@@ -13,13 +13,13 @@ from sacrebleu import sentence_bleu, sentence_chrf
 from texts import ROOT
 
 from exposure_bias.data.vocabulary import END, Vocabulary
-from exposure_bias.methods.likelihood import Likelihood
-from exposure_bias.methods.loss import Loss
-from exposure_bias.methods.mrt import MRT
-from exposure_bias.methods.registry import method_class
-from exposure_bias.methods.step import Step
-from exposure_bias.methods.tailr import TaiLr
-from exposure_bias.methods.unlikelihood import Unlikelihood
+from exposure_bias.modeling.methods.base import Loss
+from exposure_bias.modeling.methods.likelihood import Likelihood
+from exposure_bias.modeling.methods.mrt import MRT
+from exposure_bias.modeling.methods.registry import method_class
+from exposure_bias.modeling.methods.step import Step
+from exposure_bias.modeling.methods.tailr import TaiLr
+from exposure_bias.modeling.methods.unlikelihood import Unlikelihood
 
 WORDS = Vocabulary(["ab", "cd"])
 INPUTS, GOLDS = [[3], [2, 3, 1]], [[2, 3], [3, 1]]

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from exposure_bias.errors import UserError
-from exposure_bias.migrations import profiles, systems
-from exposure_bias.study.params import load_migrated, load_settings
-from exposure_bias.study.study import Study
+from exposure_bias.base.errors import UserError
+from exposure_bias.project.params import load_migrated, load_settings
+from exposure_bias.stages.questions import Study
+from exposure_bias.store.migrations import profiles, systems
 
 SHORT = "corpus: lee # the text\nseeds: [1]\nrows:\n  lm: {method: likelihood}\n"
 

@@ -12,8 +12,8 @@ from scratch import VECTORS, Scratch
 from texts import sentences
 
 import exposure_bias
+from exposure_bias.base.errors import UserError
 from exposure_bias.data import vectors
-from exposure_bias.errors import UserError
 
 pytestmark = pytest.mark.slow
 
@@ -91,7 +91,7 @@ def test_a_project_of_a_release_upgrades_with_no_training(released, tmp_path, mo
     assert sorted(table.values()) == pytest.approx(nlls)
     assert all(path.read_bytes() == content for path, content in stored.items())
     project.replace("smoothing.py", "=self.smoothing", "=self.smoothing / 2")
-    project.edit_code("methods/scheduled_sampling.py", "1 - self.keep", "1.0 - self.keep")
+    project.edit_code("modeling/methods/scheduled_sampling.py", "1 - self.keep", "1.0 - self.keep")
     assert project.make() == ["SMOOTH, seed 1", "SS, seed 1"]
     project._edits.clear()
 

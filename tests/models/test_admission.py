@@ -12,12 +12,12 @@ from scratch import Failed
 from texts import pairs, write_pairs
 
 import exposure_bias
-from exposure_bias.bench.stand_in import DEVICE, stand_in
+from exposure_bias.base.errors import UserError
+from exposure_bias.commands.bench.stand_in import DEVICE, stand_in
 from exposure_bias.data.prompts import Prompts
 from exposure_bias.data.subwords import Subwords, Symbols
-from exposure_bias.errors import UserError
-from exposure_bias.methods.bso import BSO
-from exposure_bias.models import pretrained, transformer
+from exposure_bias.modeling.methods.bso import BSO
+from exposure_bias.modeling.models import pretrained, transformer
 
 INPUTS, OUTPUTS = map(list, zip(*pairs(3, seed=2), strict=True))
 TURNS = (

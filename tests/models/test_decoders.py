@@ -24,13 +24,13 @@ from tasks import Meddling, task_of, train
 from texts import ROOT
 
 from exposure_bias.data.vocabulary import END
-from exposure_bias.methods.distillation import Distillation
-from exposure_bias.methods.erpo import ERPO
-from exposure_bias.models.build import build_model
-from exposure_bias.models.decoder import Given
-from exposure_bias.models.settings import ModelSettings
-from exposure_bias.search import continuing
-from exposure_bias.search.settings import Strategy
+from exposure_bias.modeling.decoding.base import Prompts
+from exposure_bias.modeling.decoding.registry import strategy_of
+from exposure_bias.modeling.methods.distillation import Distillation
+from exposure_bias.modeling.methods.erpo import ERPO
+from exposure_bias.modeling.models.build import build_model
+from exposure_bias.modeling.models.decoder import Given
+from exposure_bias.modeling.models.settings import ModelSettings
 
 GOLD, OTHER, COPIES = [2, 4, 1], [3], 4000
 
@@ -122,7 +122,9 @@ def test_a_wide_beam_equals_enumeration_and_a_beam_of_one_is_greedy(make):
         return list(max(itertools.product(range(1, 7), repeat=2), key=log_p))
 
     def continued(length, **strategy):
-        return continuing.continuations(model.decoder, prompts, Given(z), length, Strategy(**strategy))
+        return strategy_of(strategy).outputs(
+            Prompts(model.decoder, Given(z), torch.full((len(z),), length), prompts, False)
+        )
 
     assert continued(2, beam=99) == list(map(best, prompts.tolist()))
     greedy = continued(9, temperature=0)

@@ -9,9 +9,9 @@ from reference_pairs import KINDS, assert_same, log_p, next_logits, pair_model, 
 from torch.nn.functional import cross_entropy
 
 from exposure_bias.data.vocabulary import END
-from exposure_bias.kernels import attention
-from exposure_bias.methods.unlikelihood import Unlikelihood
-from exposure_bias.models.dropout import QuickDropout
+from exposure_bias.modeling.kernels import attention
+from exposure_bias.modeling.methods.unlikelihood import Unlikelihood
+from exposure_bias.modeling.models.dropout import QuickDropout
 
 INPUTS, GOLD, COPIES = [[3], [2, 3, 3, 1]], [2, 4, 1], 3000
 each_kind = pytest.mark.parametrize("kind", KINDS)

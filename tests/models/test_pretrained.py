@@ -12,16 +12,15 @@ from texts import paragraphs, run_jobs, sentences
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 import exposure_bias
-from exposure_bias.bench.pretrained import against_plain
+from exposure_bias.base.errors import UserError
+from exposure_bias.commands.bench.pretrained import against_plain
 from exposure_bias.data.corpus import Corpus, Sentences
 from exposure_bias.data.subwords import Symbols
-from exposure_bias.errors import UserError
-from exposure_bias.kernels.output import Output
-from exposure_bias.models.build import build_model
-from exposure_bias.models.settings import ModelSettings
-from exposure_bias.study.settings import Settings
-from exposure_bias.study.study import Study
-from exposure_bias.training.precision import keep_float32_if_needed
+from exposure_bias.modeling.kernels.output import Output
+from exposure_bias.modeling.models.build import build_model
+from exposure_bias.modeling.models.settings import ModelSettings
+from exposure_bias.modeling.training.precision import keep_float32_if_needed
+from exposure_bias.stages.questions import Settings, Study
 
 TEXTS = [*paragraphs(sentences(240))[:39], "A \u201ccurly\u201d <|endoftext|> Text."]
 ROWS = {"stock": {"method": "none"}, "lm": {"method": "likelihood"}, "drop": {"method": "word_dropout", "keep": 0.5}}

@@ -4,14 +4,14 @@ import pytest
 import torch
 import transformers
 
-from exposure_bias.kernels import products, repeated
-from exposure_bias.kernels.attention import attend
-from exposure_bias.kernels.batches import Batch
-from exposure_bias.kernels.output import Output
-from exposure_bias.kernels.recurrence import GRU
-from exposure_bias.kernels.rerouting import rerouted
-from exposure_bias.models.lstm import LSTMEncoderDecoder
-from exposure_bias.models.settings import ModelSettings
+from exposure_bias.modeling.kernels import products, repeated
+from exposure_bias.modeling.kernels.attention import attend
+from exposure_bias.modeling.kernels.batches import Batch
+from exposure_bias.modeling.kernels.output import Output
+from exposure_bias.modeling.kernels.products import rerouted
+from exposure_bias.modeling.kernels.recurrence import GRU
+from exposure_bias.modeling.models.lstm import LSTMEncoderDecoder
+from exposure_bias.modeling.models.settings import ModelSettings
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [(torch.float32, 1e-6), (torch.bfloat16, 4e-3)])

@@ -6,11 +6,11 @@ from reference import batch_of, posterior, random_model, random_sentences, sente
 
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.vocabulary import END
-from exposure_bias.kernels.output import Output
-from exposure_bias.methods.step import Step
-from exposure_bias.models.decoder import Given
-from exposure_bias.models.sentence import Gaussian
-from exposure_bias.training.bound import bound
+from exposure_bias.modeling.kernels.output import Output
+from exposure_bias.modeling.measures.nll import bound
+from exposure_bias.modeling.methods.step import Step
+from exposure_bias.modeling.models.decoder import Given
+from exposure_bias.modeling.models.sentence import Gaussian
 
 
 @pytest.mark.parametrize("seed", range(4))

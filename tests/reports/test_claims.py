@@ -2,13 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from exposure_bias.reports.parts import claims, fairness
-from exposure_bias.reports.parts.rule import Evidence
+from exposure_bias.reports.verdicts import fairness
+from exposure_bias.reports.verdicts.rule import Evidence
+from exposure_bias.stages.schmidt2019 import claims
 
 
 def about_nll(nll, withheld=False):
-    standing = fairness.Standing(withheld, "not converged")
-    return claims.about_nll(list(nll), lambda a, b: (Evidence.of(nll[a] - nll[b]), standing), 0.1)
+    caveat = fairness.Caveat(withheld, "not converged")
+    return claims.about_nll(list(nll), lambda a, b: (Evidence.of(nll[a] - nll[b]), caveat), 0.1)
 
 
 def table(values):

@@ -4,8 +4,9 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from exposure_bias.reports.parts import differences, forest
-from exposure_bias.reports.parts.listing import ShownRow
+from exposure_bias.reports.listing import ShownRow
+from exposure_bias.reports.verdicts import forest
+from exposure_bias.stages.likelihood import scores
 
 
 def test_importance_weighting_decides_only_where_one_of_the_two_rows_is_latent():
@@ -19,7 +20,7 @@ def test_importance_weighting_decides_only_where_one_of_the_two_rows_is_latent()
     gaps = pd.DataFrame(
         {"row": row.key, "measure": measure} for row in rows[1:] for measure in ("test_nll", "importance_nll")
     )
-    shown = differences.deciding(runs, gaps).groupby("measure")["row"].agg(list).to_dict()
+    shown = scores.deciding(runs, gaps).groupby("measure")["row"].agg(list).to_dict()
     assert shown == {"test_nll": ["dropout"], "importance_nll": ["vae", "twin"]}
 
 
@@ -37,7 +38,7 @@ def test_importance_weighting_decides_only_where_one_of_the_two_rows_is_latent()
 def test_a_few_far_rows_are_written_out_and_do_not_flatten_the_forest_plot(means, off_the_scale, width):
     lines = pd.DataFrame({"label": list("ABCDEFGH"[: len(means)]), "baseline": "LM", "reading": "worse", "mean": means})
     lines = lines.assign(low=lines["mean"] - width, high=lines["mean"] + width)
-    lines = lines.assign(measure="test_nll", decoder="", effect=0.1, p=0.01)
+    lines = lines.assign(measure="test_nll", title="NLL", decoder="", effect=0.1, p=0.01)
     [(figure, _)] = forest._figures(lines, 397)
     (axes,) = figure.axes
     assert [

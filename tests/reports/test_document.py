@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from exposure_bias.reports.parts import style
-from exposure_bias.reports.parts.document import Document, write_csv
-from exposure_bias.reports.parts.latex import escape_latex
-from exposure_bias.reports.parts.listing import ShownRow
+from exposure_bias.reports.listing import ShownRow
+from exposure_bias.reports.render import figures
+from exposure_bias.reports.render.document import Document, write_csv
+from exposure_bias.reports.render.latex import escape_latex
 
 AWKWARD = ["<b>x</b>", "a|b", "_a_ *b*", "$x^2$ & $\\frac$", "=1+1", "`` hi '' [a](b) &amp;", "# - x"]
 
@@ -35,21 +35,21 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
 
 
 def test_text_stays_text_in_a_legend(tmp_path):
-    figure, _ = style.panels(1, 397)
-    style.row_legend(figure, [ShownRow(key=text, label=text, latent=True) for text in AWKWARD])
-    style.save(figure, tmp_path, "a")  # the broken formula would raise here
+    figure, _ = figures.panels(1, 397)
+    figures.row_legend(figure, [ShownRow(key=text, label=text, latent=True) for text in AWKWARD])
+    figures.save(figure, tmp_path, "a")  # the broken formula would raise here
     assert [text.get_text() for text in figure.legends[0].get_texts()] == AWKWARD
 
 
 def test_an_average_never_leaves_a_seed_out():
     curves = pd.DataFrame({"seed": [1, 1, 1, 2, 2], "epoch": [1, 2, 3, 1, 2], "nll": [4, 3, 9, 6, 5]})
-    assert style.averaged(curves, "epoch", ["nll"])[0]["nll"].to_dict() == {1: 5, 2: 4}
+    assert figures.averaged(curves, "epoch", ["nll"])[0]["nll"].to_dict() == {1: 5, 2: 4}
 
 
 def test_a_long_legend_does_not_squeeze_the_panels():
     def height_of_panel(count):
-        figure, (axes,) = style.panels(1, 397)
-        style.row_legend(figure, [ShownRow(key=f"r{n}", label=f"A row with a long name {n}") for n in range(count)])
+        figure, (axes,) = figures.panels(1, 397)
+        figures.row_legend(figure, [ShownRow(key=f"r{n}", label=f"A row with a long name {n}") for n in range(count)])
         figure.draw_without_rendering()
         return axes.get_position().height * figure.get_figheight()
 

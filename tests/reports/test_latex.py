@@ -9,10 +9,12 @@ import pandas as pd
 import pytest
 from matplotlib.text import Text
 
-from exposure_bias.reports.parts import forest, latex, style
-from exposure_bias.reports.parts.document import Document
-from exposure_bias.reports.parts.listing import WIDTHS, Report
-from exposure_bias.reports.parts.table import Ranked, Table
+from exposure_bias.reports.listing import WIDTHS
+from exposure_bias.reports.render import figures, latex
+from exposure_bias.reports.render.document import Document
+from exposure_bias.reports.render.table import Number, Table
+from exposure_bias.reports.verdicts import forest
+from exposure_bias.study.sections import Report
 
 
 def test_a_table_has_a_label_and_no_empty_column():
@@ -29,7 +31,17 @@ def test_a_table_has_a_label_and_no_empty_column():
 def test_the_best_of_each_group_is_bold_and_verdicts_are_marked():
     cells = [("1,200.5 ± 3", "a", "worse"), ("900.0 ± 1", "a", ""), ("950.0 ± 1", "b", "better"), ("5.0", "c", "")]
     cells += [("950.0 ± 2", "b", "as good"), ("951.0", "b", "withheld")]
-    text = latex.floats(Table("t", "", ["Row", "NLL"], [["x", Ranked(t, "lower", *rest)] for t, *rest in cells]))
+    text = latex.floats(
+        Table(
+            "t",
+            "",
+            ["Row", "NLL"],
+            [
+                ["x", Number(t, float(t.split()[0].replace(",", "")) if t else None, "lower", *rest)]
+                for t, *rest in cells
+            ],
+        )
+    )
     assert re.findall(r"textbf\{(.*?)\}", text) == ["900.0", "950.0", "950.0"]
     assert re.findall(r"& (\S+) .*rlap\{(.*?)\}", text) == [("1,200.5", r"\ddag"), (r"\textbf{950.0}", r"\dag")]
     assert r"NLL\,$\downarrow$" in text
@@ -45,7 +57,7 @@ def test_any_table_fits_its_page(tmp_path):
 
     for number in range(25):
         texts, numbers, most = draw.randint(1, 3), draw.randint(0, 14), draw.choice([1, 2, 6])
-        row = lambda: [words(most) for _ in range(texts)] + [Ranked("-10.55 ± 0.12", "lower")] * numbers  # noqa: B023, E731
+        row = lambda: [words(most) for _ in range(texts)] + [Number("-10.55 ± 0.12", -10.55, "lower")] * numbers  # noqa: B023, E731
         rows = [row() for _ in range(draw.choice([3, 70]))]
         tables.append(latex.floats(Table(f"t{number}", "About.", ["Test NLL"] * (texts + numbers), rows, texts)))
     (tmp_path / "a.tex").write_text(
@@ -62,24 +74,24 @@ def test_any_table_fits_its_page(tmp_path):
 @pytest.mark.parametrize("width", [WIDTHS["acl"], WIDTHS["neurips"]])
 def test_a_forest_of_many_rows_goes_on_in_further_files(tmp_path, monkeypatch, width):
     lines = pd.DataFrame(
-        {"label": f"A row with a long name {row}", "measure": measure, "decoder": decoder}
+        {"label": f"A row with a long name {row}", "title": measure, "decoder": decoder}
         for row in range(14)
         for measure in ("bleu", "chrf")
         for decoder in ("greedy", "top-k 10", "top-p 0.9", "ancestral", "beam 5")
     ).assign(baseline="LM", mean=1, low=0, high=2, p=0.05, effect=0.5, reading="better", reason="")
-    figures, document = {}, Document("")
-    monkeypatch.setattr(style, "save", lambda figure, _, name: figures.update({name: figure}))
+    saved, document = {}, Document("")
+    monkeypatch.setattr(figures, "save", lambda figure, _, name: saved.update({name: figure}))
     forest.add(document, tmp_path, "a", lines, width)
-    assert list(figures) == [block["name"] for block in document.blocks]
-    assert sum(len(axes.lines) - 1 for figure in figures.values() for axes in figure.axes) == 2 * len(lines)
-    for figure in figures.values():
-        assert figure.get_figwidth() * style.INCH == pytest.approx(width)
-        assert figure.get_figheight() * style.INCH <= style.TALLEST
+    assert list(saved) == [block["name"] for block in document.blocks]
+    assert sum(len(axes.lines) - 1 for figure in saved.values() for axes in figure.axes) == 2 * len(lines)
+    for figure in saved.values():
+        assert figure.get_figwidth() * figures.INCH == pytest.approx(width)
+        assert figure.get_figheight() * figures.INCH <= figures.TALLEST
         assert min(text.get_fontsize() for text in figure.findobj(Text)) >= 7
 
 
 def test_rows_differ_in_grey_too():
-    looks = [style.look(index) for index in range(60)]
+    looks = [figures.look(index) for index in range(60)]
     assert len({(str(look["marker"]), look["linestyle"]) for look in looks}) == 60
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from exposure_bias.reports.parts import power, rule
-from exposure_bias.reports.parts.rule import Evidence, Interval
+from exposure_bias.reports.verdicts import power, rule
+from exposure_bias.reports.verdicts.rule import Evidence, Interval
 
 SD, ITEMS = 0.04, 1000  # of a paired difference over seeds, where the rows are alike
 CASES = ["equal", "spread tenfold", "one wild row", "a wild baseline"]

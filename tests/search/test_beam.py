@@ -7,8 +7,8 @@ from reference_bso import bso_decode, valid_words
 from reference_pairs import KINDS, given_of, next_logits, pair_model, score_of
 
 from exposure_bias.data.vocabulary import END
-from exposure_bias.search import beam
-from exposure_bias.search.constraints import Permutation
+from exposure_bias.modeling.search import beam
+from exposure_bias.modeling.search.constraints import Permutation
 
 SOURCES = [[1, 2, 3, 2], [3], [], [2, 1, 3]]
 

@@ -4,8 +4,9 @@ from reference_pairs import pair_model
 
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.vocabulary import Vocabulary
-from exposure_bias.models.trained import Trained
-from exposure_bias.search import decoding
+from exposure_bias.modeling.decoding import batching
+from exposure_bias.modeling.decoding.beam import BeamSearch
+from exposure_bias.modeling.models.trained import Trained
 
 
 def test_threads_and_pieces_change_no_output_and_are_given_back(monkeypatch):
@@ -15,10 +16,15 @@ def test_threads_and_pieces_change_no_output_and_are_given_back(monkeypatch):
 
     def decoded(lines):
         lines = Sentences.of(lines)
-        return [best.outputs for best in decoding.best_outputs(trained, lines, 2 * lines.lengths + 2, 3, [1, 0])]
+        return [
+            best.outputs
+            for best in batching.decode(
+                trained, lines, 2 * lines.lengths + 2, [BeamSearch(beam=3, length_penalty=p) for p in (1, 0)]
+            )
+        ]
 
     alone = [decoded([each]) for each in inputs]
-    monkeypatch.setattr(decoding, "HYPOTHESES", 9)
+    monkeypatch.setattr(batching, "HYPOTHESES", 9)
     torch.set_num_threads(3)
     try:
         together = decoded(inputs)

@@ -5,8 +5,8 @@ import pytest
 import torch
 from reference import fit, next_word, random_model, sentence_nll
 
-from exposure_bias.errors import UserError
-from exposure_bias.search.sampling import Sampler, from_prior
+from exposure_bias.base.errors import UserError
+from exposure_bias.modeling.search.sampling import Sampler, from_prior
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,8 @@ def test_filters(sampler, weights):
 @pytest.mark.parametrize("prefix", [[], [2, 1]])
 def test_sentences_follow_the_model(prefix):
     model, z = random_model(4, scale=5), torch.zeros(3)
-    drawn = Counter(map(tuple, from_prior(model, 20_000, 2, Sampler(), prefix)))
+    begun = torch.tensor([prefix], dtype=torch.long).expand(20_000, -1)
+    drawn = Counter((*prefix, *words) for words in from_prior(model, 20_000, 2, Sampler(), begun))
     expected = {}
     for size in range(3):
         for words in itertools.product([1, 2, 3], repeat=size):

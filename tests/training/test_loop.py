@@ -8,18 +8,18 @@ import pytest
 import torch
 from tasks import SCHEDULE, Meddling, task_of, train
 
-from exposure_bias.errors import UserError
-from exposure_bias.methods.erpo import ERPO
-from exposure_bias.methods.likelihood import Likelihood
-from exposure_bias.methods.loss import Loss
-from exposure_bias.methods.mixce import MixCE
-from exposure_bias.methods.raml import RAML
-from exposure_bias.methods.scheduled_sampling import ScheduledSampling
-from exposure_bias.methods.tailr import TaiLr
-from exposure_bias.methods.unlikelihood import Unlikelihood
-from exposure_bias.methods.word_dropout import WordDropout
-from exposure_bias.models import checkpoints
-from exposure_bias.training import devices, loop
+from exposure_bias.base.errors import UserError
+from exposure_bias.modeling.methods.base import Loss
+from exposure_bias.modeling.methods.erpo import ERPO
+from exposure_bias.modeling.methods.likelihood import Likelihood
+from exposure_bias.modeling.methods.mixce import MixCE
+from exposure_bias.modeling.methods.raml import RAML
+from exposure_bias.modeling.methods.scheduled_sampling import ScheduledSampling
+from exposure_bias.modeling.methods.tailr import TaiLr
+from exposure_bias.modeling.methods.unlikelihood import Unlikelihood
+from exposure_bias.modeling.methods.word_dropout import WordDropout
+from exposure_bias.modeling.models import checkpoints
+from exposure_bias.modeling.training import devices, loop
 
 METHODS = [Likelihood(), WordDropout(0.8), ScheduledSampling(0.8), RAML(0.3), ERPO(0.05, 0.3), ERPO(1, 0.3)]
 METHODS += [ScheduledSampling(0.5, decay=2), Unlikelihood(), MixCE(), TaiLr()]

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from exposure_bias.training.optimizers import Optimizer
-from exposure_bias.training.settings import TrainingSettings
+from exposure_bias.modeling.training.optimizers import Optimizer
+from exposure_bias.modeling.training.settings import TrainingSettings
 
 
 def optimizer_of(kind, values, of_output):

@@ -13,18 +13,18 @@ from tasks import SCHEDULE, Meddling, task_of, train
 from exposure_bias.data.corpus import Corpus, Sentences
 from exposure_bias.data.splits import SPLITS
 from exposure_bias.data.vocabulary import END, Vocabulary
-from exposure_bias.jobs.train import Materials, build_task
-from exposure_bias.methods.erpo import ERPO
-from exposure_bias.methods.likelihood import Likelihood
-from exposure_bias.methods.word_dropout import WordDropout
-from exposure_bias.models.sentence import Gaussian
-from exposure_bias.models.settings import ModelSettings
-from exposure_bias.models.trained import Trained
-from exposure_bias.training import loop
-from exposure_bias.training.averaging import WeightAverage
-from exposure_bias.training.bound import bound
-from exposure_bias.training.schedules import rate_factor
-from exposure_bias.training.settings import RunSettings, TrainingSettings
+from exposure_bias.modeling.measures.nll import bound
+from exposure_bias.modeling.methods.erpo import ERPO
+from exposure_bias.modeling.methods.likelihood import Likelihood
+from exposure_bias.modeling.methods.word_dropout import WordDropout
+from exposure_bias.modeling.models.sentence import Gaussian
+from exposure_bias.modeling.models.settings import ModelSettings
+from exposure_bias.modeling.models.trained import Trained
+from exposure_bias.modeling.training import loop
+from exposure_bias.modeling.training.averaging import WeightAverage
+from exposure_bias.modeling.training.schedules import rate_factor
+from exposure_bias.modeling.training.settings import RunSettings, TrainingSettings
+from exposure_bias.stages.training import Materials, build_task
 
 
 @pytest.mark.parametrize("tied", [False, True])

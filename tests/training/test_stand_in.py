@@ -13,19 +13,18 @@ from pretrained_models import save_model
 from projects import ORDERING
 from texts import ROOT, prose, sentences
 
-from exposure_bias.bench import gpu_check, launches, packing, rows, workload
-from exposure_bias.bench.stand_in import DEVICE, SORT, stand_in
-from exposure_bias.errors import UserError
-from exposure_bias.kernels import output
-from exposure_bias.kernels.batches import Batch
-from exposure_bias.methods import step
-from exposure_bias.search.gumbel import GumbelSampler
+from exposure_bias.base.errors import UserError
+from exposure_bias.commands.bench import gpu_check, launches, packing, rows, workload
+from exposure_bias.commands.bench.stand_in import DEVICE, SORT, stand_in
+from exposure_bias.modeling.kernels import output
+from exposure_bias.modeling.kernels.batches import Batch
+from exposure_bias.modeling.methods import step
+from exposure_bias.modeling.search.gumbel import GumbelSampler
+from exposure_bias.modeling.training import devices, loop
+from exposure_bias.modeling.training.optimizers import Optimizer
+from exposure_bias.stages.questions import Settings, Study
 from exposure_bias.store import runner
-from exposure_bias.store.work import Work
-from exposure_bias.study.settings import Settings
-from exposure_bias.study.study import Study
-from exposure_bias.training import devices, loop
-from exposure_bias.training.optimizers import Optimizer
+from exposure_bias.store.plan import Work
 
 DATA = workload.synthetic(100)
 SAMPLING = ("likelihood", "scheduled_sampling", "erpo", "distillation")  # these take a decoder through all its calls
@@ -195,12 +194,12 @@ def test_gpu_check_compares_each_method_with_the_cpu():
 @pytest.mark.slow
 @pytest.mark.longest
 def test_the_cpu_form_of_gpu_check_needs_none_of_the_workflows_libraries(tmp_path):
-    for name in ("snakemake", "dvc", "gensim", "nltk", "chardet", "smart_open", "sentencex", "pooch", "ruamel"):
+    for name in ("snakemake", "dvc", "gensim", "nltk", "chardet", "smart_open", "sentencex", "ruamel"):
         (tmp_path / f"{name}.py").write_text("raise ImportError")
     program = """
 import gpu.test_device
-from exposure_bias import cli
-from exposure_bias.bench import gpu_check
+from exposure_bias.commands import cli
+from exposure_bias.commands.bench import gpu_check
 print(*gpu_check.report(gpu_check.Check("cpu", steps=20, jobs=2, compared=2, timed=2, words=50, hidden=8)), sep="\\n")
 """
     environment = os.environ | {"PYTHONPATH": f"{tmp_path}:{ROOT}/src:{ROOT}/tests", "OMP_NUM_THREADS": "1"}

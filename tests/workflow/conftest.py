@@ -6,7 +6,7 @@ from filelock import FileLock
 from projects import Project
 from scratch import Scratch
 
-from exposure_bias.reports.parts.style import save
+from exposure_bias.reports.render.figures import save
 
 
 @pytest.fixture(scope="session")
@@ -20,7 +20,7 @@ def finished(tmp_path_factory, worker_id):
             compileall.compile_dir(folder / "src", quiet=1)
             with pytest.MonkeyPatch.context() as patch:
                 scratch = Scratch(folder, patch)
-                patch.setattr("exposure_bias.reports.parts.style.save", save)
+                patch.setattr("exposure_bias.reports.render.figures.save", save)
                 assert scratch.make("table1") == ["DROP, seed 1", "LM, seed 1"]
     project = Project(folder)
     assert (project / "results/figure2.pdf").read_bytes().startswith(b"%PDF")

@@ -5,7 +5,7 @@ import yaml
 from projects import DROP, LM, Project
 from scratch import Failed, Scratch
 
-from exposure_bias.errors import UserError
+from exposure_bias.base.errors import UserError
 from exposure_bias.project import merging
 
 SHARE = "dvc repro && git add -A && git commit -qm step && dvc push"

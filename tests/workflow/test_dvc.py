@@ -11,9 +11,9 @@ from scratch import Scratch
 from texts import ROOT
 
 import exposure_bias
-from exposure_bias.errors import UserError
+from exposure_bias.base.errors import UserError
+from exposure_bias.base.version import VERSION
 from exposure_bias.project.init import init
-from exposure_bias.version import VERSION
 
 METRICS = ".exposure-bias/versioned/metrics.json"
 

@@ -13,8 +13,8 @@ from projects import DROP, LM
 from scratch import Failed, Scratch
 
 import exposure_bias
-from exposure_bias.study.params import load_settings
-from exposure_bias.study.study import Study
+from exposure_bias.project.params import load_settings
+from exposure_bias.stages.questions import Study
 
 KEPT = 'quilla = SCALE = 6 /2/ 3\nPATTERN, NOWHERE = r"</s>|/unk/x", "/dev/null"\n'
 HELPER = f'"""By\\nQuilla Vantongeren <q@example.invalid>, see host:/srv/lab/notes.txt"""\n{KEPT}'
@@ -152,7 +152,7 @@ def test_a_study_that_repeats_the_paper_shows_its_columns(scratch):
 def test_a_width_and_an_inserted_row_leave_the_others_as_they_are(scratch):
     def looks():
         settings = load_settings()
-        return {row.key: row.look for row in Study(settings).listing(settings.rows).rows}
+        return {row.key: row.style for row in Study(settings).listing(settings.rows).rows}
 
     scratch.make("page")
     scratch.set(report={"width": "acl"})

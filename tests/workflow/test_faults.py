@@ -7,7 +7,7 @@ import pytest
 from projects import DROP, LM
 from scratch import Failed
 
-from exposure_bias.errors import UserError
+from exposure_bias.base.errors import UserError
 from exposure_bias.store import locks
 
 PLAIN = "step.loss(step.gold, step.gold)"

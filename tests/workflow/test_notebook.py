@@ -11,7 +11,7 @@ from tensorboardX.proto.event_pb2 import Event
 from texts import ROOT
 
 import exposure_bias
-from exposure_bias.methods.raml import RAML
+from exposure_bias.modeling.methods.raml import RAML
 
 
 def test_the_manuals_lines_run(scratch):

@@ -9,13 +9,13 @@ import sacrebleu
 from pretrained_models import save_model
 from projects import LM
 from scratch import Failed
-from texts import pairs, sentences, write_pairs
+from texts import pairs, sentences, usual_scores, write_pairs
 
 import exposure_bias
+from exposure_bias.base.errors import UserError
 from exposure_bias.data.corpus import Corpus
 from exposure_bias.data.vocabulary import END
-from exposure_bias.errors import UserError
-from exposure_bias.search import beam
+from exposure_bias.modeling.search import beam
 
 SMALL = {"kind": "transformer", "hidden": 16, "heads": 2, "layers": 1}
 EXACT = """
@@ -129,7 +129,7 @@ def test_the_reward_is_the_bleu_of_the_table(scratch, language, letters):
     expected = sacrebleu.sentence_bleu(output, [reference], "add-k", tokenize="char").score / 100
     assert step.with_texts([output], [0]).rewards("bleu") == [pytest.approx(expected)]
     in_table = corpus_of(scratch).references["test"]
-    assert "tok:char" in in_table.scores([output])["bleu_signature"]
+    assert "tok:char" in usual_scores(in_table, [output])["bleu_signature"]
     assert expected > 0.8
 
 
@@ -158,7 +158,7 @@ def test_case_counts_for_a_pretrained_model_which_needs_no_vocabulary_of_words(s
     test = corpus_of(scratch).references["test"]
     perfect = [texts[0] for texts in test.texts]
     assert all(text[0].isupper() for text in perfect)
-    assert test.scores(list(map(str.upper, perfect)))["bleu"] < 5
+    assert usual_scores(test, list(map(str.upper, perfect)))["bleu"] < 5
 
 
 @pytest.mark.parametrize("copy", ["same file", "saved on Windows", "a part", "a further test set"])

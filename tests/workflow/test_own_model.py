@@ -10,7 +10,7 @@ from texts import ROOT, write_pairs
 
 import exposure_bias
 from exposure_bias import UserError
-from exposure_bias.methods.registry import BUILT_IN
+from exposure_bias.modeling.methods.registry import BUILT_IN
 
 MODEL = {"kind": "net.py", "hidden": 8, "dropout": 0.1}
 SETTINGS = {

@@ -12,9 +12,9 @@ from pydantic import ValidationError
 from texts import ROOT, pairs, sentences, write_pairs
 
 import exposure_bias
-from exposure_bias.models import checkpoints
-from exposure_bias.settings import explain
-from exposure_bias.study.settings import Settings
+from exposure_bias.base.settings import explain
+from exposure_bias.modeling.models import checkpoints
+from exposure_bias.stages.questions import Settings
 
 MORE = {"method": "likelihood", "start_from": "start", "training": {"max_epochs": 1, "learning_rate": 0.001}}
 LENGTH = """
@@ -162,9 +162,9 @@ ORDERING = {"corpus": {"task": "ordering"}}
         ({"corpus": {"task": "pairs"}}, "lee is plain text"),
         ({"corpus": {"source": ["a", "b"]}}, "Set `task: pairs`"),
         ({"training": {"criterion": "bleu"}}, "plain text has no reference"),
-        ({"training": {"criterion": "rouge"}}, "'rouge' is not nll, bleu, chrf"),
+        ({"training": {"criterion": "meteor"}}, "'meteor' is not a measure"),
         ({"training": {"optimizer": "adagrad", "weight_decay": 0.1}}, "weight decay is AdamW's"),
-        ({"method": "mrt", "reward": "rouge"}, "reward: 'rouge' is not bleu, chrf"),
+        ({"method": "mrt", "reward": "meteor"}, "reward: 'meteor' is not a measure"),
         ({"start_from": "own"}, "start from each other in a circle"),
         ({"start_from": "none"}, "there is no row 'none'"),
         ({"start_from": "start", "model": {"hidden": 8}}, "do not fit another model.hidden"),

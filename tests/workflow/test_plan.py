@@ -9,15 +9,12 @@ import pytest
 from projects import LM
 from texts import ROOT, planned, tiny_settings
 
-from exposure_bias.code import digests
+from exposure_bias.project.pipeline import Pipeline
+from exposure_bias.stages.questions import Settings, Study
 from exposure_bias.store import gpus
-from exposure_bias.study.pipeline import Pipeline
-from exposure_bias.study.settings import Settings
-from exposure_bias.study.study import Study
+from exposure_bias.store.code import digests
 
 ONLY_ANNOTATIONS = {
-    "addresses",
-    "methods.base",
     "data.encoding",
     "data.languages",
     "data.settings",
@@ -124,29 +121,36 @@ for roots in json.loads(sys.argv[1]):
 """
     for roots, names in zip(lists, imported(program, json.dumps(lists)), strict=True):
         ours = {name.removeprefix("exposure_bias.") for name in names if name.startswith("exposure_bias.")}
-        listed = {name for name in digests.our_modules(list(roots)) if "." in name}
+        listed = {
+            name
+            for name in digests.our_modules(list(roots))
+            if (digests.PACKAGE / f"{name.replace('.', '/')}.py").exists()
+        }
         assert listed - ours <= {"data.layout", "data.segments"}  # which only tokenising imports
         # What is left out is plumbing, or serves these modules only as an annotation.
         files = {name: digests.PACKAGE / f"{name.replace('.', '/')}.py" for name in ours - listed}
         assert {name for name, file in files.items() if not digests._is_plumbing(file)} <= ONLY_ANNOTATIONS
-        assert not [name for name in ours if name.startswith(("reports", "estimators"))]
+        assert not [name for name in ours if name.startswith("reports")]
         assert not {name.split(".")[0] for name in names} & {"gensim", "nltk", "pandas", "matplotlib", "transformers"}
 
 
-def test_planning_and_reports_import_no_torch():
+def test_planning_imports_no_pandas_and_neither_it_nor_the_reports_import_torch():
     program = """
 from pathlib import Path
-from exposure_bias.code import digests
-from exposure_bias.study import params, pipeline, status, study
-planned = study.Study(params.load_settings(Path(sys.argv[1])))
+from exposure_bias.project import params, pipeline, upgrade
+from exposure_bias.stages.questions import Study
+from exposure_bias.store.code import digests
+planned = Study(params.load_settings(Path(sys.argv[1])))
 planned.plan_everything()
+assert 'pandas' not in sys.modules
+from exposure_bias.project import status
 for folder in planned.plan.reports.values():
     for name in digests.our_modules(planned.plan.jobs[folder].roots):
         importlib.import_module(f'exposure_bias.{name}')
 print(json.dumps(list(sys.modules)))
 """
     [names] = imported(program, str(ROOT / "workflow/presets/tiny.yaml"))
-    assert "exposure_bias.reports.table1" in names
+    assert "exposure_bias.stages.summary.table1" in names
     assert "torch" not in names
 
 

@@ -12,8 +12,8 @@ from scratch import Failed
 from texts import pairs, write_pairs
 
 import exposure_bias
-from exposure_bias.methods.likelihood import Likelihood
-from exposure_bias.models import checkpoints, transformer
+from exposure_bias.modeling.methods.likelihood import Likelihood
+from exposure_bias.modeling.models import checkpoints, transformer
 
 CAUSAL = ("gpt2", "chat")
 INPUTS, OUTPUTS = map(list, zip(*pairs(4, seed=2), strict=True))

@@ -10,11 +10,12 @@ from projects import DROP, LM
 from scratch import Failed
 from texts import ROOT
 
-from exposure_bias.code import digests
+from exposure_bias.base.errors import UserError
 from exposure_bias.data import subset, vectors
-from exposure_bias.errors import UserError
-from exposure_bias.study.params import load_settings
-from exposure_bias.study.study import Study
+from exposure_bias.modeling.methods.registry import BUILT_IN, Entry
+from exposure_bias.project.params import load_settings
+from exposure_bias.stages.questions import Study
+from exposure_bias.store.code import digests
 
 BOTH = ["DROP, seed 1", "LM, seed 1"]
 KEEPS = "return step.loss(step.gold.where(step.coins({}), 1), step.gold)"
@@ -98,15 +99,20 @@ def test_a_path_field_is_an_input_by_its_content(scratch):
 @pytest.mark.parametrize(
     ("file", "old", "new", "renamed"),
     [
-        ("models/sentence.py", "import torch\n", "import torch  # a comment\n", set()),
-        ("files.py", "Free some disk space", "Make room", set()),
-        ("training/loop.py", "Lower the learning rate", "Try a lower rate", set()),
-        ("training/loop.py", "title: str) -> History", "title: str | None) -> History", set()),
-        ("reports/average.py", '"runs.csv"', '"runs" + ".csv"', {"average"}),
-        ("measures/evaluate.py", "value.nll.mean()", "(value.nll + 0).mean()", {"evaluate", "average"}),
-        ("methods/word_dropout.py", "coins(self.keep)", "coins(self.keep + 0)", {"DROP,", "evaluate", "average"}),
-        ("models/sentence.py", "** 0.5", "** 0.1", {"LM,", "DROP,", "evaluate", "average"}),
-        ("models/settings.py", "self.heads or 4", "self.heads or 6", {"LM,", "DROP,", "evaluate", "average"}),
+        ("modeling/models/sentence.py", "import torch\n", "import torch  # a comment\n", set()),
+        ("base/files.py", "Free some disk space", "Make room", set()),
+        ("modeling/training/loop.py", "Lower the learning rate", "Try a lower rate", set()),
+        ("modeling/training/loop.py", "title: str) -> History", "title: str | None) -> History", set()),
+        ("stages/summary/average.py", '"runs.csv"', '"runs" + ".csv"', {"average"}),
+        ("stages/likelihood/jobs.py", "value.nll.mean()", "(value.nll + 0).mean()", {"evaluate", "average"}),
+        (
+            "modeling/methods/word_dropout.py",
+            "coins(self.keep)",
+            "coins(self.keep + 0)",
+            {"DROP,", "evaluate", "average"},
+        ),
+        ("modeling/models/sentence.py", "** 0.5", "** 0.1", {"LM,", "DROP,", "evaluate", "average"}),
+        ("modeling/models/settings.py", "self.heads or 4", "self.heads or 6", {"LM,", "DROP,", "evaluate", "average"}),
     ],
 )
 def test_an_edit_of_our_code_renames_what_it_affects(scratch, file, old, new, renamed):
@@ -126,12 +132,12 @@ def test_an_edit_of_the_reader_that_gives_the_same_corpus_trains_nothing(made):
 
 
 def test_a_release_retrains_only_what_a_raised_revision_covers(made, monkeypatch):
-    """A release is an edit together with its new lock."""
-    made.edit_code("training/loop.py", "unread", "waiting")
-    digest = digests.our_modules(["training.loop"])["training.loop"]
-    monkeypatch.setitem(digests._lock(), "training.loop", {"digest": digest, "file": ""})
+    """A release is an edit together with its new digests."""
+    made.edit_code("modeling/training/loop.py", "unread", "waiting")
+    digest = digests.our_modules(["modeling.training.loop"])["modeling.training.loop"]
+    monkeypatch.setitem(digests._released(), "modeling.training.loop", {"digest": digest, "file": ""})
     assert made.make() == []
-    monkeypatch.setitem(digests.REVISIONS, "methods.word_dropout", 2)
+    monkeypatch.setitem(BUILT_IN, "word_dropout", Entry(revision=2))
     assert made.make() == ["DROP, seed 1"]
 
 

@@ -7,8 +7,8 @@ import pytest
 from projects import DROP, LM
 from scratch import Failed
 
+from exposure_bias.base.errors import UserError
 from exposure_bias.data.vocabulary import Vocabulary
-from exposure_bias.errors import UserError
 
 KEEPS = "keep = {}\nreturn step.loss(step.gold.where(step.coins(keep), 1), step.gold)"
 
@@ -145,7 +145,7 @@ def test_keeping_a_student_does_not_keep_its_teacher(scratch):
     scratch.rows(big={"method": "own.py"}, student={"method": "distillation", "teacher": "big", "on_policy": 0})
     scratch.make()
     scratch.method("own.py", KEEPS.format(0.5))
-    scratch.edit_code("methods/distillation.py", "self.on_policy", "(self.on_policy + 0)")
+    scratch.edit_code("modeling/methods/distillation.py", "self.on_policy", "(self.on_policy + 0)")
     with pytest.raises(Failed, match=r"learns from big.*name both rows"):
         scratch.command("keep student")
     assert "Kept 2 runs" in scratch.command("keep student big")

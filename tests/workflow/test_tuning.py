@@ -3,9 +3,9 @@
 import pytest
 from scratch import SETTINGS, Failed
 
-from exposure_bias.errors import UserError
-from exposure_bias.reports.tune import on_edge
-from exposure_bias.study.params import load_settings
+from exposure_bias.base.errors import UserError
+from exposure_bias.project.params import load_settings
+from exposure_bias.stages.tuning.report import on_edge
 
 ROWS = """
 rows:

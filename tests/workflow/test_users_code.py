@@ -69,7 +69,7 @@ def test_a_measure_may_not_read_an_untracked_file_either(scratch):
 
 
 def test_the_reward_file_of_a_copy_of_mrt_is_tracked_and_exported(scratch):
-    shutil.copy(ROOT / "src/exposure_bias/methods/mrt.py", "risk.py")
+    shutil.copy(ROOT / "src/exposure_bias/modeling/methods/mrt.py", "risk.py")
     (scratch / "size.py").write_text(LENGTH)
     scratch.rows(own={"method": "risk.py", "reward": "size.py", "samples": 2})
     scratch.make()
@@ -174,13 +174,13 @@ def test_a_users_method_declares_its_reward_as_mrt_does(scratch):
     scratch.set(evaluation={"measures": ["size.py"]}, rows={"own": {"method": "own.py", "judge": "size"}})
     assert scratch.make() == ["own, seed 1"]
     scratch.set(evaluation={"measures": []})
-    with pytest.raises(UserError, match=r"rows\.own\.judge: 'size' is not bleu, chrf"):
+    with pytest.raises(UserError, match=r"rows\.own\.judge: 'size' is not a measure"):
         scratch.make()
 
 
 def test_a_subclass_of_a_built_in_method_gets_the_vectors_that_its_parent_does_without(scratch):
     (scratch / "own.py").write_text(
-        "from exposure_bias.methods.likelihood import Likelihood\n"
+        "from exposure_bias.modeling.methods.likelihood import Likelihood\n"
         "class Own(Likelihood):\n"
         "    def loss(self, step):\n"
         "        return step.loss(step.draw_from_reward(0.1), step.gold)\n"

@@ -10,7 +10,7 @@ from texts import prepare
 
 import exposure_bias
 from exposure_bias.data.corpus import Sentences
-from exposure_bias.estimators.generation import Judge
+from exposure_bias.stages.generation.quality import TextQuality
 
 
 def compared(scratch):
@@ -96,5 +96,5 @@ def test_another_precision_or_pytorch_is_not_the_method(scratch):
 def test_the_jackknife_gives_a_shares_own_standard_error(scratch):
     corpus = prepare(scratch.folder, source="text.txt")
     text = Sentences.of([next(iter(corpus.splits["train"])), *[[2, 2, 2]] * 69])
-    values = Judge(corpus, 2, 70).by_block(text)["copied"]
+    values = TextQuality(corpus, 2, 70).by_block(text)["copied"]
     assert (np.mean(values), stats.sem(values)) == pytest.approx((1 / 70, stats.sem([1] + [0] * 69)))

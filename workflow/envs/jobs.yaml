@@ -14,13 +14,14 @@ dependencies:
   - matplotlib-base
   - numpy==2.4.6
   - pandas>=2.2
-  - pooch
   - py-rattler
   - pyarrow-core>=17
   - pydantic>=2.9,<3
+  - requests>=2.32
   - sacrebleu==2.6.0
   - scipy==1.17.1
   - smart_open>=7.5
+  - typer>=0.19
   - pip
   - pip:
       - chardet==7.8.0

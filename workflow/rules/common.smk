@@ -13,10 +13,10 @@ from snakemake.settings.types import DeploymentMethod
 # The src/ beside this workflow, if there is one, comes before any installed copy.
 sys.path.insert(0, str(Path(workflow.snakefile).resolve().parents[2] / "src"))
 
-from exposure_bias.errors import UserError
+from exposure_bias.base.errors import UserError
+from exposure_bias.project.pipeline import Pipeline
 from exposure_bias.project.upgrade import refuse_old_files
-from exposure_bias.study.pipeline import Pipeline
-from exposure_bias.study.settings import IN_ALL, REPORTS
+from exposure_bias.stages.questions import QUESTIONS, rule_files
 
 
 def plainly(function):
@@ -46,7 +46,8 @@ def open_pipeline():
 pipeline = open_pipeline()
 
 OWN_ENVIRONMENT = Path("workflow", "envs", "jobs.yaml")
-ENVIRONMENT = str(OWN_ENVIRONMENT.resolve()) if OWN_ENVIRONMENT.exists() else "../envs/jobs.yaml"
+OUR_ENVIRONMENT = Path(workflow.snakefile).parents[1] / "envs" / "jobs.yaml"
+ENVIRONMENT = str((OWN_ENVIRONMENT if OWN_ENVIRONMENT.exists() else OUR_ENVIRONMENT).resolve())
 COMMAND = pipeline.command(conda=DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method)
 RUN = f"{COMMAND} --log {{log}} {{wildcards.digest}}"
 WRITE = f"{COMMAND} --log {{log}} $(basename {{log}} .log)"
@@ -100,7 +101,7 @@ def start_workflow():
         )
     logging.getLogger("exposure_bias").addHandler(logging.StreamHandler())
     logging.getLogger("exposure_bias").setLevel(logging.INFO)
-    pipeline.start(workflow.local_exec, {name: getattr(rules, name).output for name in REPORTS})
+    pipeline.start(workflow.local_exec, {name: getattr(rules, name).output for name in QUESTIONS})
     # To enforce its default of 100 job starts a second, Snakemake polls once a second for every job that has finished,
     # a quarter of a core after 90 jobs. It has no flag for no limit. Any other limit is the user's, and stays.
     limiter = getattr(getattr(workflow, "scheduler", None), "job_rate_limiter", None)

@@ -1,1 +1,1 @@
-"""Text, vocabularies and word vectors."""
+"""From files to texts, pairs, vocabularies and word vectors."""

@@ -9,8 +9,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from exposure_bias.base.errors import UserError
 from exposure_bias.data.pair_files import Source, Written
-from exposure_bias.errors import UserError
 
 OFFSETS = (1, 2, 3)  # the shifts that are looked for, in either direction
 MARGIN = 0.08  # by which lines must fit another offset better, in ranks of length from 0 to 1

@@ -4,13 +4,14 @@ import io
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
 from smart_open.compression import compression_wrapper
 
+from exposure_bias.base.errors import UserError
 from exposure_bias.data.encoding import ADVICE, HEAD, Detected, Text, detect
-from exposure_bias.errors import UserError
+from exposure_bias.data.locations import is_stray
 
 MAX_UNPACKED = 100 * 10**9
 # Text packs to about a fifth. Past FREE_UNPACKED bytes, a far higher ratio marks a decompression bomb.
@@ -105,3 +106,15 @@ class _Through(io.RawIOBase):
 
 def unreadable(path: Path | str, error: Exception) -> UserError:
     return UserError(f"Cannot read {path}: {error}. If it is cut off or damaged, copy it again.")
+
+
+def read_lines(path: Path, encoding: str | None = None, advice: str = ADVICE) -> list[str]:
+    """Of a file whose every line counts, blank or not."""
+    files = [
+        list(member.text(str(path), advice))
+        for member in members(path, encoding)
+        if not (member.name and is_stray(PurePosixPath(member.name)))
+    ]
+    if len(files) != 1:
+        raise UserError(f"{path} holds {len(files)} files. Unpack it, and name one.")
+    return files[0]

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from exposure_bias.base.files import read_json, write_json, write_text, writing
 from exposure_bias.data.references import OF_TRAINING, References, read_parts, together, write_parts
 from exposure_bias.data.splits import EXTRA, in_order
 from exposure_bias.data.subwords import Subwords
 from exposure_bias.data.tokens import joined
 from exposure_bias.data.vocabulary import END, Vocabulary
-from exposure_bias.files import read_json, write_json, write_text, writing
 
 FORMAT = 1
 

@@ -1,15 +1,13 @@
 """Checksummed downloads."""
 
+import time
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
-import pooch
-
-from exposure_bias.addresses import filled_in, is_url
+from exposure_bias.base.addresses import filled_in, is_url
+from exposure_bias.base.errors import UserError
+from exposure_bias.base.files import copy, sha256
 from exposure_bias.data.locations import GENSIM_DATA
-from exposure_bias.errors import UserError
-from exposure_bias.files import copy, sha256
 
 RETRIES = 3
 _REMEDY = "Run the same command again, or name a mirror or a local copy in `corpus.address` or `vectors.source`."
@@ -24,14 +22,7 @@ def download(address: str, checksum: str | None, target: Path) -> str:
         address = Channel(channel).base_url + path
     try:
         if is_url(address):
-            pooch.get_logger().setLevel("WARNING")  # it would log the address, which may hold credentials
-            # The checksum is compared below: pooch would fetch a file that has changed again and again.
-            names = {"registry": {target.name: None}, "urls": {target.name: filled_in(address)}}
-            fetcher = pooch.create(target.parent, base_url="", retry_if_failed=RETRIES, **names)
-            hooks = {"response": _keep_packed} if urlsplit(address).path.endswith((".gz", ".tgz")) else {}
-            headers = {"Accept-Encoding": "identity"} if hooks else {}
-            downloader = pooch.HTTPDownloader(timeout=120, chunk_size=1 << 20, hooks=hooks, headers=headers)
-            fetcher.fetch(target.name, downloader=downloader)
+            _fetch(filled_in(address), target)
         elif address.startswith(GENSIM_DATA):
             copy(_from_gensim_data(address.removeprefix(GENSIM_DATA)), target)
         else:
@@ -57,9 +48,26 @@ def _cause(error: OSError) -> str:
     return error.strerror if isinstance(error.strerror, str) else f"the connection failed ({type(error).__name__})"
 
 
-def _keep_packed(response: Any, **_: Any) -> None:
-    """Some servers call a .gz file's own compression a Content-Encoding. Its checksum is that of the packed bytes."""
-    response.raw.headers.discard("Content-Encoding")
+def _fetch(url: str, target: Path, retries: int = RETRIES) -> None:
+    import requests
+
+    is_packed = urlsplit(url).path.endswith((".gz", ".tgz"))
+    try:
+        with requests.get(
+            url, headers={"Accept-Encoding": "identity"} if is_packed else {}, stream=True, timeout=120
+        ) as answer:
+            answer.raise_for_status()
+            if is_packed:  # some servers call its own compression a Content-Encoding, but the checksum is of the .gz
+                answer.raw.headers.discard("Content-Encoding")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with target.open("wb") as file:
+                file.writelines(answer.iter_content(1 << 20))
+    except requests.RequestException:
+        target.unlink(missing_ok=True)
+        if not retries:
+            raise
+        time.sleep(1 + RETRIES - retries)
+        _fetch(url, target, retries - 1)
 
 
 def _from_gensim_data(name: str) -> Path:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from exposure_bias.errors import UserError
+from exposure_bias.base.errors import UserError
 
 HEAD = 32 << 20  # the bytes of each file from which its kind and its encoding are told
 MAX_LINE = 20_000_000  # characters; a JSON line may hold a whole book

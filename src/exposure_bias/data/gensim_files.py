@@ -6,8 +6,8 @@ from typing import IO, Any
 
 import numpy as np
 
+from exposure_bias.base.errors import UserError
 from exposure_bias.data.vectors import Vector
-from exposure_bias.errors import UserError
 
 
 class _Inert:

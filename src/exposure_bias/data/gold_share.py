@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from exposure_bias.errors import UserError
+from exposure_bias.base.errors import UserError
 
 _BINS = 2000  # to each unit of cosine
 
@@ -51,3 +51,19 @@ class GoldShare:
             middle = (low + high) / 2
             low, high = (middle, high) if self.at(middle) > share else (low, middle)
         return low
+
+
+ENOUGH = 0.95
+
+
+def too_low(share: GoldShare, temperature: float, alpha: float = 0) -> str | None:
+    """Say what is wrong and what would mend it, if the share at this temperature is too low."""
+    if share.at(temperature) >= ENOUGH:
+        return None
+    restored = share.temperature_for(ENOUGH) - alpha if share.shares[0] >= ENOUGH else 0
+    remedy = f"A {'beta' if alpha else 'temperature'} of {restored:.4f}" if restored > 0 else "No beta"
+    return (
+        f"the reward alone draws the gold word only {share.at(temperature):.0%} of the time, because the word "
+        f"vectors lie too close together for a temperature of {temperature:.4g}. {remedy} would restore "
+        f"{ENOUGH:.0%}. See also `vectors.normalization` and a row's `gold_share`."
+    )

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from exposure_bias.base.files import read_json
 from exposure_bias.data import subset
 from exposure_bias.data.corpus import Corpus, Sentences
 from exposure_bias.data.lengths import slack_of
@@ -13,7 +14,6 @@ from exposure_bias.data.references import References, read_parts
 from exposure_bias.data.splits import EXTRA, SPLITS, in_order
 from exposure_bias.data.subwords import Subwords
 from exposure_bias.data.vocabulary import UNKNOWN, Vocabulary
-from exposure_bias.files import read_json
 
 
 def sides_of(folder: Path) -> tuple[str, ...]:

@@ -8,10 +8,10 @@ from importlib.metadata import distribution
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from exposure_bias.base.errors import UserError
 from exposure_bias.data.archives import Member, members
 from exposure_bias.data.encoding import HEAD, Detected
 from exposure_bias.data.reader import Reader, Sentence
-from exposure_bias.errors import UserError
 
 BOOKS_MEMBERS = ("books_large_p1.txt", "books_large_p2.txt")
 _UTF_8 = Detected("text/plain", "utf-8", is_binary=False)

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from exposure_bias.errors import UserError
+from exposure_bias.base.errors import UserError
 
 _CODE = re.compile(r"([a-z]{2,3})_([A-Z][a-z]{3}|[A-Z]{2})")  # deu_Latn or de_DE
 

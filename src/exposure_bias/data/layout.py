@@ -4,9 +4,9 @@ import re
 
 from sentencex import segment
 
+from exposure_bias.base.errors import UserError
 from exposure_bias.data import languages
 from exposure_bias.data.cleaning import clean
-from exposure_bias.errors import UserError
 
 PREVIEW = 3000  # lines that a guess is based on
 EVIDENCE = 20  # with fewer lines or marks than this, the majority decides and nothing is refused

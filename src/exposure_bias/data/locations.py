@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from urllib.parse import urlsplit
 
-from exposure_bias.addresses import is_url
-from exposure_bias.errors import UserError
+from exposure_bias.base.addresses import is_url
+from exposure_bias.base.errors import UserError
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+from exposure_bias.base.errors import UserError
 from exposure_bias.data import records, tables, test_sets
 from exposure_bias.data.archives import Member, members
 from exposure_bias.data.encoding import NotText, Text
 from exposure_bias.data.locations import is_stray, kind_by_name
 from exposure_bias.data.prompts import Turns
 from exposure_bias.data.reader import opened, peek
-from exposure_bias.data.settings import Pairing, Reading
-from exposure_bias.errors import UserError
+from exposure_bias.data.settings import Pairing, ReadSettings
 
 # The fields of the inputs and of the outputs, where their usual names leave no doubt.
 _USUAL = [
@@ -74,7 +74,7 @@ class Source:
         return f"{' and '.join(dict.fromkeys(self.names[:2]))}, {self.unit} {number:,}"
 
 
-def aligned(files: list[File], reading: Reading, is_held_out: bool) -> Source:
+def aligned(files: list[File], reading: ReadSettings, is_held_out: bool) -> Source:
     source = Source([file.name for file in files], is_aligned=True)
     if len({(file.path.resolve(), file.member) for file in files[:2]}) == 1:
         raise UserError(f"{files[0].name} is named as both sides. If it has both, name it once. {_NAME_FIELDS}")
@@ -135,13 +135,13 @@ def _plain(text: Text, is_reference: bool) -> Iterator[str]:
     return lines
 
 
-def in_one_file(file: File, reading: Reading, pairing: Pairing) -> Source:
+def in_one_file(file: File, reading: ReadSettings, pairing: Pairing) -> Source:
     source = Source([file.name, file.name])
     source.pairs = _from_records(file, source, reading, pairing)
     return source
 
 
-def _from_records(file: File, source: Source, reading: Reading, pairing: Pairing) -> Iterator[Written]:
+def _from_records(file: File, source: Source, reading: ReadSettings, pairing: Pairing) -> Iterator[Written]:
     choices = _choices(reading, pairing)
     wanted = [*_CHATS, reading.field, *(name for inputs, output in choices for name in (*inputs, output))]
     for member in file.open(reading.code_page):
@@ -165,7 +165,7 @@ def _from_records(file: File, source: Source, reading: Reading, pairing: Pairing
                 yield _last_exchange(number, records.turns_in(records.value_at(record, output)) or [])
 
 
-def _choices(reading: Reading, pairing: Pairing) -> list[tuple[list[str], str]]:
+def _choices(reading: ReadSettings, pairing: Pairing) -> list[tuple[list[str], str]]:
     if pairing.input_field:
         return [(pairing.input_field, reading.field)]
     by_language = [
@@ -176,7 +176,7 @@ def _choices(reading: Reading, pairing: Pairing) -> list[tuple[list[str], str]]:
 
 
 def _fields_of(
-    name: str, record: Any, choices: list[tuple[list[str], str]], reading: Reading, pairing: Pairing
+    name: str, record: Any, choices: list[tuple[list[str], str]], reading: ReadSettings, pairing: Pairing
 ) -> tuple[list[str], str]:
     """Those of the inputs and that of the outputs. A chat has only the second."""
     if pairing.input_field:

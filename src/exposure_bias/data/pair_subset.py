@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from exposure_bias.data import alignment, doubts, languages, multi30k, pair_files, tokens
+from exposure_bias.base.errors import UserError
+from exposure_bias.data import alignment, checks, languages, multi30k, pair_files, tokens
 from exposure_bias.data.pair_files import File, Source
 from exposure_bias.data.pairs import Pair, PairReader
 from exposure_bias.data.references import References
 from exposure_bias.data.settings import Drawing, Origin, PairSubsetSettings
 from exposure_bias.data.splits import EXTRA, in_order, refuse_tests_that_validate
 from exposure_bias.data.subset import FEWEST, LINE_BREAK
-from exposure_bias.errors import UserError
 
 SAMPLE = 20_000  # pairs on which a guard judges
 PART = 10_000  # training pairs whose references are in memory at once
@@ -65,7 +65,7 @@ def prepare(settings: PairSubsetSettings, downloads: dict[str, Path], limit: int
 
     text = reader.sides[1] | {"max_tokens": drawing.max_tokens, "task": "pairs", "input": reader.sides[0]}
     facts = {"text": text, **reader.tally.facts(), "read": reader.read, "skipped": [], "unit": "pair"}
-    facts["warnings"] = doubts.about_decoding([side for pair in _sample(pool) for side in pair])
+    facts["warnings"] = checks.about_decoding([side for pair in _sample(pool) for side in pair])
     references = {name: _references(splits[name], raw[name], reader, settings) for name in list(splits)[1:]}
     starts = range(0, len(pool), PART)
     of_training = (_references(pool[start : start + PART], raw[first], reader, settings) for start in starts)

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from exposure_bias.base.errors import UserError
 from exposure_bias.data import languages, layout, tokens
 from exposure_bias.data.alignment import Lengths
 from exposure_bias.data.pair_files import Source, Written
 from exposure_bias.data.settings import PairSubsetSettings
 from exposure_bias.data.subset import Tally, as_line
-from exposure_bias.errors import UserError
 
 
 class Pair(NamedTuple):

@@ -5,9 +5,9 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+from exposure_bias.base.errors import UserError
 from exposure_bias.data.subwords import Subwords
 from exposure_bias.data.vocabulary import END
-from exposure_bias.errors import UserError
 
 Turns = list[tuple[str, str]]  # each one's role and text
 _PLACE = "\ue000"  # stands for a turn's text

@@ -7,14 +7,14 @@ from itertools import chain, groupby, islice
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from exposure_bias.data import gutenberg, languages, markup, records, segments, tables
+from exposure_bias.base.errors import UserError
+from exposure_bias.data import languages, markup, records, segments, tables
 from exposure_bias.data import layout as layouts
 from exposure_bias.data.archives import Member, members
 from exposure_bias.data.encoding import NotText, Text
 from exposure_bias.data.locations import is_stray, kind_by_name
-from exposure_bias.data.settings import Reading
+from exposure_bias.data.settings import ReadSettings
 from exposure_bias.data.tokens import words_of
-from exposure_bias.errors import UserError
 
 _END_OF_RECORD = "\x1e"  # as a line. To all that guesses a layout, it is a blank one
 _DOCUMENT = re.compile(r"\s*(<!--.*?-->\s*)*<(\?xml|!doctype|html|rdf:)", re.I | re.S)
@@ -29,7 +29,7 @@ class Sentence(NamedTuple):
 class Reader:
     """Streams sentences, and keeps `read` and `skipped` for the report."""
 
-    def __init__(self, reading: Reading, whole_records: bool = False):
+    def __init__(self, reading: ReadSettings, whole_records: bool = False):
         """With `whole_records`, a sentence is a record with its line breaks. A file of plain text is one record."""
         self.reading, self.whole_records = reading, whole_records
         self.as_published = False  # for the named corpora, whose sentences must stay what they have always been
@@ -126,7 +126,7 @@ class Reader:
             )
         if kind != "text" and how.field.isdecimal():
             raise UserError(f"{name} does not look like a table, yet `corpus.field` is a number. Set `corpus.format`.")
-        return encoding, "text", gutenberg.without_gutenberg(lines, dropped)
+        return encoding, "text", markup.without_gutenberg(lines, dropped)
 
 
 def opened(name: str, member: Member, kind: str, fields: list[str]) -> tuple[str, str, Text | records.Records]:

@@ -9,9 +9,9 @@ from functools import partial
 from tempfile import TemporaryFile
 from typing import Any
 
+from exposure_bias.base.errors import UserError
 from exposure_bias.data.archives import Member, unreadable
 from exposure_bias.data.encoding import Text
-from exposure_bias.errors import UserError
 
 PARQUET = "application/vnd.apache.parquet"
 ABSENT = object()

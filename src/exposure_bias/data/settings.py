@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from exposure_bias.addresses import is_url, refuse_secrets
+from exposure_bias.base.addresses import is_url, refuse_secrets
+from exposure_bias.base.settings import Count, Positive, Section, Seed, Several, Text, Unnamed, distinct, usable_path
 from exposure_bias.data import languages, multi30k
 from exposure_bias.data.encoding import detect
 from exposure_bias.data.locations import KNOWN_CORPORA, short_name
 from exposure_bias.data.splits import EXTRA, SPLITS
-from exposure_bias.settings import Count, Positive, Section, Seed, Several, Text, Unnamed, distinct, usable_path
 
 
 def _share_or_count(value: float) -> float:
@@ -81,7 +81,7 @@ class Download(Section):
     fetch_from: Annotated[str, Unnamed()]
 
 
-class Reading(Section):
+class ReadSettings(Section):
     """How to read text. Each `auto` is decided file by file."""
 
     encoding: str = "auto"
@@ -129,7 +129,7 @@ class Drawing(Section):
 
 
 class SubsetSettings(Section):
-    reading: Reading
+    reading: ReadSettings
     drawing: Drawing
     as_written: bool = False  # the same texts, but not tokenised or lower-cased
     without_held_out: Literal[True] | None = None  # whether to take the texts of the user's test sets out of training
@@ -146,7 +146,7 @@ class Pairing(Section):
 
 
 class PairSubsetSettings(Section):
-    reading: Reading
+    reading: ReadSettings
     pairing: Pairing
     drawing: Drawing
     as_written: bool = False
@@ -165,7 +165,7 @@ class SubwordLearning(Section):
     language: str
 
 
-class CorpusSettings(VocabularySize, Drawing, Pairing, Reading):
+class CorpusSettings(VocabularySize, Drawing, Pairing, ReadSettings):
     task: Literal["text", "pairs", "ordering"] = "text"
     source: dict[str, Sources]  # "all", or the ready-made splits
     extra_tests: dict[str, Sources] | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Set
 
-from exposure_bias.errors import UserError
+from exposure_bias.base.errors import UserError
 
 SPLITS = ("train", "valid", "test")
 EXTRA = "extra."  # with its name after it, a further test set

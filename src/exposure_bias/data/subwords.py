@@ -6,9 +6,9 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from exposure_bias.base.files import copy, read_json, write_json, write_text
 from exposure_bias.data.tokens import words_as_in
 from exposure_bias.data.vocabulary import END, UNKNOWN, Vocabulary
-from exposure_bias.files import copy, read_json, write_json, write_text
 
 # Those that a pretrained model's tokeniser may have, beside tokenizer.json.
 _TOKENIZER_FILES = ("tokenizer_config.json", "chat_template.jinja")

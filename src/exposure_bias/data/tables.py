@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 
+from exposure_bias.base.errors import UserError
 from exposure_bias.data.encoding import MAX_LINE
 from exposure_bias.data.layout import CLOSED, TITLE
 from exposure_bias.data.records import column_of
-from exposure_bias.errors import UserError
 
 SEPARATORS = "\t;,|"  # where two fit equally, the first wins: beside semicolons, a comma is a decimal one
 TITLE_ROWS = 10  # that may stand above the header

@@ -6,11 +6,11 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from tempfile import NamedTemporaryFile
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
-from gensim.models import KeyedVectors
 
+from exposure_bias.base.errors import UserError
 from exposure_bias.data import gensim_files
 from exposure_bias.data.archives import members
 from exposure_bias.data.cleaning import clean
@@ -18,7 +18,6 @@ from exposure_bias.data.encoding import Text
 from exposure_bias.data.locations import is_stray
 from exposure_bias.data.vectors import Vector
 from exposure_bias.data.vocabulary import UNKNOWN, Vocabulary
-from exposure_bias.errors import UserError
 
 EXAMPLES = 8
 _FASTTEXT = b"\xba\x16\x4f\x2f"
@@ -102,7 +101,9 @@ def _from_text(path: Path, text: Text, vocabulary: Vocabulary) -> Iterator[tuple
     yield from zip(words, keyed.vectors, strict=True)
 
 
-def _load(path: Path, stream: IO[bytes], binary: bool) -> KeyedVectors:
+def _load(path: Path, stream: IO[bytes], binary: bool) -> Any:
+    from gensim.models import KeyedVectors
+
     with NamedTemporaryFile() as copy:  # gensim takes no stream
         shutil.copyfileobj(stream, copy)
         copy.flush()

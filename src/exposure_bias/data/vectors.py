@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from exposure_bias.base.files import writing
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.vocabulary import Vocabulary
-from exposure_bias.files import writing
 
 Vector = NDArray[np.floating[Any]]
 

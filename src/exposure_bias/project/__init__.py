@@ -1,1 +1,1 @@
-"""Making a project outside the checkout, and bringing it up to date."""
+"""A project's folder: reading its params.yaml, what the rules ask of it, making it and upgrading it."""

@@ -6,12 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from exposure_bias.errors import UserError
-from exposure_bias.files import write_bytes, write_text
+from exposure_bias.base.errors import UserError
+from exposure_bias.base.files import write_bytes, write_text
+from exposure_bias.base.version import VERSION
 from exposure_bias.project import template
 from exposure_bias.store import dvc
 from exposure_bias.store.plan import RESULTS, ROOTS
-from exposure_bias.version import VERSION
 
 _README = """\
 # A study of how to train text generators
@@ -33,6 +33,8 @@ Commit `sources.lock` and `figures.lock` too, once they appear.
 
 def init(folder: Path, preset: str) -> None:
     """Write the project's files, and set up git and DVC. No file that is already there is overwritten."""
+    if preset not in template.PRESETS:
+        raise UserError(f"There is no preset '{preset}'. Allowed: {', '.join(template.PRESETS)}.")
     files = template.files() | {"params.yaml": (template.TEMPLATE / template.PRESETS[preset]).read_bytes()}
     names = [*files, *map(str, (dvc.LOCK, *ROOTS, RESULTS))]  # git would ignore those folders
     if taken := [name for name in dict.fromkeys(name.split("/")[0] for name in names) if (folder / name).exists()]:

@@ -10,10 +10,10 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.error import YAMLError
 
-from exposure_bias.errors import UserError
-from exposure_bias.files import write_json, write_text
-from exposure_bias.migrations import round_trip
+from exposure_bias.base.errors import UserError
+from exposure_bias.base.files import write_json, write_text
 from exposure_bias.project import git
+from exposure_bias.store.migrations import round_trip
 
 _ABSENT = object()
 

@@ -9,27 +9,26 @@ from typing import Any
 
 import torch
 
+from exposure_bias.base.errors import UserError
 from exposure_bias.data.corpus import Sentences
-from exposure_bias.errors import UserError
-from exposure_bias.jobs import train
-from exposure_bias.methods.likelihood import Likelihood
-from exposure_bias.methods.step import Surroundings
-from exposure_bias.models.trained import Trained
-from exposure_bias.project import tasks
-from exposure_bias.search.reward import WordReward
+from exposure_bias.modeling.methods.likelihood import Likelihood
+from exposure_bias.modeling.methods.step import RunContext
+from exposure_bias.modeling.models.trained import Trained
+from exposure_bias.modeling.search.reward import WordReward
+from exposure_bias.modeling.training.settings import TrainingSettings
+from exposure_bias.modeling.training.trainer import Trainer
+from exposure_bias.project import locate, trainers
+from exposure_bias.stages import training
+from exposure_bias.stages.questions import Study
 from exposure_bias.store.plan import Job
-from exposure_bias.study import locate
 from exposure_bias.study.rows import Row
-from exposure_bias.study.study import Study
-from exposure_bias.training.sentence_task import SentenceTask
-from exposure_bias.training.settings import TrainingSettings
 
 
 @dataclass(frozen=True)
 class Opened:
     trained: Trained
     length_penalty: float
-    task: Callable[[], SentenceTask]  # around the same model. It may have to prepare the data first
+    task: Callable[[], Trainer]  # around the same model. It may have to prepare the data first
 
 
 def open_model(name: str | Path, seed: int | None, project: Path, device: torch.device, is_trained: bool) -> Opened:
@@ -47,24 +46,22 @@ def open_model(name: str | Path, seed: int | None, project: Path, device: torch.
     with chdir(project):
         folders = {role: Path(job.inputs[role]).resolve() for role in job.inputs.keys() & {"corpus", "pretrained"}}
     return Opened(
-        train.trained_of(task, train.load_materials(folders, device), job.settings["seed"]), penalty, lambda: task
+        training.trained_of(task, training.load_materials(folders, device), job.settings["seed"]), penalty, lambda: task
     )
 
 
-def _of_row(
-    study: Study, row: Row, job: Job, project: Path, device: torch.device, trained: Trained | None
-) -> SentenceTask:
+def _of_row(study: Study, row: Row, job: Job, project: Path, device: torch.device, trained: Trained | None) -> Trainer:
     def reward() -> WordReward:
         with chdir(project):
-            folders = tasks.provided(study, job, **study.materials(row, needs_vectors=True))
-        return train.reward_of(
-            train.load_materials({role: folders[role] for role in ("corpus", "vectors")}, device), device
+            folders = trainers.provided(study, job, **study.materials(row, needs_vectors=True))
+        return training.reward_of(
+            training.load_materials({role: folders[role] for role in ("corpus", "vectors")}, device), device
         )
 
     with chdir(project), torch.random.fork_rng(devices=[]):
-        if absent := [role for role in tasks.absent_runs(job) if role == "teacher" or not trained]:
+        if absent := [role for role in trainers.absent_runs(job) if role == "teacher" or not trained]:
             raise UserError(f"The {absent[0]} of {job.title} has not been trained. Run the workflow first.")
-        task = tasks.task_of(study, job, device, trained.model if trained else None)
+        task = trainers.task_of(study, job, device, trained.model if trained else None)
     if trained and task.model.own is not None:
         task.model.own.load_state_dict(trained.own)
     if "vectors" not in job.inputs:
@@ -72,15 +69,15 @@ def _of_row(
     return task
 
 
-def _without_data(trained: Trained) -> SentenceTask:
-    run = Surroundings(
+def _without_data(trained: Trained) -> Trainer:
+    run = RunContext(
         trained.vocabulary,
         trained.text["max_tokens"],
         raw=trained.raw,
         input_vocabulary=trained.input_vocabulary,
         text=trained.text,
     )
-    return SentenceTask(trained.model, Likelihood(), None, Sentences.of([]), {}, TrainingSettings(), trained.seed, run)
+    return Trainer(trained.model, Likelihood(), None, Sentences.of([]), {}, TrainingSettings(), trained.seed, run)
 
 
 class _OnFirstUse:

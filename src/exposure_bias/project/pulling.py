@@ -7,13 +7,13 @@ copied out of DVC's folders before the next takes its place.
 from collections.abc import Iterator
 from pathlib import Path
 
-from exposure_bias.errors import UserError
-from exposure_bias.files import write_text
-from exposure_bias.migrations import dvc_lock
+from exposure_bias.base.errors import UserError
+from exposure_bias.base.files import write_text
 from exposure_bias.project import git, merging, upgrade
-from exposure_bias.store import dvc, locks, looks, pins, publishing, records, spares
+from exposure_bias.project.params import PARAMS
+from exposure_bias.store import dvc, locks, manifests, pins, publishing, row_order, spares
+from exposure_bias.store.migrations import dvc_lock
 from exposure_bias.store.plan import BUILT, PRIVATE, VERSIONED
-from exposure_bias.study.params import PARAMS
 
 
 def pull() -> Iterator[str]:
@@ -22,7 +22,7 @@ def pull() -> Iterator[str]:
         raise UserError("This project has no commit yet, so there is nothing to pull.")
     with locks.workflow():
         is_as_committed = not git.ask("status", "--porcelain", "--", str(PARAMS), str(dvc.LOCK))
-        for path in (PARAMS, pins.LOCK, looks.LOCK):
+        for path in (PARAMS, pins.LOCK, row_order.LOCK):
             if merging.has_markers(path):
                 merging.settle(path)
                 yield f"Kept both sides of the conflict in {path}."
@@ -62,20 +62,20 @@ def _fetch() -> None:
 
 def _in_outputs() -> list[Path]:
     """The folders of the jobs that DVC's outputs hold whole."""
-    found = (entry for output in (VERSIONED, PRIVATE) for entry in records.within(output))
-    return [Path(record.folder) for place, record in found if records.is_whole(place)]
+    found = (entry for output in (VERSIONED, PRIVATE) for entry in manifests.within(output))
+    return [Path(manifest.folder) for place, manifest in found if manifests.is_whole(place)]
 
 
 def _copy_out() -> None:
     for folder in _in_outputs():
-        if folder.parent != BUILT and (spares.is_replaced(folder) or not records.is_whole(folder)):
+        if folder.parent != BUILT and (spares.is_replaced(folder) or not manifests.is_whole(folder)):
             spares.restore(folder)
 
 
 def _show_reports() -> None:
     """So that a clone has its tables even if it lacks the text, without which the workflow cannot run."""
     reports = [folder for folder in _in_outputs() if folder.parent == BUILT]
-    if all(map(records.exists, reports)):
+    if all(map(manifests.exists, reports)):
         return
     for folder in BUILT.glob("*/"):
         publishing.withdraw(folder, [])
@@ -85,7 +85,7 @@ def _show_reports() -> None:
 
 
 def _runs() -> set[Path]:
-    return {folder for folder, _ in records.within(Path("runs")) if not records.is_partial(folder)}
+    return {folder for folder, _ in manifests.within(Path("runs")) if not manifests.is_partial(folder)}
 
 
 def _mark_settled(path: Path) -> None:

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from exposure_bias.errors import UserError
-from exposure_bias.files import copy, write_text
-from exposure_bias.migrations import dvc_lock, profiles, project_files
-from exposure_bias.project import template
+from exposure_bias.base.errors import UserError
+from exposure_bias.base.files import copy, write_text
+from exposure_bias.project import params, template
+from exposure_bias.stages.questions import Study
 from exposure_bias.store import locks
-from exposure_bias.study import params
-from exposure_bias.study.adoption import adopt
-from exposure_bias.study.study import Study
+from exposure_bias.store.migrations import dvc_lock, profiles, project_files
+from exposure_bias.store.migrations.adoption import adopt
 
 
 def is_due() -> bool:

@@ -1,1 +1,1 @@
-"""Digests, records, spare copies and running one job. Knows nothing of language models."""
+"""Digests, manifests, spare copies and running one job. Knows nothing of language models."""

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from exposure_bias.files import copy, write_text
-from exposure_bias.store import records, spares
+from exposure_bias.base.files import copy, write_text
+from exposure_bias.store import manifests, spares
 from exposure_bias.store.plan import PRIVATE, SHARED, STATE, VERSIONED, Plan
 from exposure_bias.store.survey import Survey
 
@@ -38,8 +38,8 @@ def write_outputs(plan: Plan) -> None:
         is_private = job.is_private and job.holds_text
         if (shares_text or not is_private) and (place := survey.place(job)) and not survey.is_stale(job):
             copies[job.folder] = target = (PRIVATE if is_private else VERSIONED) / Path(job.folder).name
-            # A report that another clone has made again differs only in its record, which would change dvc.lock.
-            if not (job.is_report and records.is_whole(target) and _same_files(place, target)):
+            # A report that another clone has made again differs only in its manifest, which would change dvc.lock.
+            if not (job.is_report and manifests.is_whole(target) and _same_files(place, target)):
                 spares.copy_folder(place, target)
     VERSIONED.mkdir(parents=True, exist_ok=True)
     write_text(PRIVATE / ".gitignore", "*\n")  # DVC would have git track an output that it does not cache
@@ -50,7 +50,7 @@ def write_outputs(plan: Plan) -> None:
             copy(folder / name, VERSIONED / name)
     if SHARED == STATE:  # these now serve as the spare copies, unless this folder is a temporary one
         for name in copies:
-            records.clear(spares.own(name))
+            manifests.clear(spares.own(name))
 
 
 def _shares_text() -> bool:
@@ -61,12 +61,12 @@ def _shares_text() -> bool:
 
 
 def _same_files(first: Path, second: Path) -> bool:
-    return records.read(first).files == records.read(second).files
+    return manifests.read(first).files == manifests.read(second).files
 
 
 def _take_out(path: Path) -> None:
     """A run or a measure that the study no longer uses still keeps a spare copy, until it is pruned."""
-    if records.is_whole(path) and spares.is_kept(folder := records.read(path).folder) and spares.of(folder) == path:
+    if manifests.is_whole(path) and spares.is_kept(folder := manifests.read(path).folder) and spares.of(folder) == path:
         spares.save(path, folder)
     if path.is_dir():
         shutil.rmtree(path)

@@ -3,7 +3,7 @@
 import traceback
 from pathlib import Path
 
-from exposure_bias.errors import UserError
+from exposure_bias.base.errors import UserError
 from exposure_bias.store.plan import STATE, Job
 
 FAILURES = STATE / "failed"  # holds the error of each job whose last attempt failed

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from exposure_bias.errors import UserError
+from exposure_bias.base.errors import UserError
 from exposure_bias.store.plan import SHARED, STATE
 
 WORKFLOW = STATE / "locks" / "workflow"

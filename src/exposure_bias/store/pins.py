@@ -8,8 +8,8 @@ from typing import Any
 
 from filelock import FileLock
 
-from exposure_bias.errors import UserError
-from exposure_bias.files import read_json, write_json
+from exposure_bias.base.errors import UserError
+from exposure_bias.base.files import read_json, write_json
 from exposure_bias.store import locks
 
 LOCK = Path("sources.lock")

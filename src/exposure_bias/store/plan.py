@@ -1,13 +1,14 @@
-"""Jobs, and the frozen plan that a running workflow reads them from."""
+"""Jobs, the frozen plan that a running workflow reads them from, and what a job is given to work with."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from exposure_bias.code.digests import Code
-from exposure_bias.errors import UserError
-from exposure_bias.files import read_json, write_json
-from exposure_bias.settings import Count, Positive, Section
+from exposure_bias.base.errors import UserError
+from exposure_bias.base.files import read_json, write_json
+from exposure_bias.base.settings import Count, Positive, Section
+from exposure_bias.store.code.digests import Code
 
 STATE = Path(".exposure-bias")  # only the workflow writes here, and git does not track it
 # `dvc exp run --temp` works in a copy beneath .dvc/, which shares this state with the project above it.
@@ -41,10 +42,11 @@ class Job:
     settings: dict[str, Any]  # those that decide the result
     arguments: dict[str, Any]  # all of them, from which its settings class is built again
     inputs: dict[str, str]  # folders, by their role
-    roots: list[str]  # its code: the module with its `run`, then any other module or user's file
+    roots: list[str]  # its code: the module with its function, then any other module or user's file
+    ids: list[str]  # of those roots
+    function: str  # which is called with a `Work` and the settings
     code: Code  # what its name takes from that code
     code_digest: str  # of all of it
-    variant: str  # tells apart jobs that differ in their code on purpose, such as two methods
     sources: dict[str, str]  # the checksums of the user's files that it reads
     plain_data: bool  # made from the user's sources alone, with no trained model behind it
     is_private: bool  # made from a file or an address of the user's, and not from public sources alone
@@ -52,6 +54,11 @@ class Job:
     unread: list[str]  # patterns for the files in its inputs that cannot change its result
     # An input that comes out different makes a job stale. For costly jobs, these roles are an error or are tolerated.
     if_changed: dict[str, Literal["refuse", "tolerate"]]
+
+    @property
+    def variant(self) -> str:
+        """It tells apart jobs that differ in their code on purpose, such as two methods."""
+        return " ".join(filter(None, self.ids[1:]))
 
     @property
     def is_report(self) -> bool:
@@ -96,3 +103,25 @@ class Plan:
             raise UserError("No workflow of this version has run in this folder. Run `exposure-bias run` first.")
         jobs = {folder: Job(**job) for folder, job in content["jobs"].items()}
         return cls(Hardware(**content["hardware"]), jobs, content["reports"])
+
+
+RESUME = "resume.pt"
+
+
+@dataclass(frozen=True)
+class Work:
+    folder: Path  # write here
+    inputs: dict[str, Path] = field(default_factory=dict)  # the folders of earlier jobs, by role
+    hardware: Hardware = field(default_factory=Hardware)
+    title: str = ""
+    checkpoint_saved: Callable[[], None] = lambda: None  # call it after each write to `checkpoint`
+    facts: dict[str, str | float] = field(default_factory=dict)  # to add to the job's manifest
+    pinned: dict[str, str] = field(default_factory=dict)  # the version to fetch, for each source that has been used
+    fetched: dict[str, str] = field(default_factory=dict)  # note here the version of each source that it fetched
+    # For each setting here, the result would be the same with any value from this one up.
+    at_least: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def checkpoint(self) -> Path:
+        """The one file that outlives an interrupted attempt."""
+        return self.folder / RESUME

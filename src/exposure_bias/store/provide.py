@@ -4,31 +4,31 @@ import os
 import subprocess
 import sys
 
-from exposure_bias.code.digests import PACKAGE
-from exposure_bias.errors import UserError
-from exposure_bias.store import records, spares, twins
+from exposure_bias.base.errors import UserError
+from exposure_bias.store import manifests, reuse, spares
+from exposure_bias.store.code.digests import PACKAGE
 from exposure_bias.store.plan import Job, Plan
 
 
-def provide_inputs(job: Job, plan: Plan, shelf: twins.Shelf, only_data: bool = False) -> bool:
+def provide_inputs(job: Job, plan: Plan, stored_jobs: reuse.StoredJobs, only_data: bool = False) -> bool:
     """Nothing is trained or measured. If another input is absent it returns False at once, unless `only_data`."""
     absent = [plan.jobs[folder] for folder in job.inputs.values() if not _is_here(folder)]
     if not (only_data or all(other.plain_data for other in absent)):
         return False
     for other in absent:
         if other.plain_data and not _is_here(other.folder):
-            provide_inputs(other, plan, shelf)
-            if (twin := shelf.twin(other)) and twin.finished:
-                twins.take(other, twin)
+            provide_inputs(other, plan, stored_jobs)
+            if (stored := stored_jobs.same_work(other)) and stored.finished:
+                reuse.take(other, stored)
             else:
                 _make(other, plan)
     return True
 
 
 def _is_here(folder: str) -> bool:
-    if not records.exists(folder) and records.is_whole(spares.of(folder)):
+    if not manifests.exists(folder) and manifests.is_whole(spares.of(folder)):
         spares.restore(folder)
-    return records.exists(folder)
+    return manifests.exists(folder)
 
 
 def _make(job: Job, plan: Plan) -> None:

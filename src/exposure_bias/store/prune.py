@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from exposure_bias.store import records, spares
+from exposure_bias.store import manifests, spares
 from exposure_bias.store.plan import Plan
-from exposure_bias.store.twins import Shelf
+from exposure_bias.store.reuse import StoredJobs
 
 
 def unused(plan: Plan) -> dict[Path, int]:
@@ -12,15 +12,15 @@ def unused(plan: Plan) -> dict[Path, int]:
 
     A folder that an unfinished job could still take over, by itself or through `keep`, is in use.
     """
-    shelf, used = Shelf(), set(plan.jobs)
+    stored_jobs, used = StoredJobs(), set(plan.jobs)
     for job in plan.jobs.values():
-        is_stored = records.exists(job.folder) or records.exists(spares.of(job.folder))
+        is_stored = manifests.exists(job.folder) or manifests.exists(spares.of(job.folder))
         if not is_stored and (job.is_run or job.plain_data):
-            used |= {twin.record.folder for twin in shelf.candidates(job)}
+            used |= {stored.manifest.folder for stored in stored_jobs.candidates(job)}
     found = {}
-    for place, record in shelf.all:
-        if record.folder not in used:
-            name = Path(record.folder).with_name(place.name)
+    for place, manifest in stored_jobs.all:
+        if manifest.folder not in used:
+            name = Path(manifest.folder).with_name(place.name)
             found[name] = sum(file.stat().st_size for file in place.iterdir())
     return dict(sorted(found.items()))
 
@@ -28,5 +28,5 @@ def unused(plan: Plan) -> dict[Path, int]:
 def delete(folders: list[Path]) -> None:
     for folder in folders:
         for copy in (*spares.every(folder), folder):
-            records.clear(copy)
+            manifests.clear(copy)
         Path(f"logs/{folder}.log").unlink(missing_ok=True)

@@ -1,6 +1,6 @@
 """Showing the files of finished reports in `results/`, and taking stale ones out.
 
-A file there is ours only if a report's record has its checksum. Any other is never overwritten or deleted.
+A file there is ours only if a report's manifest has its checksum. Any other is never overwritten or deleted.
 """
 
 import logging
@@ -10,9 +10,9 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from exposure_bias.errors import UserError
-from exposure_bias.files import copy, sha256
-from exposure_bias.store import records
+from exposure_bias.base.errors import UserError
+from exposure_bias.base.files import copy, sha256
+from exposure_bias.store import manifests
 from exposure_bias.store.plan import BUILT, RESULTS
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 def shown(folder: Path) -> list[str]:
     """A report's files, less those starting with _, which only other reports read."""
-    return [name for name in records.read(folder).files if not name.startswith("_")]
+    return [name for name in manifests.read(folder).files if not name.startswith("_")]
 
 
 def publish(folder: Path) -> None:
@@ -54,8 +54,8 @@ def _written(folders: Iterable[Path]) -> set[tuple[str, str]]:
     """The name and the checksum of each file of these reports."""
     found: set[tuple[str, str]] = set()
     for folder in folders:
-        with suppress(UserError):  # with no record, it was never published
-            found.update(records.read(folder).files.items())
+        with suppress(UserError):  # with no manifest, it was never published
+            found.update(manifests.read(folder).files.items())
     return found
 
 

@@ -17,16 +17,15 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from exposure_bias.code import digests
-from exposure_bias.code.reading import only_tracked_files
-from exposure_bias.errors import UserError
-from exposure_bias.files import link, sha256, write_text
-from exposure_bias.store import failures, gpus, locks, pins, publishing, records, spares, twins
+from exposure_bias.base.errors import UserError
+from exposure_bias.base.files import link, sha256, write_text
+from exposure_bias.base.version import VERSION
+from exposure_bias.store import failures, gpus, locks, manifests, pins, publishing, reuse, spares
+from exposure_bias.store.code import digests
+from exposure_bias.store.code.file_guard import only_tracked_files
 from exposure_bias.store.failures import FAILURES
-from exposure_bias.store.plan import Job, Plan
-from exposure_bias.store.records import RECORD, Record
-from exposure_bias.store.work import RESUME, Work
-from exposure_bias.version import VERSION
+from exposure_bias.store.manifests import MANIFEST, Manifest
+from exposure_bias.store.plan import RESUME, Job, Plan, Work
 
 LIBRARIES = (
     "torch",
@@ -84,8 +83,8 @@ def run_job(job: Job, plan: Plan, devices: list[str]) -> None:
 def _check_inputs(job: Job, plan: Plan) -> None:
     """Each input is whole, and fits the data that is here now."""
     for folder in set(job.inputs.values()):
-        records.verify(Path(folder))
-        records.inputs_changed(plan.jobs[folder], records.read(Path(folder)))
+        manifests.verify(Path(folder))
+        manifests.inputs_changed(plan.jobs[folder], manifests.read(Path(folder)))
 
 
 def _from_store(job: Job, plan: Plan) -> bool:
@@ -99,38 +98,38 @@ def _from_store(job: Job, plan: Plan) -> bool:
         log.info("not made again: restored from its spare copy. To force that, delete %s and %s", folder, spare)
         return True
 
-    shelf, resumable = twins.Shelf(), _recover_checkpoint(job)
-    if (twin := shelf.twin(job)) and (twin.finished or not resumable):
-        twins.take(job, twin)
-        log.info("took over %s, which is the same work", twin.place)
-        return twin.finished
-    if job.is_run and shelf.only_code_differs(job):
+    stored_jobs, resumable = reuse.StoredJobs(), _recover_checkpoint(job)
+    if (stored := stored_jobs.same_work(job)) and (stored.finished or not resumable):
+        reuse.take(job, stored)
+        log.info("took over %s, which is the same work", stored.place)
+        return stored.finished
+    if job.is_run and stored_jobs.only_code_differs(job):
         log.warning("training again, as the code has changed. To use the old run, stop and run `exposure-bias keep`")
     return False
 
 
 def _is_valid(job: Job, place: Path) -> bool:
-    return records.is_whole(place) and not records.inputs_changed(job, records.read(place))
+    return manifests.is_whole(place) and not manifests.inputs_changed(job, manifests.read(place))
 
 
 def _recover_checkpoint(job: Job) -> bool:
     """Leave a checkpoint in the job's unfinished folder if there is one from these inputs, and nothing else."""
-    partial = records.partial_of(job.folder)
+    partial = manifests.partial_of(job.folder)
     for place in (spares.of(partial), partial):
         if (place / RESUME).exists() and not _is_valid(job, place):
             shutil.rmtree(place)
     if (spares.of(partial) / RESUME).exists() and not (partial / RESUME).exists():
-        for name in (RECORD, RESUME):
+        for name in (MANIFEST, RESUME):
             link(spares.of(partial) / name, partial / name)
     resumable = (partial / RESUME).exists()
     for leftover in partial.glob("*"):
-        if not (resumable and leftover.name in (RECORD, RESUME)):
+        if not (resumable and leftover.name in (MANIFEST, RESUME)):
             leftover.unlink()
     return resumable
 
 
 def _compute(job: Job, plan: Plan) -> None:
-    began, partial = time.monotonic(), records.partial_of(job.folder)
+    began, partial = time.monotonic(), manifests.partial_of(job.folder)
     threads = plan.hardware.threads if job.uses_device else 1
     for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ[variable] = str(threads)
@@ -139,11 +138,11 @@ def _compute(job: Job, plan: Plan) -> None:
         raise UserError(f"The code was edited after this job was planned. {_PLAN_AGAIN}")
     _check_sources(job)
 
-    record = Record.of(job)
-    if records.exists(partial):  # a kept checkpoint makes a kept run
-        started = records.read(partial)
-        record = replace(record, code_digest=started.code_digest, kept=started.kept)
-    record.write(partial)
+    manifest = Manifest.of(job)
+    if manifests.exists(partial):  # a kept checkpoint makes a kept run
+        started = manifests.read(partial)
+        manifest = replace(manifest, code_digest=started.code_digest, kept=started.kept)
+    manifest.write(partial)
     inputs = {role: Path(folder) for role, folder in job.inputs.items()}
     work = Work(partial, inputs, plan.hardware, job.title, lambda: spares.save_checkpoint(partial), pinned=pins.read())
     with only_tracked_files(job.roots, job.readable):
@@ -157,14 +156,14 @@ def _compute(job: Job, plan: Plan) -> None:
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "seconds": round(time.monotonic() - began, 1),
     }
-    files = {path.name: sha256(path) for path in sorted(partial.iterdir()) if path.name not in (RECORD, RESUME)}
-    record = replace(record, pins=record.pins | work.fetched, at_least=work.at_least)
-    twins.finish(job, replace(record, files=files, facts=facts | work.facts))
+    files = {path.name: sha256(path) for path in sorted(partial.iterdir()) if path.name not in (MANIFEST, RESUME)}
+    manifest = replace(manifest, pins=manifest.pins | work.fetched, at_least=work.at_least)
+    reuse.finish(job, replace(manifest, files=files, facts=facts | work.facts))
 
 
 def call(job: Job, work: Work) -> None:
-    """Call the job's `run(work, settings)` with the settings class that its signature names."""
-    run = importlib.import_module(f"exposure_bias.{job.roots[0]}").run
+    """Call the job's function with the settings class that its signature names."""
+    run = getattr(importlib.import_module(f"exposure_bias.{job.roots[0]}"), job.function)
     kind = inspect.get_annotations(run, eval_str=True)["settings"]
     run(work, kind.model_validate(job.arguments))
 

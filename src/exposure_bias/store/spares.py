@@ -7,11 +7,10 @@ are then restored from them like any that has gone missing.
 from collections.abc import Iterator
 from pathlib import Path
 
-from exposure_bias.files import copy, link, sha256
-from exposure_bias.store import records
-from exposure_bias.store.plan import PRIVATE, SHARED, STATE, VERSIONED
-from exposure_bias.store.records import RECORD
-from exposure_bias.store.work import RESUME
+from exposure_bias.base.files import copy, link, sha256
+from exposure_bias.store import manifests
+from exposure_bias.store.manifests import MANIFEST
+from exposure_bias.store.plan import PRIVATE, RESUME, SHARED, STATE, VERSIONED
 
 ROOTS = (Path("runs"), Path("measures"))
 OF_DVC = list(dict.fromkeys(state / output.name for state in (STATE, SHARED) for output in (VERSIONED, PRIVATE)))
@@ -33,7 +32,7 @@ def every(folder: Path | str) -> list[Path]:
 
 def of(folder: Path | str) -> Path:
     """Where its spare copy is, if it has one."""
-    return next(filter(records.exists, every(folder)), own(folder))
+    return next(filter(manifests.exists, every(folder)), own(folder))
 
 
 def is_replaced(folder: Path | str) -> bool:
@@ -42,28 +41,28 @@ def is_replaced(folder: Path | str) -> bool:
     A version that DVC has never had is not replaced, since its spare copy is still our own.
     """
     spare = of(folder)
-    return is_kept(folder) and spare != own(folder) and not _same_record(Path(folder), spare)
+    return is_kept(folder) and spare != own(folder) and not _same_manifest(Path(folder), spare)
 
 
 def unsaved() -> Iterator[Path]:
     """Folders of runs and measures whose spare copy is absent or of something else, as when DVC has deleted it."""
     for root in ROOTS:
-        for folder, record in records.within(root):
+        for folder, manifest in manifests.within(root):
             spare = of(folder)
-            if records.is_partial(folder):
+            if manifests.is_partial(folder):
                 if (folder / RESUME).exists() and not (spare / RESUME).exists():
                     yield folder
             elif not is_replaced(folder) and not (
-                _same_record(folder, spare) and all((spare / name).exists() for name in record.files)
+                _same_manifest(folder, spare) and all((spare / name).exists() for name in manifest.files)
             ):
                 yield folder
 
 
 def save_all() -> None:
     for folder in list(unsaved()):
-        if records.is_partial(folder):
+        if manifests.is_partial(folder):
             save_checkpoint(folder)
-        elif records.is_whole(folder):
+        elif manifests.is_whole(folder):
             save(folder, folder)
 
 
@@ -77,23 +76,23 @@ def restore(folder: Path | str) -> None:
 
 
 def copy_folder(source: Path, target: Path) -> None:
-    """Only the job's own files. The record comes last, so that half a copy is never taken for a whole one."""
+    """Only the job's own files. The manifest comes last, so that half a copy is never taken for a whole one."""
     if source == target:
         return
-    if not _same_record(source, target):
-        records.clear(target)
-    for name, checksum in records.read(source).files.items():
+    if not _same_manifest(source, target):
+        manifests.clear(target)
+    for name, checksum in manifests.read(source).files.items():
         if not (target / name).exists() or sha256(target / name) != checksum:
             copy(source / name, target / name)
-    if not records.exists(target):
-        copy(source / RECORD, target / RECORD)
+    if not manifests.exists(target):
+        copy(source / MANIFEST, target / MANIFEST)
 
 
 def save_checkpoint(partial: Path) -> None:
     """A link is enough here, because a checkpoint is replaced and never written in place."""
-    for name in (RESUME, RECORD):
+    for name in (RESUME, MANIFEST):
         link(partial / name, own(partial) / name)
 
 
-def _same_record(first: Path, second: Path) -> bool:
-    return all(map(records.exists, (first, second))) and sha256(first / RECORD) == sha256(second / RECORD)
+def _same_manifest(first: Path, second: Path) -> bool:
+    return all(map(manifests.exists, (first, second))) and sha256(first / MANIFEST) == sha256(second / MANIFEST)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from exposure_bias.store import publishing, records, spares
+from exposure_bias.store import manifests, publishing, spares
 from exposure_bias.store.plan import Job, Plan
 
 
@@ -19,7 +19,7 @@ class Survey:
         if job.folder not in self._places:
             folder, spare = Path(job.folder), spares.of(job.folder)
             places = (spare, folder) if spares.is_replaced(folder) else (folder, spare)
-            self._places[job.folder] = next(filter(records.is_whole, places), None)
+            self._places[job.folder] = next(filter(manifests.is_whole, places), None)
         return self._places[job.folder]
 
     def is_present(self, job: Job) -> bool:
@@ -46,7 +46,7 @@ class Survey:
             if found is None or self.is_stale(other):
                 return True
             places[role] = found
-        return records.inputs_changed(job, records.read(place), places)
+        return manifests.inputs_changed(job, manifests.read(place), places)
 
     def must_run(self, job: Job) -> bool:
         if self.is_stale(job) or not self.is_present(job):
@@ -55,5 +55,5 @@ class Survey:
 
     def refuse_if_damaged(self, job: Job) -> None:
         """Retraining would overwrite the evidence, and DVC may well hold a good copy."""
-        if job.is_run and self.place(job) is None and records.exists(job.folder):
-            records.verify(Path(job.folder), missing_ok=True)
+        if job.is_run and self.place(job) is None and manifests.exists(job.folder):
+            manifests.verify(Path(job.folder), missing_ok=True)

@@ -1,1 +1,1 @@
-"""From `params.yaml` to typed settings, rows and named jobs. Imports no torch."""
+"""The settings of a study: its sections, its rows, and the checks on them."""

@@ -2,15 +2,15 @@
 
 from pydantic import ValidationError
 
-from exposure_bias.data.references import OVERLAPS
-from exposure_bias.errors import UserError
-from exposure_bias.methods.measure import measure_class
-from exposure_bias.models.kinds import BUILT_IN
-from exposure_bias.settings import explain
-from exposure_bias.study import limits
+from exposure_bias.base.errors import UserError
+from exposure_bias.base.settings import explain
+from exposure_bias.modeling.measures import registry as measures
+from exposure_bias.modeling.models.kinds import BUILT_IN
 from exposure_bias.study.row_settings import RowSettings
 from exposure_bias.study.rows import Row
-from exposure_bias.study.sections import check_measure_name
+
+MAX_PARAMETERS = 2 * 10**9  # of a model from scratch. Training holds about 20 bytes for each
+_MOST_WORDS = 500_000  # a larger `vocabulary` usually just means all the words
 
 
 def check_rows(settings: RowSettings) -> None:
@@ -32,8 +32,7 @@ def check_row(settings: RowSettings, key: str, row: Row) -> None:
     """It may be a point of a grid, and not among the settings' rows."""
     _check_sources(settings, key, row, [key])
     _check_sections(settings, key, row)
-    limits.check_model(key, settings.model_of(row), settings.corpus_of(row), settings.vectors.dimensions)
-    for check in (_task_fault, _training_fault, _start_fault, _teacher_fault):
+    for check in (_size_fault, _task_fault, _training_fault, _start_fault, _teacher_fault):
         if fault := check(settings, row):
             raise ValueError(f"rows.{key}{fault}")
 
@@ -65,9 +64,23 @@ def _check_sections(settings: RowSettings, key: str, row: Row) -> None:
             raise ValueError(f"rows.{key}.{section}: {error}") from None
 
 
+def _size_fault(settings: RowSettings, row: Row) -> str | None:
+    """A larger model is more likely a slip than a plan."""
+    model, corpus = settings.model_of(row), settings.corpus_of(row)
+    sides = 1 if corpus.task == "text" else 2
+    squares = sides * model.depth * model.of_kind.layer_size((model.feed_forward or 4 * model.hidden) / model.hidden)
+    of_words = (sides * model.hidden + settings.vectors.dimensions) * min(corpus.vocabulary, _MOST_WORDS)
+    if (count := round(squares * model.hidden**2) + of_words) > MAX_PARAMETERS and not model.pretrained:
+        return (
+            f": about {count:,} parameters exceed the limit of {MAX_PARAMETERS:,}. Lower model.hidden, model.layers or "
+            "corpus.vocabulary"
+        )
+    return None
+
+
 def _task_fault(settings: RowSettings, row: Row) -> str | None:
     task, model = settings.corpus_of(row).task, settings.model_of(row)
-    kind, fitting = model.of_kind, [name for name, other in BUILT_IN.items() if other.module(task)]
+    kind, fitting = model.of_kind, [name for name, other in BUILT_IN.items() if other.can_do(task)]
     if task == "text" and not kind.on_text:
         others = " or ".join(f"`kind: {name}`" for name in fitting)
         return f": the {kind.name} is an encoder-decoder, and plain text has no input. Use {others}"
@@ -99,26 +112,23 @@ def _training_fault(settings: RowSettings, row: Row) -> str | None:
     if training.optimizer == "adagrad" and training.weight_decay:
         return ": weight decay is AdamW's. With `optimizer: adagrad`, set `training.weight_decay` to 0"
     for name in row.reward_fields:
-        if (reward := settings.method_of(row)[name]) not in OVERLAPS and (fault := _measure_fault(reward)):
+        if fault := _measure_fault(settings.method_of(row)[name]):
             return f".{name}: {fault}"
     criterion = training.criterion
     if criterion == "nll" and row.has_raw_scores:
         return f": {row.method} has no NLL, so `training.criterion` cannot be nll. Use bleu"
-    if criterion in OVERLAPS and not settings.decodes(row):
+    if criterion in measures.BUILT_IN and not settings.decodes(row):
         return f": plain text has no reference, so `training.criterion` cannot be {criterion}"
-    if criterion in ("nll", *OVERLAPS):
+    if criterion == "nll":
         return None
-    return (fault := _measure_fault(criterion, "nll, ")) and f".training.criterion: {fault}"
+    return (fault := _measure_fault(criterion)) and f".training.criterion: {fault}"
 
 
-def _measure_fault(file: str, others: str = "") -> str | None:
+def _measure_fault(name: str) -> str | None:
     try:
-        if not file.endswith(".py"):
-            return f"'{file}' is not {others}bleu, chrf, or the name or the file of a measure"
-        check_measure_name(file)
-        if measure_class(file).better is None:
-            return f"{file} must say in `better` whether higher or lower is better"
-    except (UserError, ValueError) as error:
+        if measures.measure_class(name).better is None:
+            return f"{name} must say in `better` whether higher or lower is better"
+    except UserError as error:
         return str(error)
     return None
 

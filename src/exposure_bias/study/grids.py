@@ -3,14 +3,22 @@
 import math
 from collections.abc import Iterator
 from itertools import product
-from typing import Any
+from typing import Annotated, Any
 
-from exposure_bias.reports.tune import on_edge
+from pydantic import Field
+
+from exposure_bias.base.settings import Section, Several, Text
 from exposure_bias.study.row_settings import RowSettings
 from exposure_bias.study.rows import SECTIONS, Row
-from exposure_bias.study.sections import Tuning
 
 Grid = dict[str, list[Any]]
+
+
+class Tuning(Section):
+    """The section `tune` is one of these, or a list of them."""
+
+    row: Text | None = None  # without it, the grid is every trained row's
+    grid: Annotated[dict[str, Several[Any]], Field(min_length=1)]
 
 
 def by_row(tunings: list[Tuning], rows: dict[str, Row]) -> dict[str, Grid]:
@@ -48,6 +56,16 @@ def place_of(row: Row, grid: Grid, settings: RowSettings) -> dict[str, Any]:
     if not grid or any(value not in grid[name] for name, value in point.items()):
         return {}
     return {"trials": size({name: grid[name] for name in filter(_is_shared, grid)}), "edges": on_edge(grid, point)}
+
+
+def on_edge(grid: dict[str, list[Any]], best: dict[str, Any]) -> list[str]:
+    """The numeric settings in which the best point is the grid's first or last. Nothing lies below 0."""
+    edges = []
+    for name, value in best.items():
+        values = {each for each in grid[name] if type(each) in (int, float)}
+        if type(value) in (int, float) and len(values) > 1 and value in (min(values), max(values)) and value != 0:
+            edges.append(name)
+    return edges
 
 
 def _is_shared(name: str) -> bool:

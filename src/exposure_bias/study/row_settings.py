@@ -6,16 +6,16 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from exposure_bias.base.settings import Section, subsection
 from exposure_bias.data import multi30k
 from exposure_bias.data.settings import CorpusSettings, VectorSettings
-from exposure_bias.methods.registry import BASELINE
-from exposure_bias.models.kinds import BUILT_IN, OWN
-from exposure_bias.models.settings import ModelSettings
-from exposure_bias.settings import Section, subsection
-from exposure_bias.study.own_models import OwnModels
+from exposure_bias.modeling.methods.registry import BASELINE
+from exposure_bias.modeling.models.kinds import BUILT_IN, OWN
+from exposure_bias.modeling.models.settings import ModelSettings
+from exposure_bias.modeling.training.settings import TrainingSection, TrainingSettings
 from exposure_bias.study.rows import Row
 from exposure_bias.study.sections import Evaluation
-from exposure_bias.training.settings import TrainingSection, TrainingSettings
+from exposure_bias.study.user_files import OwnModels
 
 # These replace the usual defaults of the section `training`.
 LORA = {"learning_rate": 0.0003}
@@ -164,8 +164,8 @@ class RowSettings(Section):
         alike = [name for name in plain if self.rows[name].latent == row.latent]
         if key in alike[:1]:
             return next((name for name in plain if row.latent and not self.rows[name].latent), None)
-        twins = [name for name in alike if self.differences(self.rows[name]) == self.differences(row)]
-        return next((name for name in (*twins[:1], *alike) if name != key), row.start_key)
+        same = [name for name in alike if self.differences(self.rows[name]) == self.differences(row)]
+        return next((name for name in (*same[:1], *alike) if name != key), row.start_key)
 
     def rows_of_table1(self) -> dict[str, Row]:
         """Those on the study's own corpus, and any others on plain text, which no other table has."""

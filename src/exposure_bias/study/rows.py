@@ -7,12 +7,12 @@ from typing import Any, Self
 
 from pydantic import ConfigDict, model_validator
 
-from exposure_bias.code.importing import adapter_for
-from exposure_bias.errors import UserError
-from exposure_bias.methods.base import Method, Needs, Reward, Teacher
-from exposure_bias.methods.registry import BASELINE, UNTRAINED, method_class
-from exposure_bias.settings import PathText, Section, Text, refuse_unknown
-from exposure_bias.study import path_fields
+from exposure_bias.base.errors import UserError
+from exposure_bias.base.importing import adapter_for
+from exposure_bias.base.settings import PathText, Section, Text, refuse_unknown
+from exposure_bias.modeling.methods.base import Method, Needs, Reward, Teacher
+from exposure_bias.modeling.methods.registry import BASELINE, UNTRAINED, method_class
+from exposure_bias.study import user_files
 
 SECTIONS = ("corpus", "model", "training")  # that a row may override
 _OWN_KEYS = (*SECTIONS, "baseline", "start_from")
@@ -77,7 +77,7 @@ class Row(Section):
     def method_files(self) -> dict[str, str]:
         """The checksums of the files that the method's fields name."""
         try:
-            return path_fields.checksums(self._checked)
+            return user_files.checksums(self._checked)
         except UserError as error:
             raise ValueError(str(error)) from error
 

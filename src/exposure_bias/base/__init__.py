@@ -1,0 +1,1 @@
+"""What every part needs: errors, files, settings, and importing a user's file."""

@@ -1,1 +1,0 @@
-"""The mathematics that measures and the Python interface share."""

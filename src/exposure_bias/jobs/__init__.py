@@ -1,1 +1,0 @@
-"""One typed function for each rule that prepares data or trains."""

@@ -1,0 +1,1 @@
+"""The science: methods, models, measures, decoding and training."""

@@ -1,0 +1,1 @@
+"""The ways of decoding, one file each."""

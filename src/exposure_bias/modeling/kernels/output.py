@@ -1,0 +1,233 @@
+"""The output layer, where nearly all the arithmetic is."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from exposure_bias.modeling.kernels.products import TILE, aligned, in_tiles, linear, packed, weight_gradient
+from exposure_bias.modeling.kernels.runtime import distinct_writes
+
+# A weight for each token, or a function from any tokens' probabilities to their weights.
+Weights = Tensor | Callable[[Tensor], Tensor]
+
+
+class Output(nn.Linear):
+    """A linear layer and a full softmax. It works through the rows in blocks, and in place."""
+
+    precision = torch.float32  # of the products in `loss` and `training_logits`, and of the gradient of `log_probs`
+    off_centre = False  # whether all logits share a large offset, as GPT-2's do, which bfloat16 would round coarsely
+
+    @classmethod
+    def sharing(cls, layer: nn.Linear) -> "Output":
+        """With the very weights of a pretrained layer. If that has no bias, this one's stays zero."""
+        output = cls(layer.in_features, layer.out_features, device="meta")
+        output.weight, output.bias, output.off_centre = layer.weight, layer.bias, True
+        if layer.bias is None:
+            output.bias = nn.Parameter(layer.weight.new_zeros(layer.out_features), requires_grad=False)
+        return output
+
+    def forward(self, input: Tensor) -> Tensor:
+        """[..., H] to logits [..., V], at full precision."""
+        return super().forward(input) if torch.is_grad_enabled() else linear(input, self.weight, self.bias)
+
+    def loss(
+        self, states: Tensor, targets: Tensor, repeats: Tensor | None = None, weights: Weights | None = None
+    ) -> Tensor:
+        """The sum of -weight * log p(target), for training.
+
+        Each state predicts one target. Without `weights`, it may instead predict the next `repeats` of them.
+        """
+        self.bias.detach().index_select(0, targets)  # refuses a negative id, which indexing would count from the end
+        repeats = torch.ones(len(states), dtype=torch.long, device="cpu") if repeats is None else repeats
+        return _CrossEntropy.apply(states, self._centred(), self.bias, targets, repeats, self.precision, weights)
+
+    def log_probs(self, states: Tensor, targets: Tensor) -> Tensor:
+        """[N] each log p(target), at full precision, for a loss that is not their weighted sum."""
+        self.bias.detach().index_select(0, targets)
+        if not torch.is_grad_enabled():
+            return -self.nll(states, targets)
+        (reduced,) = _reduced(self.precision, self._centred().detach())
+        return _LogProbabilities.apply(states, self.weight, self.bias, targets, reduced)
+
+    def smoothed_loss(self, states: Tensor, targets: Tensor, smoothing: float, weights: Weights | None) -> Tensor:
+        """`loss`, where each target gives up a share of its weight to all symbols evenly."""
+        seen: list[Tensor] = []
+
+        def noting(likelihoods: Tensor) -> Tensor:
+            assert callable(weights)
+            seen.append(weights(likelihoods))
+            return seen[-1]
+
+        total = self.loss(states, targets, weights=noting if callable(weights) else weights)
+        factors = torch.cat(seen) if callable(weights) else 1 if weights is None else weights
+        return total + smoothing * (factors * self.lead(states, targets)).sum()
+
+    def lead(self, states: Tensor, targets: Tensor) -> Tensor:
+        """[N] each target's logit minus the mean logit. Label smoothing adds its share of this to -log p(target)."""
+        return self.at(states, targets) - states @ self.weight.mean(0) - self.bias.mean()
+
+    def at(self, states: Tensor, words: Tensor) -> Tensor:
+        """States [..., H] to the logits of single words [...]."""
+        weights = nn.functional.embedding(words, self.weight)
+        return (states * weights).sum(-1) + self.bias.gather(0, words.flatten()).view_as(words)
+
+    def _centred(self) -> Tensor:
+        """The softmax is the same with any one vector taken from every row."""
+        if self.precision == torch.float32 or not self.off_centre:
+            return self.weight
+        return self.weight - self.weight.detach().mean(0)
+
+    @torch.no_grad()
+    def repeated(self) -> Callable[[Tensor], Tensor]:
+        """`forward` for states [R, H] without a gradient, for many calls while the weights stay as they are."""
+        return partial(linear, weight=packed(self.weight), bias=self.bias.detach())
+
+    @torch.no_grad()
+    def training_logits(self) -> Callable[[Tensor], Tensor]:
+        """A function from states to the logits that `loss` would see now, without a gradient."""
+        weight, bias = aligned(*_reduced(self.precision, self._centred(), self.bias))
+        weight = packed(weight)
+        return lambda states: linear(states.to(bias.dtype), weight, bias)[:, : self.out_features].to(states.dtype)
+
+    @torch.no_grad()
+    def nll(self, states: Tensor, targets: Tensor) -> Tensor:
+        """[N] each -log p(target), at full precision and without a gradient."""
+        rows, parts = _block_rows(self.weight, len(states)), []
+        for block, wanted in zip(states.split(rows), targets.split(rows), strict=True):
+            logits = self(block)
+            parts.append(torch.log_softmax(logits, 1, out=logits).gather(1, wanted[:, None]))
+            del logits  # so that the next block takes the same memory
+        return -torch.cat(parts)[:, 0]
+
+
+def _reduced(precision: torch.dtype, *tensors: Tensor) -> list[Tensor]:
+    return [tensor if precision == torch.float32 else tensor.to(precision) for tensor in tensors]
+
+
+def _block_rows(weight: Tensor, rows: int) -> int:
+    """Equal blocks: in cache for a small vocabulary, yet tall enough to repay reading a large one's weights."""
+    most = 8192 if not weight.is_cpu else 320 if len(weight) < 8192 else 1024
+    blocks = -(-rows // most)
+    return TILE * -(-rows // (TILE * blocks))
+
+
+class _LayerGradients:
+    """Those of the weight and the bias, over blocks of rows. A bias is the weight of an input that is always 1."""
+
+    def __init__(self, ctx: Any, units: int):
+        self.is_needed = any(ctx.needs_input_grad[1:3])  # under LoRA both are frozen
+        self.units = units
+        self.total: Tensor | None = None
+
+    def add(self, error: Tensor, states: Tensor, factors: Tensor | None = None) -> None:
+        """`error` [R, V] times `factors` [R] is the gradient of the logits."""
+        if self.is_needed:
+            inputs = nn.functional.pad(states, (0, TILE), value=1)  # one column would do, but many stay aligned
+            part = weight_gradient(error, (inputs if factors is None else inputs * factors[:, None]).to(error.dtype))
+            self.total = part if self.total is None else self.total.add_(part)
+
+    def apart(self, symbols: int) -> tuple[Tensor, Tensor] | tuple[None, None]:
+        if self.total is None:
+            return None, None
+        return self.total[:symbols, : self.units], self.total[:symbols, self.units]
+
+
+class _CrossEntropy(torch.autograd.Function):
+    """The loss and its gradients in one pass: logits become probabilities, then their own gradient, in place."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        states: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        targets: Tensor,
+        repeats: Tensor,
+        precision: torch.dtype,
+        weights: Weights | None,
+    ) -> Tensor:
+        exact, size, symbols = states.dtype, _block_rows(weight, len(states)), len(weight)
+        states, weight, bias = _reduced(precision, states, weight, bias)
+        weight, bias = aligned(weight, bias)
+        layer = _LayerGradients(ctx, states.shape[1])
+        d_states: list[Tensor] = []
+        losses: list[Tensor] = []
+        # The rows that fill the last tile predict nothing: their count is 0.
+        for block, counts in zip(in_tiles(states).split(size), in_tiles(repeats).split(size), strict=True):
+            wanted, targets = targets.tensor_split([int(counts.sum())])
+            error = linear(block, weight, bias)
+            # The floor keeps an underflow from passing for divergence. The gradients do not go through it.
+            likelihoods = _to_gradient(error, wanted, counts, exact).clamp_min(torch.finfo(exact).tiny)
+            losses.append(-likelihoods.log())
+            if weights is not None:
+                first = size * len(d_states)
+                factors = weights[first : first + len(wanted)] if isinstance(weights, Tensor) else weights(likelihoods)
+                error[: len(wanted)] *= factors[:, None]
+                losses[-1] *= factors
+            layer.add(error, block)
+            d_states.append(linear(error, weight.T))
+            del error
+        ctx.save_for_backward(torch.cat(d_states)[: len(states)], *layer.apart(symbols))
+        return torch.cat(losses).sum()
+
+    @staticmethod
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
+        def scaled(gradient: Tensor) -> Tensor:
+            gradient = gradient.to(outer.dtype)
+            return gradient if outer.is_cpu and outer == 1 else gradient * outer
+
+        return *(None if each is None else scaled(each) for each in ctx.saved_tensors), None, None, None, None
+
+
+class _LogProbabilities(torch.autograd.Function):
+    """It keeps one table of the size of the logits, where autograd would make four.
+
+    `reduced` is the weight in the precision of the gradient's products.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, reduced: Tensor) -> Tensor:
+        size, laid_out, found, errors = _block_rows(weight, len(states)), packed(weight), [], []
+        for block, wanted in zip(states.split(size), targets[:, None].split(size), strict=True):
+            logits = linear(block, laid_out, bias)
+            behind = logits.gather(1, wanted) - logits.amax(1, keepdim=True)  # the likeliest p cannot underflow
+            found.append(behind + torch.softmax(logits, 1, out=logits).amax(1, keepdim=True).log())
+            with distinct_writes():
+                error = logits.scatter_(1, wanted, found[-1].expm1())  # softmax - one-hot
+            errors.append(error.to(reduced.dtype))
+        ctx.save_for_backward(states, weight, bias, targets, reduced, *errors)
+        return torch.cat(found)[:, 0]
+
+    @staticmethod
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
+        states, weight, bias, targets, reduced, *errors = ctx.saved_tensors
+        if torch.is_grad_enabled():  # a second derivative has to go through the table too
+            log_p = nn.functional.linear(states, weight, bias).log_softmax(1)
+            error = (nn.functional.one_hot(targets, len(weight)) - log_p.exp()) * outer[:, None]
+            return error @ weight, error.T @ states, error.sum(0), None, None
+        size, layer, d_states = len(errors[0]), _LayerGradients(ctx, states.shape[1]), []
+        for error, block, factors in zip(errors, states.split(size), (-outer).split(size), strict=True):
+            layer.add(error, block, factors)
+            d_states.append(linear(error, reduced.T))
+        return -outer[:, None] * torch.cat(d_states), *layer.apart(len(weight)), None, None
+
+
+def _to_gradient(logits: Tensor, targets: Tensor, counts: Tensor, exact: torch.dtype) -> Tensor:
+    """Overwrite each row with count * softmax - its targets' one-hot rows, and return every p(target).
+
+    This indexes, because `scatter_` takes the whole of a bfloat16 tensor through float32.
+    """
+    plan = counts, torch.repeat_interleave(counts), (counts != 1).nonzero()[:, 0]
+    factors, rows, scaled = (part.to(logits.device, non_blocking=True) for part in plan)
+    likelihoods = torch.softmax(logits, 1, out=logits)[rows, targets].to(exact)
+    copies = torch.ones_like(targets)
+    if counts.max() > 1:
+        _, kinds, numbers = (rows * logits.shape[1] + targets).unique(return_inverse=True, return_counts=True)
+        copies = numbers[kinds]
+    with distinct_writes():
+        logits[scaled] *= factors[scaled, None]
+        logits[rows, targets] = (factors[rows] * likelihoods - copies).to(logits.dtype)
+    return likelihoods

@@ -1,0 +1,90 @@
+"""The large matrix products, by the fastest route that this build of PyTorch has."""
+
+import platform
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+TILE = 16  # oneDNN compiles a kernel for each shape that it meets, so rows come in multiples of this
+SMALL = 1 << 16  # weights with fewer entries do not repay that
+ALIGNMENT = 64  # cuBLAS has its fast kernels only for sizes that are multiples of 8, and its fastest for these
+
+
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """inputs [..., D] @ weight.T + bias, without a gradient.
+
+    `addmm` hands float32 to MKL, which runs at half speed on AMD, and copies the bias into the result first.
+    oneDNN does neither. The operator is the one that `torch.compile` emits for a linear layer.
+    """
+    if 0 in inputs.shape[:-1]:
+        return inputs.new_empty(*inputs.shape[:-1], len(weight))
+    if not _suits_onednn(weight):
+        return nn.functional.linear(inputs, weight, bias)
+    rows = inputs if inputs.dim() == 2 else inputs.reshape(-1, inputs.shape[-1])
+    outputs = torch.ops.mkldnn._linear_pointwise(
+        in_tiles(rows) if len(rows) > TILE else rows, weight, bias, "none", [], ""
+    )
+    return outputs[: len(rows)] if rows is inputs else outputs[: len(rows)].view(*inputs.shape[:-1], len(weight))
+
+
+def weight_gradient(outer: Tensor, inputs: Tensor) -> Tensor:
+    """outer.T [O, R] @ inputs [R, I]. PyTorch itself hands bfloat16 to oneDNN.
+
+    oneDNN reads only its second factor in place when that is transposed, so the wide `outer` goes there.
+    """
+    is_large = outer.shape[1] * inputs.shape[1] >= SMALL
+    if is_large and outer.dtype == torch.float32 and _suits_onednn(outer):
+        return linear(in_tiles(inputs).T, in_tiles(outer).T).T
+    return outer.T @ inputs
+
+
+def packed(weight: Tensor) -> Tensor:
+    """For several calls of `linear` with a few rows each, which would spend their time laying the weight out."""
+    return torch.ops.mkldnn._reorder_linear_weight(weight, TILE) if _suits_onednn(weight) else weight
+
+
+def aligned(weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+    """For bfloat16 on a GPU: with symbols of probability zero added, up to a multiple of ALIGNMENT."""
+    extra = -len(weight) % ALIGNMENT
+    if weight.is_cpu or weight.dtype != torch.bfloat16 or not extra:
+        return weight, bias
+    return nn.functional.pad(weight, (0, 0, 0, extra)), nn.functional.pad(bias, (0, extra), value=-torch.inf)
+
+
+def in_tiles(rows: Tensor) -> Tensor:
+    """With rows of zeros added, up to a multiple of TILE."""
+    extra = -len(rows) % TILE
+    return torch.cat([rows, rows.new_zeros(extra, *rows.shape[1:])]) if extra else rows
+
+
+def _suits_onednn(weight: Tensor) -> bool:
+    return weight.is_cpu and weight.numel() >= SMALL and _has_onednn(weight.dtype)
+
+
+@cache
+def _has_onednn(dtype: torch.dtype) -> bool:
+    if platform.machine() != "x86_64" or not hasattr(torch.ops.mkldnn, "_linear_pointwise"):
+        return False
+    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+def rerouted(device: torch.device, units: int) -> AbstractContextManager[Any]:
+    """For a model of that width, where it needs no gradient and runs in its own precision."""
+    is_plain = not torch.is_grad_enabled() and not torch.is_autocast_enabled(device.type)
+    return _Rerouted() if device.type == "cpu" and is_plain and units**2 >= SMALL else nullcontext()
+
+
+class _Rerouted(TorchFunctionMode):
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if func is nn.functional.linear and not kwargs and args[1].dim() == 2:
+            return linear(*args)
+        if func is torch.addmm and not kwargs and args[0].shape == args[2].shape[1:]:  # as GPT-2 writes a layer
+            return linear(args[1], args[2].T, args[0])
+        return func(*args, **kwargs or {})

@@ -1,0 +1,1 @@
+"""Measures of a model and of the text that it writes."""

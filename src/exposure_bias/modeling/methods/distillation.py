@@ -1,0 +1,56 @@
+"""Distillation, on the text or on the student's own samples (Agarwal et al. 2024).
+
+    loss_t = beta * KL(T || M) + (1 - beta) * KL(S || M),    M = beta * T + (1 - beta) * S
+
+T and S are the teacher's and the student's distributions of the next word. At beta = 0 the loss is KL(T || S), and
+at beta = 1 it is KL(S || T). With probability `on_policy`, a batch is replaced by as many samples of the student.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from exposure_bias.modeling.methods.base import Control, Loss, Method, Needs, Teacher
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from exposure_bias.modeling.methods.step import Step
+
+OFF_POLICY = Control(
+    {"on_policy": 0},
+    "may gain from the teacher's soft labels alone. To see the effect of its own prefixes, add the same row with "
+    "`on_policy: 0` as its `baseline`.",
+)
+
+
+@dataclass(frozen=True)
+class Distillation(Method):
+    needs = Needs(vectors=False, label_smoothing=False, control=OFF_POLICY)
+
+    teacher: Teacher
+    on_policy: float = 0.5
+    beta: float = 0.5
+
+    def __post_init__(self) -> None:
+        for name, value in (("on_policy", self.on_policy), ("beta", self.beta)):
+            if not 0 <= value <= 1:
+                raise ValueError(f"{name} must be between 0 and 1, not {value}")
+
+    def loss(self, step: Step) -> Loss:
+        own = step.coin(self.on_policy)
+        if own:
+            step = step.sample()
+        teacher, student = step.teacher_logits(step.gold).log_softmax(1), step.logits(step.gold).log_softmax(1)
+        if self.beta in (0, 1):
+            total = _kl(student, teacher) if self.beta else _kl(teacher, student)
+        else:
+            mixture = (teacher + math.log(self.beta)).logaddexp(student + math.log(1 - self.beta))
+            total = self.beta * _kl(teacher, mixture) + (1 - self.beta) * _kl(student, mixture)
+        return Loss(total, {"gold_share": (float(not own), 1)})
+
+
+def _kl(log_p: Tensor, log_q: Tensor) -> Tensor:
+    return (log_p.exp() * (log_p - log_q)).sum()

@@ -1,0 +1,210 @@
+"""The training loop: batches, updates, early stopping and resuming."""
+
+import logging
+import math
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from torch import Tensor, nn
+
+from exposure_bias.base.errors import UserError
+from exposure_bias.data.corpus import Ids
+from exposure_bias.modeling.kernels import randomness
+from exposure_bias.modeling.kernels.runtime import release_gaps
+from exposure_bias.modeling.methods.base import Loss
+from exposure_bias.modeling.models import checkpoints
+from exposure_bias.modeling.training import devices, own_state
+from exposure_bias.modeling.training.averaging import WeightAverage
+from exposure_bias.modeling.training.progress import LiveCurves, Progress
+from exposure_bias.modeling.training.schedules import batches, rate_factor
+from exposure_bias.modeling.training.settings import LoopSettings
+from exposure_bias.modeling.training.trainer import Trainer
+
+READ_EVERY = 25  # steps between reading losses back from the device
+
+log = logging.getLogger(__name__)
+
+
+class Saving(NamedTuple):
+    path: Path
+    seconds: float  # between two checkpoints
+    done: Callable[[], None] = lambda: None
+    curves: Path | None = None  # a folder for TensorBoard
+
+
+@dataclass
+class History:
+    step: int = 0
+    seconds: float = 0
+    curve: list[dict[str, float]] = field(default_factory=list)  # one point for each evaluation
+    best: int = 0  # an index into `curve`
+    sums: dict[str, list[float]] = field(default_factory=dict)  # the counters since the last evaluation
+
+    @property
+    def stale(self) -> int:
+        """How many evaluations have passed without a better one."""
+        return max(0, len(self.curve) - 1 - self.best)
+
+
+def update(task: Trainer, indices: Ids, step: int, epoch: float, seed: int, clip: float) -> Loss:
+    """One whole training step. Its batch is cut into `accumulate` parts. It leaves every result on the device."""
+    randomness.seed_all(seed, "method", step, next(task.model.parameters()).device)
+    task.model.zero_grad()
+    total: Tensor | float = 0
+    counters: dict[str, tuple[Tensor | float, Tensor | float]] = {}
+    size = math.ceil(len(indices) / task.settings.accumulate)
+    for first in range(0, len(indices), size):
+        loss = task.loss(indices[first : first + size], step, epoch, first)
+        if task.model.settings.of_kind.has_torch_attention:
+            devices.make_attention_deterministic(loss.total)
+        loss.total.backward()
+        total = total + loss.total.detach() if first else loss.total.detach()
+        for name, (above, below) in loss.counters.items():
+            before = counters.get(name)
+            pair = _detached(above), _detached(below)
+            counters[name] = (before[0] + pair[0], before[1] + pair[1]) if before else pair
+    norm = task.optimizer.step(1 if task.method.clips_summed_gradient else len(indices), clip)
+    return Loss(total + 0 * norm, counters)  # a NaN in the gradient shows in the loss
+
+
+def _detached(value: Tensor | float) -> Tensor | float:
+    return value.detach() if isinstance(value, Tensor) else value
+
+
+def train(task: Trainer, settings: LoopSettings, seed: int, saving: Saving, title: str) -> History:
+    """Train until validation stops improving, and leave the best weights in the model.
+
+    The state is saved at intervals and on SIGTERM or SIGINT, and taken up from there.
+    """
+    average = WeightAverage(task.model, settings)
+    history, best = _restore(task, average, saving.path)
+    size, steps = settings.step_size, math.ceil(len(task.lengths) / settings.step_size)
+    evaluations, total = min(settings.evaluations_per_epoch, steps), settings.total_steps(steps)
+    progress = Progress(steps, steps / evaluations, settings.patience, total)
+    saved = time.monotonic()
+    began = saved - history.seconds
+    unread: list[tuple[Loss, int]] = []
+    coming = batches(len(task.lengths), size, seed, history.step)
+    with _deferred_signals() as signals, closing(LiveCurves(saving.curves, history.curve)) as live:
+        while history.step < total and history.stale != settings.patience:
+            (indices, _, epoch), at = next(coming), history.step % steps
+            errors = list(map(task.criterion.error, history.curve))
+            task.optimizer.rate_factor = rate_factor(settings, history.step, steps, errors)
+            loss = update(task, indices, history.step, epoch, seed, settings.clip)
+            unread.append((loss, len(indices)))
+            history.step += 1
+            average.update(history.step)
+            progress.count(int(task.lengths[indices].sum()))
+
+            evaluating = (at + 1) * evaluations // steps > at * evaluations // steps or history.step == total
+            save_now = bool(signals) or time.monotonic() - saved >= saving.seconds
+            if evaluating or save_now or len(unread) == READ_EVERY:
+                _read(unread, history, title)
+                release_gaps()
+            if evaluating:
+                with average.in_model():
+                    point = _evaluate(task, history, steps, title)
+                    if not best or task.criterion.error(point) < task.criterion.error(history.curve[history.best]):
+                        history.best = len(history.curve) - 1
+                        best = {name: value.to("cpu", copy=True) for name, value in task.model.to_store().items()}
+                progress.show(history.step, history.stale, point)
+                live.add(history.step, point)
+                release_gaps()
+            elif not unread and progress.due():
+                progress.show(history.step, history.stale, _means(history))
+                live.add(history.step, _means(history))
+            history.seconds = time.monotonic() - began
+            if save_now:
+                _save(task, average, history, best, saving)
+                saved = time.monotonic()
+                if signals:
+                    log.info("saved at step %d; the same command resumes from there", history.step)
+                    raise SystemExit(128 + signals[0])
+    _load(task.model, best)
+    return history
+
+
+def untrained(task: Trainer, title: str) -> History:
+    """The history of a model that is only evaluated."""
+    history = History()
+    _evaluate(task, history, 1, title)
+    return history
+
+
+def _save(task: Trainer, average: WeightAverage, history: History, best: dict[str, Tensor], saving: Saving) -> None:
+    state = {"model": task.model.to_store(), "optimizer": task.optimizer.state, "own": own_state.saved(task)}
+    checkpoints.save(saving.path, {**state, "average": average.values, "best": best, "history": asdict(history)})
+    saving.done()
+
+
+def _restore(task: Trainer, average: WeightAverage, resume: Path) -> tuple[History, dict[str, Tensor]]:
+    if not resume.exists():
+        return History(), {}
+    state = checkpoints.load(resume)
+    if not own_state.restore(task, state["own"]):
+        log.warning("starting over, since your code keeps state that the checkpoint could not hold")
+        return History(), {}
+    _load(task.model, state["model"])
+    task.optimizer.restore(state["optimizer"])
+    average.restore(state["average"])
+    log.info("resuming from step %d", state["history"]["step"])
+    return History(**state["history"]), state["best"]
+
+
+def _load(model: nn.Module, weights: dict[str, Tensor]) -> None:
+    """A parameter that was not saved keeps its value."""
+    model.load_state_dict(model.state_dict() | weights)
+
+
+def _read(unread: list[tuple[Loss, int]], history: History, title: str) -> None:
+    """Add up the latest steps, in order, so that the sums do not depend on when this is called."""
+    for step, (loss, sentences) in enumerate(unread, history.step - len(unread) + 1):
+        _require_finite("loss", loss.total.item(), step, title)
+        for name, pair in {"loss": (loss.total, sentences), **loss.counters}.items():
+            sums = history.sums.setdefault(name, [0.0, 0.0])
+            for index, value in enumerate(pair):
+                sums[index] += value.item() if isinstance(value, Tensor) else value
+    unread.clear()
+
+
+def _means(history: History) -> dict[str, float]:
+    return {name: above / below for name, (above, below) in history.sums.items() if below}
+
+
+def _evaluate(task: Trainer, history: History, steps: int, title: str) -> dict[str, float]:
+    task.model.eval()
+    point = _means(history) | task.evaluate()
+    task.model.train()
+    for name, value in point.items():
+        _require_finite(name, value, history.step, title)
+    history.curve.append({"step": history.step, "epoch": history.step / steps, **point})
+    history.sums = {}
+    return point
+
+
+def _require_finite(name: str, value: float, step: int, title: str) -> None:
+    if not math.isfinite(value):
+        raise UserError(
+            f"{title}: the {name} became {'NaN' if math.isnan(value) else value} at step {step}. "
+            "Lower the learning rate or change the row's settings."
+        )
+
+
+@contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Note SIGTERM and SIGINT rather than dying of them."""
+    received: list[int] = []
+    before: dict[int, Any] = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in (signal.SIGTERM, signal.SIGINT)
+    }
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,78 @@
+"""The section `training`, and all that decides one run."""
+
+import sys
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from exposure_bias.base.settings import (
+    BeamWidth,
+    Count,
+    LengthPenalty,
+    NonNegative,
+    Positive,
+    Section,
+    Seed,
+    Share,
+    Text,
+    Unnamed,
+)
+from exposure_bias.modeling.models.settings import ModelSettings
+from exposure_bias.store.plan import Hardware
+
+
+class LoopSettings(Section):
+    batch_size: Count = 64
+    accumulate: Annotated[Count, Field(le=10_000)] = 1  # batches that make one step
+    clip: Positive = 5.0
+    evaluations_per_epoch: Count = 3
+    patience: Count | None = 3  # null trains for all of `max_epochs`
+    max_epochs: Count = 30
+    max_steps: Count | None = None
+    schedule: Literal["constant", "plateau", "cosine"] = "constant"
+    warmup_steps: Annotated[int, Field(ge=0)] = 0
+    average: Annotated[Literal["auto"] | Share, BeforeValidator(lambda decay: 0 if decay is None else decay)] = "auto"
+
+    @property
+    def average_decay(self) -> float:
+        """In the long run."""
+        return 0.997 if self.average == "auto" else self.average
+
+    @property
+    def step_size(self) -> int:
+        return self.batch_size * self.accumulate
+
+    def total_steps(self, steps_per_epoch: int) -> int:
+        return min(self.max_epochs * steps_per_epoch, self.max_steps or sys.maxsize)
+
+
+class TrainingSettings(LoopSettings):
+    optimizer: Literal["adamw", "adagrad"] = "adamw"
+    learning_rate: Positive = 0.003
+    output_learning_rate: Positive | None = None  # of the output layer, if that has its own
+    label_smoothing: Share = 0.0
+    weight_decay: NonNegative = 0.1
+    kl_warmup: NonNegative = 0.0  # epochs
+    free_bits: NonNegative = 0.0  # nats a sentence
+    curve_sentences: Count | None = 1000
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    criterion: Text = "nll"  # or bleu, chrf or the file of a user's measure
+    # How the validation text is made for a criterion other than the NLL.
+    valid_sentences: Count | None = None
+    valid_beam: BeamWidth = 1
+    valid_length_penalty: LengthPenalty = 1.0
+
+
+class TrainingSection(Hardware, TrainingSettings):
+    """In `params.yaml` the hardware stands under `training` too."""
+
+
+class RunSettings(Section):
+    """One row with one seed."""
+
+    model: ModelSettings
+    training: TrainingSettings
+    method_name: Annotated[str, Unnamed()]  # the method's code is in the digest instead
+    method: dict[str, Any]  # the fields of its class
+    latent: bool
+    seed: Seed

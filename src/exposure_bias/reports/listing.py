@@ -1,0 +1,52 @@
+"""The rows and measures that a report shows. Planning needs only this of the reports, and so no pandas."""
+
+from typing import Any
+
+from pydantic import Field
+
+from exposure_bias.base.settings import Section
+from exposure_bias.modeling.measures.base import MeasureInfo
+from exposure_bias.modeling.methods.base import Needs
+from exposure_bias.modeling.methods.registry import UNTRAINED
+
+WIDTHS = {"acl": 219, "acl-wide": 455, "neurips": 397}  # in points: a column, both columns, and a page of one column
+
+
+class ShownRow(Section):
+    """What a report knows of a row."""
+
+    key: str
+    label: str
+    style: int = 0  # which colour, marker and line it has in every figure
+    method: str = ""
+    latent: bool = False
+    kind: str = "gru"  # of its model
+    network: str = ""  # the same in words
+    task: str = "text"
+    data: str = ""  # the name of its corpus
+    has_nll: bool = True
+    starts: list[str] = Field(default_factory=list)  # the keys of the row that it starts from, that one's, and so on
+    settings: dict[str, Any] = Field(default_factory=dict)  # the method's
+    needs: Needs = Needs()
+    differs: dict[str, Any] = Field(default_factory=dict)  # from the sections, by keys such as model.dropout
+    baseline: str | None = None  # a key
+    trials: int = 1  # of the settings that all rows share, in the grid that it is a point of
+    edges: list[str] = Field(default_factory=list)  # the settings in which it lies on an edge of that grid
+
+    @property
+    def is_trained(self) -> bool:
+        return self.method != UNTRAINED
+
+
+class Listing(Section):
+    rows: list[ShownRow]
+    seeds: list[int]
+    measures: dict[str, MeasureInfo] = Field(default_factory=dict)
+    further: list[str] = Field(default_factory=list)  # those of them that `evaluation.measures` adds
+    width: float = WIDTHS["neurips"]  # of figures
+
+
+class Shown(Section):
+    """The settings of a report, to which it may add its own."""
+
+    listing: Listing

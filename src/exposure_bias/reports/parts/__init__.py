@@ -1,1 +1,0 @@
-"""The tables, figures and statistics that reports share."""

@@ -1,0 +1,1 @@
+"""Do errors compound when a run continues real prompts?"""

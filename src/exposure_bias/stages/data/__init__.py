@@ -1,0 +1,1 @@
+"""The jobs that prepare the corpus, the word vectors and pretrained models."""

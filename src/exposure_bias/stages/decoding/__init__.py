@@ -1,0 +1,1 @@
+"""How good are a run's outputs for the test inputs?"""

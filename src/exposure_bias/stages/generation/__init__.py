@@ -1,0 +1,1 @@
+"""How good and how varied is the text that a run samples?"""

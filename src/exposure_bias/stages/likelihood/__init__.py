@@ -1,0 +1,1 @@
+"""How likely is the test text under each run?"""

@@ -1,0 +1,69 @@
+"""The NLL of each test sentence, and the verdicts on it."""
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from exposure_bias.modeling.measures.base import MeasureInfo
+from exposure_bias.reports.runs import Runs
+from exposure_bias.reports.verdicts import fairness, judging
+from exposure_bias.reports.verdicts.scores import ItemScores
+
+TEST, WEIGHTED = "test_nll", "importance_nll"
+
+
+def further_nlls(results: pd.DataFrame) -> list[str]:
+    """The columns of the further test sets."""
+    return [name for name in results if re.fullmatch("test_.+_nll", name)]
+
+
+def info_of(runs: Runs, column: str) -> MeasureInfo:
+    nll = runs.listing.measures["nll"]._replace(name=column)
+    return nll if column in (TEST, WEIGHTED) else nll._replace(title=f"NLL on {column[5:-4]}")
+
+
+def by_sentence(runs: Runs, column: str = TEST) -> dict[tuple[str, int], Any]:
+    """By row and seed."""
+    kind, name = ("marginal", TEST) if column == WEIGHTED else ("evaluate", column)
+    files = {(names["row"], names["seed"]): folder / f"{name}.npy" for names, folder in runs.each(kind)}
+    return {run: np.load(file) for run, file in files.items() if file.exists()}
+
+
+def nll_scores(runs: Runs, results: pd.DataFrame) -> list[ItemScores]:
+    """The NLL of a further test set is a measure of its own."""
+    items = {name: by_sentence(runs, name) for name in (TEST, *further_nlls(results), WEIGHTED)}
+    return [
+        ItemScores(*run, info_of(runs, name), line[name], items[name][run].tolist(), basis=runs.tokenizers[line["row"]])
+        for line in results.to_dict("records")
+        for run in [(line["row"], line["seed"])]
+        for name in items
+        if not math.isnan(line.get(name, math.nan))
+    ]
+
+
+def deciding_measure(runs: Runs, *keys: object) -> str:
+    """Between these rows. A latent row's test NLL is only a bound, whose slack says nothing about the model."""
+    return WEIGHTED if any(row.latent for row in runs.rows if row.key in keys) else TEST
+
+
+def judged(runs: Runs, table: list[ItemScores]) -> pd.DataFrame:
+    """Each row has one reading on the test set. Its line for the other of the two NLLs is withheld."""
+    bounds = {scores.measure.name: "only a bound" for scores in table if scores.measure.name != WEIGHTED}
+    unfit = {
+        WEIGHTED: bounds | {TEST: f"only a bound: see {WEIGHTED}"},
+        TEST: {WEIGHTED: f"only a part of the test set: see {TEST}"},
+    }
+    comparisons = [
+        each._replace(unfit=unfit[deciding_measure(runs, each.row, each.baseline)])
+        for each in fairness.comparisons_of(runs)
+    ]
+    return judging.judge(table, comparisons, runs.seeds)
+
+
+def deciding(runs: Runs, lines: pd.DataFrame) -> pd.DataFrame:
+    """For each row, the line that gives its reading."""
+    measures = {row.key: deciding_measure(runs, row.key, row.baseline) for row in runs.rows}
+    return lines[lines["measure"] == lines["row"].map(measures)]

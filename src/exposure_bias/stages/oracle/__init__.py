@@ -1,0 +1,1 @@
+"""Do errors compound against a known true distribution?"""

@@ -1,0 +1,1 @@
+"""All that belongs to Schmidt's paper alone: his published numbers, his claims and his figures."""

@@ -1,0 +1,71 @@
+"""The paper's Figures 2 and 3, which show a study's training curves."""
+
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from exposure_bias.reports.render import figures
+from exposure_bias.reports.render.document import Document
+from exposure_bias.reports.runs import Runs
+
+NLL = "NLL (nats per sentence)"
+
+
+def add_figures(document: Document, folder: Path, runs: Runs) -> None:
+    curves = runs.series("train", "curve", "training.json")
+    averaging = "Seeds are averaged up to the first one's stop, and the spread is one standard deviation."
+    averaging = averaging if len(runs.seeds) > 1 else "There is one seed."
+    filled = "Filled marks are latent rows. " if any(row.latent for row in runs.rows) else ""
+    figures.save(figure2(runs, curves), folder, "figure2")
+    document.figure(
+        "figure2",
+        f"Test against train NLL at each evaluation. Both are on fixed subsets, so their level can differ from that "
+        f"on the whole sets. {filled}{averaging}",
+    )
+    figures.save(figure3(runs, curves), folder, "figure3")
+    document.figure("figure3", f"The share of decoder inputs that are the gold word. {averaging}")
+
+
+def figure2(runs: Runs, curves: pd.DataFrame) -> Figure:
+    figure, (whole, detail) = figures.panels(2, runs.listing.width)
+    row_styles, lowest = figures.styles(runs.rows), []
+    curves = curves.reindex(columns=["row", "seed", "step", "train_nll", "test_nll"]).dropna()
+    rows = [row for row in runs.rows if row.key in set(curves["row"])]  # the others have no NLL
+    if not rows:
+        return figure
+    for row in rows:
+        mean, deviation = figures.averaged(curves[curves["row"] == row.key], "step", ["train_nll", "test_nll"])
+        for axes in (whole, detail):
+            figures.crosshairs(axes, mean, deviation, row_styles[row.key])
+        lowest.append(mean.loc[mean["test_nll"].idxmin()])
+    points = pd.DataFrame(lowest)
+    points = points[points["test_nll"] <= points["test_nll"].quantile(0.85, interpolation="higher")]
+    low, high = points.min(), points.max()
+    margin = (high - low).clip(lower=0.2)
+    detail.set_xlim(low["train_nll"] - margin["train_nll"] / 2, high["train_nll"] + margin["train_nll"] / 2)
+    detail.set_ylim(low["test_nll"] - margin["test_nll"] / 3, high["test_nll"] + margin["test_nll"] / 3)
+    whole.set(xlabel=f"Train {NLL}", ylabel=f"Test {NLL}", title="Over training, from right to left")
+    detail.set(xlabel=f"Train {NLL}", title="Detail around the minima")
+    figures.legend(figure, [(row.label, row_styles[row.key]) for row in rows])
+    return figure
+
+
+def figure3(runs: Runs, curves: pd.DataFrame) -> Figure:
+    """A second panel is drawn only if several rows crowd the top of the first."""
+    curves = curves.reindex(columns=["row", "seed", "epoch", "gold_share"])
+    lowest = curves.groupby("row")["gold_share"].min().dropna()
+    crowded = lowest[(lowest < 1) & (1 - lowest < 0.25 * (1 - lowest.min()))]
+    figure, panels = figures.panels(1 + (len(crowded) > 1), runs.listing.width, height=160)
+    row_styles = figures.styles(runs.rows)
+    for row, curve in runs.by_row(curves):
+        mean, deviation = figures.averaged(curve, "epoch", ["gold_share"])
+        for axes in panels:
+            figures.band(axes, mean["gold_share"], deviation["gold_share"], row_styles[row.key])
+    panels[0].set(xlabel="Epoch", ylabel="Gold share of decoder inputs")
+    for detail in panels[1:]:
+        margin = 0.1 * (1 - crowded.min())
+        detail.set(xlabel="Epoch", title="Detail of the upper rows", ylim=(crowded.min() - margin, 1 + margin))
+    if rows := [row for row in runs.rows if row.key in lowest]:  # a method need not have a gold share
+        figures.row_legend(figure, rows)
+    return figure

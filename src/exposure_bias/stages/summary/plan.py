@@ -1,0 +1,120 @@
+"""The targets `average`, `table1`, `comparisons` and `page`."""
+
+from functools import partial
+from typing import Any
+
+from exposure_bias.base.settings import Section
+from exposure_bias.data.locations import short_name
+from exposure_bias.modeling.models.settings import ModelSettings
+from exposure_bias.modeling.training.settings import TrainingSettings
+from exposure_bias.reports.listing import Shown
+from exposure_bias.stages.decoding.plan import TABLE2, decoded
+from exposure_bias.stages.likelihood.plan import NLL, criterion_info, evaluate, marginal
+from exposure_bias.stages.planner import Judged, Planned, Planner, Question
+from exposure_bias.stages.schmidt2019.plan import FIGURE4
+from exposure_bias.store.plan import Hardware, Job
+from exposure_bias.study.rows import Row
+
+
+class Average(Shown):
+    has_all_outputs: bool  # whether every row that decodes an input is among these
+
+
+class Table1(Shown):
+    model: ModelSettings
+    training: TrainingSettings
+    criterion_title: str
+    model_name: str  # if it is pretrained
+    corpus: str
+    vectors: str
+    normalization: str
+
+
+class Comparisons(Shown):
+    importance_samples: int
+    judged: dict[str, Judged]  # the questions whose scores it judges
+
+
+class Page(Section):
+    reports: list[str]
+    sections: dict[str, dict[str, Any]]  # of params.yaml
+
+
+def _numbers(planner: Planner) -> dict[str, Job]:
+    """What the lines of Table 1 are made from."""
+    rows = planner.settings.rows_of_table1()
+    return planner.runs(rows, evaluate=partial(evaluate, planner)) | decoded(planner, rows, first_only=True)
+
+
+def _average(planner: Planner) -> Planned:
+    rows = planner.settings.rows_of_table1()
+    has_all = planner.settings.rows_of_table2().keys() <= rows.keys()
+    return Average(listing=planner.listing(rows, [NLL]), has_all_outputs=has_all), _numbers(planner)
+
+
+def _table1(planner: Planner) -> Planned:
+    given, rows, plain = planner.settings, planner.settings.rows_of_table1(), Row.plain()
+    # The heading describes the sections, unless no row is like them.
+    usual = given.model.pretrained, given.corpus_of(plain)
+    alike = [row for row in rows.values() if (given.model_of(row).pretrained, given.corpus_of(row)) == usual]
+    is_fitting = given.model_of(plain).of_kind.can_do(given.corpus_of(plain).task)
+    described = plain if alike and is_fitting else (alike or list(rows.values()))[0]
+    inputs = _numbers(planner) | {"corpus": planner.materials(described)["corpus"]}
+    if vectors := [jobs["vectors"] for jobs in map(planner.materials, alike) if "vectors" in jobs]:
+        inputs["vectors"] = vectors[0]
+    same = [planner.materials(row) for row in rows.values() if given.corpus_of(row) == given.corpus_of(described)]
+    # A pretrained model's tokens have no unknown word, and so show the text best.
+    inputs["corpus/shown"] = next((jobs["corpus"] for jobs in same if "pretrained" in jobs), inputs["corpus"])
+    training = given.training_of(described.model_copy(update={"latent": any(row.latent for row in rows.values())}))
+    settings = Table1(
+        listing=planner.listing(rows, [NLL]),
+        model=given.model_of(described),
+        training=training,
+        criterion_title=criterion_info(training.criterion).title,
+        model_name=short_name(given.model_of(described).pretrained or ""),
+        corpus=given.corpus_of(described).name,
+        vectors=short_name(given.vectors.source),
+        normalization=given.vectors.normalization,
+    )
+    return settings, {"average": planner.report("average"), **inputs}
+
+
+def _comparisons(planner: Planner) -> Planned:
+    given = planner.settings
+    with_nll = {key: row for key, row in given.rows_of_table1().items() if not row.has_raw_scores}
+    inputs = planner.runs(given.rows)
+    inputs |= planner.runs(with_nll, evaluate=partial(evaluate, planner), marginal=partial(marginal, planner))
+    inputs |= {each.name: planner.report(each.name) for each in planner.asked if each.judged or each is FIGURE4}
+    judged = {
+        each.name: each.judged for each in sorted(planner.asked, key=lambda each: each is not TABLE2) if each.judged
+    }
+    listing = planner.listing(given.rows, [NLL])
+    return Comparisons(listing=listing, importance_samples=given.evaluation.importance_samples, judged=judged), inputs
+
+
+def _page(planner: Planner) -> Planned:
+    sections = planner.settings.model_dump(
+        mode="json",
+        include={
+            "corpus",
+            "vectors",
+            "model",
+            "training",
+            "evaluation",
+            *(["decoding"] if TABLE2 in planner.asked else []),
+        },
+        exclude={
+            "corpus": {"source", "address", "extra_tests"},
+            "vectors": {"source"},
+            "training": set(Hardware.model_fields),
+        },
+    )
+    names = [question.name for question in planner.asked if question.in_all]
+    settings = Page(reports=names, sections={name: section for name, section in sections.items() if section})
+    return settings, {name: planner.report(name) for name in names}
+
+
+AVERAGE = Question("average", "stages.summary.average:run", _average, in_all=False, holds_text=False, measures=(NLL,))
+TABLE1 = Question("table1", "stages.summary.table1:run", _table1)
+COMPARISONS = Question("comparisons", "stages.summary.comparisons:run", _comparisons, holds_text=False)
+PAGE = Question("page", "stages.summary.page:run", _page, in_all=False)
