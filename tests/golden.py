@@ -21,6 +21,7 @@ from exposure_bias.study.rows import Row
 
 RECORDED = Path(__file__).parent / "recorded"
 GOLDEN = RECORDED / "golden.json"
+_BASICS = ("corpus", "vectors", "model", "training", "seeds")
 TOLERANCE = 2e-4  # for another processor's rounding
 
 
@@ -107,6 +108,15 @@ def _studies():
         rows={"first": first, "then": then, "risk": then | {"method": "mrt"}}, decoding={"length_penalties": [1]}
     )
     yield "transformer", study, decoded(study, {key: study.settings.rows[key] for key in ("then", "risk")}).values()
+
+    row = first | {"corpus": corpus | {"characters": True, "max_tokens": 40}, "model": model | {"kind": "causal"}}
+    row["training"] = {"criterion": "edit_distance", "evaluate_every": 7}
+    strategies = {"strategies": [{"top_k": 3, "samples": 2}, {"mbr": 3}], "max_tokens": 12}
+    of_outputs = {"decoding": strategies, "evaluation": {"measures": ["exact", "rouge"]}}
+    study = Study(
+        Settings.model_validate({name: content[name] for name in _BASICS} | of_outputs | {"rows": {"a": row}})
+    )
+    yield "characters", study, decoded(study, study.settings.rows).values()
 
     study = study_with(corpus={"subwords": True}, vectors={"source": "word2vec", "dimensions": 8, "epochs": 2})
     yield "subwords", study, [study.vectors(study.settings.corpus)]

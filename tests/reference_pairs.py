@@ -15,7 +15,7 @@ from exposure_bias.modeling.models.decoder import Given
 from exposure_bias.modeling.models.dropout import without_dropout
 from exposure_bias.modeling.models.settings import ModelSettings
 
-KINDS = ["lstm", "transformer", "own"]
+KINDS = ["lstm", "transformer", "causal", "own"]
 
 
 def pair_model(kind, symbols=6, seed=0, scale=1, **settings):
@@ -42,6 +42,10 @@ def pair_step(model, inputs, outputs, reward=None, **run):
 def next_logits(model, source, prefix, masks=None):
     if model.settings.kind == "lstm":
         return _by_lstm(model.decoder, source, prefix, masks)
+    if model.settings.kind == "causal":
+        ids = torch.tensor([[*(word + model.decoder.first_of_inputs for word in source), END, *prefix]])
+        with without_dropout(model):
+            return model.decoder.output(model.decoder.body(input_ids=ids).last_hidden_state[0, -1])
     if model.settings.file:
         inputs = torch.tensor([[*source, END]])
         with without_dropout(model):

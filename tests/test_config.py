@@ -28,6 +28,7 @@ def test_the_papers_presets_have_both_papers_methods_and_every_target_can_be_pla
 @pytest.mark.parametrize("path", sorted(ROOT.glob("workflow/presets/*.yaml")), ids=lambda path: path.stem)
 def test_every_preset_can_be_planned_without_a_download(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     (tmp_path / "novels.tar.bz2").write_text("The user supplies this file, and planning only takes its checksum.")
     assert "page" in planned(load_settings(path)).plan.reports
 

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from exposure_bias.base.errors import UserError
     from exposure_bias.commands.api import Score, TextModel, load
     from exposure_bias.commands.compare.scores import compare
+    from exposure_bias.data.generated import Source
     from exposure_bias.modeling.measures.base import GeneratedText, Measure
     from exposure_bias.modeling.methods.base import Loss, Method, Reward, Teacher
     from exposure_bias.modeling.methods.step import Step
@@ -22,6 +23,7 @@ __all__ = [
     "Reward",
     "Score",
     "Shape",
+    "Source",
     "Step",
     "Teacher",
     "TextModel",
@@ -40,6 +42,7 @@ _HOMES = {
     "Teacher": "modeling.methods.base",
     "Model": "modeling.models.base",
     "Shape": "modeling.models.base",
+    "Source": "data.generated",
     "Step": "modeling.methods.step",
     "Turn": "modeling.search.sampling",
     "UserError": "base.errors",

@@ -1,77 +1,27 @@
 """Pairs in every form give the same corpus as two clean files, and a mistake is refused with its place."""
 
-import csv
 import gzip
 import hashlib
-import io
 import json
 import random
 import zipfile
 from html import escape
 from itertools import pairwise
-from pathlib import Path
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
-from texts import pairs, run_jobs, tarred, usual_scores
+from pair_corpora import CLEAN, aligned, content_of, lines, prepared, seen, table, turn, write
+from texts import pairs, tarred, usual_scores
 
 from exposure_bias.base.errors import UserError
 from exposure_bias.commands.preview import preview
 from exposure_bias.data import multi30k
-from exposure_bias.data.corpus import Corpus
 from exposure_bias.data.settings import CorpusSettings
-from exposure_bias.stages.data.plan import corpus_job
-from exposure_bias.store.plan import Hardware
-from exposure_bias.study.naming import Namer
-
-ODD = [
-    ('"Ja", sagt er, 3 < 4 & 5.', '"Yes," he says; 3 < 4 & 5.'),
-    ("Wo? Hier. Gut.", "Where? It is here. That is good."),
-]
-CLEAN = {"train": pairs(300) + ODD, "valid": pairs(30, 1), "test": ODD[:1] + pairs(40, 2)}
 
 
 @pytest.fixture(autouse=True)
 def in_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def write(name, content):
-    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return name
-
-
-def lines(texts, end="\n"):
-    return "".join(f"{text}{end}" for text in texts)
-
-
-def aligned(name, split):
-    return [write(f"{name}.{side}", lines(texts)) for side, texts in zip("abc", zip(*split, strict=True), strict=False)]
-
-
-def prepared(source=None, **settings):
-    """By default the clean files. A split that is given as pairs is written as aligned files."""
-    if source is None or isinstance(source, dict):
-        source = CLEAN | (source or {})
-        source = {name: aligned(name, x) if isinstance(x[0], tuple) else x for name, x in source.items()}
-    namer = Namer(Hardware())
-    job = corpus_job(namer, CorpusSettings(task="pairs", source=source, **settings))
-    return Corpus.load(run_jobs(Path(), SimpleNamespace(plan=namer.plan), job))
-
-
-def seen(corpus, name):
-    split = corpus.splits[name]
-    return list(zip(map(corpus.input_vocabulary.text, split.inputs), map(corpus.vocabulary.text, split), strict=True))
-
-
-def content_of(corpus):
-    return {name: seen(corpus, name) for name in corpus.splits}, corpus.references, corpus.facts["text"]
-
-
-def table(rows, **dialect):
-    csv.writer(text := io.StringIO(), **dialect).writerows(rows)
-    return text.getvalue()
 
 
 def records(make):
@@ -114,10 +64,6 @@ def zipped(name, split):
         for side, texts in zip(("de", "en"), zip(*split, strict=True), strict=True):
             archive.writestr(f"news.{side}", lines(texts))
     return f"{name}.zip"
-
-
-def turn(role, content):
-    return {"role": role, "content": content}
 
 
 FORMS = {
@@ -220,27 +166,6 @@ def test_our_split_never_has_an_input_on_both_sides_and_ignores_the_files_order(
     assert content_of(prepared(aligned("all", sorted(both)))) == content_of(corpus)
 
 
-def test_a_chat_gives_its_last_exchange_and_subwords_keep_its_line_breaks():
-    def chat(a, b):
-        return [
-            turn("system", "Be brief."),
-            turn("user", "Hi."),
-            turn("assistant", "Yes?"),
-            turn("user", a),
-            turn("assistant", f"{b}\n  Done."),
-        ]
-
-    chats = [*(chat(*pair) for pair in pairs(60)), [turn("assistant", "Alone.")]]
-    corpus = prepared(
-        write("chats", lines(json.dumps({"messages": each}) for each in chats)), subwords=True, vocabulary=300
-    )
-    a, b = pairs(60)[0]
-    assert (f"be brief.\nhi.\nyes?\n{a.lower()}", f"{b.lower()}\n  done.") in [
-        x for name in corpus.splits for x in seen(corpus, name)
-    ]
-    assert corpus.facts["dropped"]["empty"] == 1
-
-
 def changed(split, side, change):
     sides = list(map(list, zip(*split, strict=True)))
     sides[side] = change(sides[side])
@@ -331,7 +256,7 @@ def test_each_side_has_its_language():
 def test_the_preview_shows_pairs_as_the_model_sees_them_and_what_was_dropped():
     source = {name: aligned(name, split) for name, split in CLEAN.items()}
     corpus = CorpusSettings(task="pairs", source=source, vocabulary=12, max_tokens=9)
-    shown, expected = "\n".join(preview(corpus, 3, False)), prepared(vocabulary=12, max_tokens=9)
+    shown, expected = "\n".join(preview(corpus, {}, 3, False)), prepared(vocabulary=12, max_tokens=9)
     assert all(f"  input:  {a}\n  output: {b}" in shown for a, b in seen(expected, "train")[:3])
     assert f"Dropped {expected.facts['dropped']['too_long']} pairs: longer than" in shown
 

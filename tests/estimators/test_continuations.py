@@ -16,7 +16,8 @@ from exposure_bias.reports.listing import Listing, ShownRow
 from exposure_bias.reports.runs import Runs
 from exposure_bias.reports.verdicts import fairness, judging
 from exposure_bias.reports.verdicts.scores import ItemScores
-from exposure_bias.stages.continuations.excess import continued, judged, scored
+from exposure_bias.stages.continuations import excess
+from exposure_bias.stages.continuations.excess import judged, scored
 from exposure_bias.stages.continuations.repetition import distinct_shares, repetition
 from exposure_bias.stages.continuations.report import excess_by_prompt, perplexity_by_prompt
 from exposure_bias.stages.oracle.errors import Errors
@@ -50,15 +51,20 @@ def model_of(rows):
     return SimpleNamespace(decoder=Chain(rows), latent=False, z_size=0, device=CPU)
 
 
+def continued(model, *arguments, **options):
+    trained = SimpleNamespace(model=model, seed=1, vocabulary=SimpleNamespace(written=str))
+    return excess.continued(trained, *arguments, **options)
+
+
 @pytest.mark.parametrize(("decoder", "expected"), [("ancestral", 24.21), ("greedy", 94.57)])
 def test_the_two_symbol_control(decoder, expected):
     torch.manual_seed(0)
     oracle, model = model_of([[0.5, 0.5], [0.5, 0.5]]), model_of([[0.49, 0.51], [0.3, 0.7]])
     prompts, errors = [[1], [2]] * 3000, Errors.between(oracle, model, 1, 0)
-    real = scored(errors, prompts, continued(oracle, prompts, 20, strategy_of("ancestral")), 20)
+    real = scored(errors, prompts, continued(oracle, prompts, 20, strategy_of("ancestral"), purpose="real"), 20)
     own = judged(scored(errors, prompts, continued(model, prompts, 20, strategy_of(decoder)), 20), real)
-    excess = excess_by_prompt(own["by_prompt"]["own"], own["by_prompt"]["real"])
-    assert abs(np.mean(excess) - expected) < 3.3 * stats.sem(excess) < 2
+    found = excess_by_prompt(own["by_prompt"]["own"], own["by_prompt"]["real"])
+    assert abs(np.mean(found) - expected) < 3.3 * stats.sem(found) < 2
     assert np.mean(perplexity_by_prompt(own["by_prompt"]["oracle_nll"])) == pytest.approx(2)
     assert np.mean(own["by_position"]) == pytest.approx(np.mean(own["by_prompt"]["error"]))
 

@@ -123,7 +123,7 @@ def test_a_wide_beam_equals_enumeration_and_a_beam_of_one_is_greedy(make):
 
     def continued(length, **strategy):
         return strategy_of(strategy).outputs(
-            Prompts(model.decoder, Given(z), torch.full((len(z),), length), prompts, False)
+            Prompts(model.decoder, Given(z), torch.full((len(z),), length), [[0]] * len(z), str, prompts, False)
         )
 
     assert continued(2, beam=99) == list(map(best, prompts.tolist()))

@@ -1,4 +1,4 @@
-"""Both models of pairs, under the same losses, samplers and steps."""
+"""Every model of pairs, under the same losses, samplers and steps."""
 
 from collections import Counter
 
@@ -22,7 +22,7 @@ def sentences_of(step):
     return [line[:length] for line, length in zip(step.padded(step.gold).tolist(), lengths, strict=True)]
 
 
-@pytest.mark.parametrize(("kind", "short"), [("lstm", 128), ("transformer", 128), ("transformer", 0)])
+@pytest.mark.parametrize(("kind", "short"), [("lstm", 128), ("transformer", 128), ("transformer", 0), ("causal", 0)])
 def test_only_each_output_and_its_one_end_symbol_carry_loss_whatever_the_batch(kind, short, monkeypatch):
     """Some outputs are alike, which on plain text would let them share their states."""
     monkeypatch.setattr(attention, "SHORT", short)

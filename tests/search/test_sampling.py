@@ -6,7 +6,8 @@ import torch
 from reference import fit, next_word, random_model, sentence_nll
 
 from exposure_bias.base.errors import UserError
-from exposure_bias.modeling.search.sampling import Sampler, from_prior
+from exposure_bias.modeling.models.decoder import Given
+from exposure_bias.modeling.search.sampling import Sampler, sample
 
 
 @pytest.mark.parametrize(
@@ -34,7 +35,10 @@ def test_filters(sampler, weights):
 def test_sentences_follow_the_model(prefix):
     model, z = random_model(4, scale=5), torch.zeros(3)
     begun = torch.tensor([prefix], dtype=torch.long).expand(20_000, -1)
-    drawn = Counter((*prefix, *words) for words in from_prior(model, 20_000, 2, Sampler(), begun))
+    drawn = Counter(
+        (*prefix, *words)
+        for words in sample(model.decoder, Given(torch.zeros(20_000, model.z_size)), 2, Sampler(), begun)
+    )
     expected = {}
     for size in range(3):
         for words in itertools.product([1, 2, 3], repeat=size):

@@ -113,7 +113,7 @@ def test_a_leak_that_only_training_opens_is_refused_too(own):
         ({"width": "wide"}, "model.width: should be a valid integer"),
         ({"width": 0}, "width must be at least 1"),
         ({"kind": "absent.py"}, "absent.py does not exist"),
-        ({"kind": "rnn"}, "kind should be gru, transformer, lstm or a .py file"),
+        ({"kind": "rnn"}, "kind should be gru, transformer, .*lstm.* or a .py file"),
         ({"kind": "gru", "width": 2}, "'width' is not a setting here"),
     ],
 )

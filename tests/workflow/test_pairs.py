@@ -84,7 +84,12 @@ def test_a_translation_study(study, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("corpus", "model"), [({"subwords": True, "vocabulary": 330}, {}), ({}, {"kind": "lstm", "heads": None})]
+    ("corpus", "model"),
+    [
+        ({"subwords": True, "vocabulary": 330}, {}),
+        ({}, {"kind": "lstm", "heads": None}),
+        ({"characters": True, "max_tokens": 90}, {"kind": "causal"}),
+    ],
 )
 def test_every_method_runs_on_pairs(study, corpus, model):
     own = {
@@ -106,10 +111,10 @@ def test_every_method_runs_on_pairs(study, corpus, model):
     study.set(vectors={"source": "word2vec", "epochs": 1, "dimensions": 8})
     for key in rows:
         assert "step 2: loss" in study.command(f"try {key} --steps 2")
-    study.rows(start=LM)
+    study.set(rows={"start": LM}, decoding={"max_tokens": 12})
     study.make("table2")
     [line] = study.csv("table2.csv").query("beam == 1 and test == 'test'").itertuples()
-    outputs = exposure_bias.load("start").decode([given for given, _ in pairs(12, 2)], beam=1)
+    outputs = exposure_bias.load("start").decode([given for given, _ in pairs(12, 2)], beam=1, max_tokens=12)
     assert [" ".join(text.split()) for text in outputs] == (study / line.file).read_text().split("\n")[:-1]
 
 

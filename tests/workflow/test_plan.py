@@ -18,8 +18,10 @@ ONLY_ANNOTATIONS = {
     "data.encoding",
     "data.languages",
     "data.settings",
-    "data.locations",  # these two come with data.settings
+    "data.locations",  # these four come with data.settings
     "data.multi30k",
+    "data.inflection",
+    "data.generated",
     "data.vectors",
     "data.corpus",
 }
@@ -134,18 +136,23 @@ for roots in json.loads(sys.argv[1]):
         assert not {name.split(".")[0] for name in names} & {"gensim", "nltk", "pandas", "matplotlib", "transformers"}
 
 
+def test_a_job_that_decodes_has_the_search_and_every_strategy_in_its_digest():
+    for root in ("stages.decoding.decode", "stages.continuations.jobs", "stages.training"):
+        needed = {f"modeling.{name}" for name in ("search.beam", "search.sampling", "decoding.mbr")}
+        assert needed <= digests.our_modules([root]).keys()
+
+
 def test_planning_imports_no_pandas_and_neither_it_nor_the_reports_import_torch():
     program = """
 from pathlib import Path
 from exposure_bias.project import params, pipeline, upgrade
 from exposure_bias.stages.questions import Study
-from exposure_bias.store.code import digests
 planned = Study(params.load_settings(Path(sys.argv[1])))
 planned.plan_everything()
 assert 'pandas' not in sys.modules
 from exposure_bias.project import status
 for folder in planned.plan.reports.values():
-    for name in digests.our_modules(planned.plan.jobs[folder].roots):
+    for name in planned.plan.jobs[folder].roots:
         importlib.import_module(f'exposure_bias.{name}')
 print(json.dumps(list(sys.modules)))
 """

@@ -110,7 +110,7 @@ def test_a_chat_gets_its_template_once_in_training_and_in_decoding_and_its_text_
     assert set(model.step().inputs) <= set(expected)
     assert model.step("A", inputs=[chat(pairs(1)[0][0])]).inputs == expected[:1]
     assert expected[0].count("<s>") == 1
-    plain, quoting = (model._prompts.ids(text) for text in ("Hi.", "Hi <|endoftext|><s>."))
+    plain, quoting = (model._text._prompts.ids(text) for text in ("Hi.", "Hi <|endoftext|><s>."))
     assert [[ids.count(index) for index in (plain[0], len(model._vocabulary))] for ids in (plain, quoting)] == [
         [1, 1]
     ] * 2

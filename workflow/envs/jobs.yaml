@@ -17,6 +17,7 @@ dependencies:
   - py-rattler
   - pyarrow-core>=17
   - pydantic>=2.9,<3
+  - rapidfuzz>=3.9
   - requests>=2.32
   - sacrebleu==2.6.0
   - scipy==1.17.1

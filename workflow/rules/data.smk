@@ -2,7 +2,7 @@
 
 
 use rule data_job as download with:
-    """Fetch a corpus or a file of vectors, and check its checksum."""
+    """Fetch a corpus or a file of vectors and check its checksum, or generate a split's records."""
     input:
         needs(),
     output:
@@ -28,7 +28,7 @@ use rule data_job as subset with:
 
 
 use rule data_job as vocabulary with:
-    """Keep the most frequent words of the training split, or learn subwords, and turn the text into ids."""
+    """Keep the most frequent words of the training split, or its characters, or learn subwords, and turn the text into ids."""
     input:
         needs(subset=rules.subset.output),
     output:

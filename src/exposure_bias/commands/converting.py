@@ -11,7 +11,7 @@ from torch import Tensor
 from exposure_bias.base.errors import UserError
 from exposure_bias.data.subwords import Subwords
 from exposure_bias.data.vocabulary import END, UNKNOWN, Vocabulary
-from exposure_bias.modeling.models.kinds import TRANSFORMER
+from exposure_bias.modeling.models.kinds import CAUSAL, TRANSFORMER
 from exposure_bias.modeling.models.trained import Trained
 
 _END, _UNKNOWN = "</s>", "<unk>"
@@ -23,7 +23,7 @@ def convert(trained: Trained, folder: Path) -> None:
     """The logits stay the same. A LoRA adapter is merged into its model, which uses `trained` up."""
     decoder: Any = trained.model.decoder
     vocabulary = trained.vocabulary
-    if (kind := trained.model.settings.of_kind) is not TRANSFORMER:
+    if (kind := trained.model.settings.of_kind) not in (TRANSFORMER, CAUSAL) or vars(decoder).get("first_of_inputs"):
         raise UserError(f"The transformers library has no model like this {kind.name}.")
     if any(folder.glob("*")):
         raise UserError(f"{folder} is not empty. Choose another folder.")
@@ -31,7 +31,7 @@ def convert(trained: Trained, folder: Path) -> None:
         decoder.export(folder)
         transformers.AutoTokenizer.from_pretrained(vocabulary.pretrained).save_pretrained(folder)
         return
-    if trained.input_vocabulary is None:
+    if trained.input_vocabulary is None or kind is CAUSAL:
         model, words = _gpt_neox(decoder), vocabulary
     else:
         words = Vocabulary(list(dict.fromkeys([*vocabulary.words, *trained.input_vocabulary.words])))

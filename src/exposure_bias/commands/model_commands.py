@@ -4,7 +4,7 @@ import dataclasses
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option, Typer
 
@@ -118,6 +118,9 @@ def decode(
     files: Files = None,
     beam: Annotated[int, Option(help="The width of the beam.")] = 5,
     length_penalty: Annotated[float | None, Option(help="0 ranks by log-probability, and 1 by its mean.")] = None,
+    strategy: Annotated[
+        str | None, Option(help="In place of the beam, as in `decoding`: greedy, or '{mbr: 16}'.")
+    ] = None,
     max_tokens: MaxTokens = None,
     run_seed: RunSeed = None,
     device: Device = "cpu",
@@ -125,7 +128,21 @@ def decode(
 ) -> None:
     """Print the best output for each input, such as its translation. The length penalty is the study's first."""
     model, lines = _model(name, run_seed, device), _lines(files)
-    _print(as_json, model.decode(lines, beam=beam, length_penalty=length_penalty, max_tokens=max_tokens), lines)
+    outputs = model.decode(
+        lines, beam=beam, length_penalty=length_penalty, strategy=_parsed(strategy), max_tokens=max_tokens
+    )
+    _print(as_json, outputs, [line for line in lines for _ in range(len(outputs) // len(lines))])
+
+
+def _parsed(strategy: str | None) -> Any:
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        found = YAML(typ="safe").load(strategy or "")
+    except YAMLError:
+        return strategy
+    return found if isinstance(found, dict) else strategy
 
 
 @app.command()

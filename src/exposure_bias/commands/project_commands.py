@@ -4,7 +4,7 @@ import os
 import sys
 from bdb import BdbQuit
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
 
 from typer import Argument, Option, Typer
 
@@ -48,26 +48,34 @@ def preview(
     shown: Annotated[int, Option("-n", "--count", help="How many sentences to show.")] = 10,
     everything: Annotated[bool, Option("--all", help="Read the whole corpus, and not only its start.")] = False,
 ) -> None:
-    """Show how the corpus would be read, without training anything."""
+    """Show what each row's model would read, without training anything."""
     from pydantic import ValidationError
 
     from exposure_bias.base.settings import explain
     from exposure_bias.commands.preview import preview
-    from exposure_bias.data.settings import CorpusSettings
+    from exposure_bias.data.settings import CorpusSettings, implied_by
     from exposure_bias.project.params import PARAMS, load_settings
 
-    if source is None:
-        corpus = load_settings().corpus
-    else:
-        others = (
-            load_settings().corpus.model_dump(exclude={"address", "sha256", "extra_tests"}) if PARAMS.exists() else {}
-        )
+    settings = load_settings() if source is None or PARAMS.exists() else None
+    readers: dict[str, tuple[CorpusSettings, dict[str, Any]]] = {}  # each corpus with the models that read it
+    if source is not None:
+        others = settings.corpus.model_dump(exclude={"address", "sha256", "extra_tests", "size"}) if settings else {}
         try:
-            corpus = CorpusSettings.model_validate(others | {"source": source})
+            corpus = CorpusSettings.model_validate(others | implied_by(source) | {"source": source})
         except ValidationError as error:
             raise UserError(explain(error).strip()) from None
-    for line in preview(corpus, max(0, shown), everything):
-        print(line)
+    for row in settings.rows.values() if settings else ():
+        assert settings is not None
+        own = settings.corpus_of(row)
+        if own.task == "ordering":  # it shuffles the words of the text
+            own = own.model_copy(update={"task": "text"})
+        own = own if source is None else corpus
+        readers.setdefault(own.model_dump_json(), (own, {}))[1][row.label] = settings.model_of(row)
+    for own, models in list(readers.values()) or [(corpus, {})]:
+        if len(readers) > 1:
+            print(f"\n# {', '.join(models)}")
+        for line in preview(own, models, max(0, shown), everything):
+            print(line)
 
 
 @app.command("try")

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exposure_bias.base.errors import UserError
-from exposure_bias.data.pair_files import Source, Written
+from exposure_bias.data.pair_files import Source
+from exposure_bias.data.pair_records import Written
 
 OFFSETS = (1, 2, 3)  # the shifts that are looked for, in either direction
 MARGIN = 0.08  # by which lines must fit another offset better, in ranks of length from 0 to 1
@@ -36,6 +37,8 @@ class Lengths:
                 f"In {self.source.where(numbers[0])} and nearly all after it, the two sides are the same. Check "
                 f"`corpus.source`, `corpus.input_field` and `corpus.field`. {_OVERRULE}"
             )
+        if self.source.is_dialogue:  # a request and its answer need not go together in length
+            return
         gains = {sign * size: _gains(lengths, hashes, sign * size) for size in OFFSETS for sign in (1, -1)}
         if self.source.is_aligned and (index := _stray_blank(lengths, gains)) is not None:
             raise UserError(

@@ -57,8 +57,8 @@ def about_decoding(sample: Sequence[str]) -> list[str]:
 def about_vocabulary(unknown_share: float) -> list[str]:
     return _about_unknown(
         unknown_share,
-        "Raise `corpus.vocabulary`, set `corpus.subwords: true`, or check `corpus.language` if the text is not split "
-        "into words.",
+        "Raise `corpus.vocabulary`, set `corpus.subwords` or `corpus.characters` to true, or check `corpus.language` "
+        "if the text is not split into words.",
     )
 
 

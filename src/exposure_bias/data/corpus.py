@@ -1,8 +1,8 @@
 """A prepared corpus, in memory and on disk."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exposure_bias.base.files import read_json, write_json, write_text, writing
-from exposure_bias.data.references import OF_TRAINING, References, read_parts, together, write_parts
+from exposure_bias.data.references import References, records_file
 from exposure_bias.data.splits import EXTRA, in_order
 from exposure_bias.data.subwords import Subwords
 from exposure_bias.data.tokens import joined
@@ -61,13 +61,14 @@ class Corpus:
     facts: dict[str, Any]
     input_vocabulary: Vocabulary | None = None  # on pairs. Subwords serve both sides
     references: dict[str, References] = field(default_factory=dict)  # on pairs, for every split but `train`
-    training_references: Callable[[], Iterable[References]] | None = None  # in parts, read only for a reward
+    training_references: References | None = None
 
     def counts(self) -> Ids:
         """How often each symbol occurs in the training split."""
         return np.bincount(self.splits["train"].ids, minlength=len(self.vocabulary))
 
     def save(self, folder: Path) -> None:
+        """All but the records of pairs."""
         for name, sentences in self.splits.items():
             for side, values in (("", sentences), (".input", sentences.inputs)):
                 if values is not None:
@@ -76,7 +77,7 @@ class Corpus:
         for name, references in self.references.items():
             references.save(folder, name)
         if self.training_references:
-            write_parts(folder, self.training_references())
+            replace(self.training_references, inputs=[], texts=[]).save(folder, "train")
         for side, vocabulary in (("", self.vocabulary), (".input", self.input_vocabulary)):
             if vocabulary is not None:
                 write_text(folder / f"vocabulary{side}.txt", "".join(f"{word}\n" for word in vocabulary.words))
@@ -106,7 +107,7 @@ class Corpus:
         if not has_inputs:
             return cls(subwords or words(""), splits, facts)
         references = {name: References.load(folder, name) for name in names[1:]}
-        of_training = partial(read_parts, folder.absolute()) if (folder / OF_TRAINING).exists() else None
+        of_training = References.load(folder, "train") if records_file(folder, "train").exists() else None
         return cls(subwords or words(""), splits, facts, subwords or words(".input"), references, of_training)
 
 
@@ -121,12 +122,12 @@ class TrainingReferences:
 
     def of_texts(self, inputs: list[str], outputs: list[str]) -> References:
         """For pairs that are not in the corpus."""
-        return replace(self._corpus.references["valid"], inputs=inputs, texts=[[text] for text in outputs])
+        return replace(self._corpus.references["valid"], inputs=inputs, texts=[[text] for text in outputs], records=())
 
     @cached_property
     def _all(self) -> References:
         if self._corpus.training_references:
-            return together(self._corpus.training_references())
+            return self._corpus.training_references
         train, vocabulary = self._corpus.splits["train"], self._corpus.vocabulary  # in word ordering, the ids say all
         inputs = list(map(vocabulary.text, train.inputs or ()))
         return self.of_texts(inputs, [joined(vocabulary.text(ids)) for ids in train])

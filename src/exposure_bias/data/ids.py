@@ -1,16 +1,15 @@
 """From the texts of a subset to a corpus of ids."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from exposure_bias.base.files import read_json
+from exposure_bias.base.files import copy, read_json
 from exposure_bias.data import subset
 from exposure_bias.data.corpus import Corpus, Sentences
 from exposure_bias.data.lengths import slack_of
-from exposure_bias.data.references import References, read_parts
+from exposure_bias.data.references import References, records_file
 from exposure_bias.data.splits import EXTRA, SPLITS, in_order
 from exposure_bias.data.subwords import Subwords
 from exposure_bias.data.vocabulary import UNKNOWN, Vocabulary
@@ -45,7 +44,7 @@ def corpus_of(
         for name in names
     }
     references = {name: References.load(folder, name) for name in names[1:] if input_vocabulary}
-    of_training = partial(read_parts, folder) if input_vocabulary else None
+    of_training = References.load(folder, "train") if input_vocabulary else None
     corpus = Corpus(vocabulary, splits, {}, input_vocabulary, references, of_training)
     corpus.facts.update(_sizes(corpus) | {"test_in_train": _test_in_train(folder)} | read_json(folder / "subset.json"))
     how = corpus.facts["text"]
@@ -53,10 +52,18 @@ def corpus_of(
         longest = max(corpus.facts["splits"][name]["longest"] for name in SPLITS)
         if input_vocabulary:  # a draw may need more room than any answer, as for the steps that lead to it
             longest = max(longest, how["max_tokens"])
-        of_pairs = {name: how[name] for name in ("task", "input") if name in how}
+        of_pairs = {name: how[name] for name in ("task", "input", "prompts_only") if name in how}
+        corpus.facts.update({"characters": True} if vocabulary.symbols.are_characters else {})
         corpus.facts["subwords"], how = True, {"tokenize": False, "lowercase": False, "max_tokens": longest, **of_pairs}
     corpus.facts["text"] = how | ({"slack": slack_of(splits["train"])} if input_vocabulary else {})
     return corpus
+
+
+def save(corpus: Corpus, subset_folder: Path, folder: Path) -> None:
+    """With the subset's records."""
+    corpus.save(folder)
+    for name in corpus.splits if corpus.references else ():
+        copy(records_file(subset_folder, name), records_file(folder, name))
 
 
 def _test_in_train(folder: Path) -> float:
@@ -76,7 +83,7 @@ def _sizes(corpus: Corpus) -> dict[str, Any]:
     splits = {name: _size_of(text) for name, text in corpus.splits.items()}
 
     def unknown_share(text: Sentences) -> float:
-        return int((text.ids == UNKNOWN).sum()) / (len(text.ids) - len(text))
+        return int((text.ids == UNKNOWN).sum()) / max(1, len(text.ids) - len(text))
 
     facts = {
         "sentences": sum(splits[name]["sentences"] for name in SPLITS),

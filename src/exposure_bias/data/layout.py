@@ -17,19 +17,23 @@ TITLE = re.compile(r"\b(mrs?|ms|dr|st|prof) ?\.$", re.I)  # whose stop ends no s
 _INNER_STOP = re.compile(rf"""[.!?]["']?\s+\S|[{OTHER_STOPS}]\s*\w""")
 _SURE_STOP = re.compile(rf"""(?:[^\W\d]{{3}}| )[.!?]["']?\s+["'`]*\w|[{OTHER_STOPS}]""")  # not after an initial or Mr.
 _ATTACHED = re.compile(r"""[^\W\d],(?:\s|$)|[^\W\d][.!?]["']?$|[a-z]{3}[.!?]["']? +["A-Z]""")
+_AFTER_NUMBER = re.compile(r"\d[.!?]$")
 _DETACHED = re.compile(r"\s[,.](?:\s|$)")
 _OTHER_MARK = re.compile(rf"(\s?)[{OTHER_STOPS}\uff0c\u060c]")
 # In tokenised text: a stop, any closing marks, and then more text.
 TOKENISED_STOP = re.compile(rf"""(?<!\S)[.!?{OTHER_STOPS}](?: (?:[.!?)\]]|''))* (?=\W*\w)""")
 
 
-def needs_tokenizing(name: str, preview: list[str], language: str = "en", otherwise: bool = False) -> bool:
+def needs_tokenizing(
+    name: str, preview: list[str], language: str = "en", otherwise: bool = False, with_numbers: bool = False
+) -> bool:
     """Raw text has commas and full stops against its words. Tokenised text has them apart.
 
-    Text with next to none of them gets the answer `otherwise`.
+    Text with next to none of them gets the answer `otherwise`. `with_numbers`, the stop of "It is 29." counts too.
     """
     lines = filled(preview)
     attached = sum(len(_ATTACHED.findall(line)) for line in lines)
+    attached += sum(bool(_AFTER_NUMBER.search(line)) for line in lines) if with_numbers else 0
     detached = sum(len(_DETACHED.findall(line)) for line in lines)
     if language != "en":
         spaces = [space for line in lines for space in _OTHER_MARK.findall(line)]

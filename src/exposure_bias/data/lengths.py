@@ -24,12 +24,12 @@ def reference_lengths(corpus: Corpus, split: str) -> Ids:
     return lengths
 
 
-def limits_of_split(corpus: Corpus, split: str) -> Ids:
+def limits_of_split(corpus: Corpus, split: str, max_tokens: int | None = None) -> Ids:
     """For each of its inputs. They depend on the split as a whole, and so tell nothing about one reference."""
     text, inputs, needed = corpus.facts["text"], corpus.splits[split].inputs, reference_lengths(corpus, split)
     assert inputs is not None
-    if _is_pretrained(text):
-        return np.full(len(inputs), 2 * max(text["max_tokens"], needed.max()) + MARGIN)
+    if max_tokens or _is_pretrained(text):
+        return np.full(len(inputs), max_tokens or 2 * max(text["max_tokens"], needed.max()) + MARGIN)
     return 2 * inputs.lengths + max(text["slack"], (needed - 2 * inputs.lengths).max() + MARGIN)
 
 

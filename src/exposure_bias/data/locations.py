@@ -86,6 +86,6 @@ def find_files(source: str) -> tuple[list[Path], list[Path]]:
             f"'{source}' holds no files to read."
             if matches
             else f"'{source}' is not a file, a folder, a matching glob, an http(s) address "
-            f"or a known name ({', '.join(KNOWN_CORPORA)}, multi30k)."
+            f"or a known name ({', '.join(KNOWN_CORPORA)}, multi30k, inflection)."
         )
     return files, sorted(file for file in stray if stray[file])

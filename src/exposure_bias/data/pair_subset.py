@@ -1,75 +1,104 @@
 """From the sources of pairs to their splits."""
 
-import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from exposure_bias.base.errors import UserError
 from exposure_bias.data import alignment, checks, languages, multi30k, pair_files, tokens
 from exposure_bias.data.pair_files import File, Source
+from exposure_bias.data.pair_store import Numbers, PairStore
 from exposure_bias.data.pairs import Pair, PairReader
 from exposure_bias.data.references import References
 from exposure_bias.data.settings import Drawing, Origin, PairSubsetSettings
 from exposure_bias.data.splits import EXTRA, in_order, refuse_tests_that_validate
-from exposure_bias.data.subset import FEWEST, LINE_BREAK
+from exposure_bias.data.subset import FEWEST
 
 SAMPLE = 20_000  # pairs on which a guard judges
-PART = 10_000  # training pairs whose references are in memory at once
 
 
 @dataclass(frozen=True)
 class PairSubset:
-    splits: dict[str, list[bytes]]  # of packed pairs
-    references: dict[str, References]
+    settings: PairSubsetSettings
     facts: dict[str, Any]
-    training_references: Iterator[References]  # in parts
+    splits: dict[str, Numbers]
+    store: PairStore
+    repeats: dict[int, list[int]]  # for a held-out pair, the later ones with its input
+    are_raw: dict[str, bool]  # whether each split's references are
+
+    def pairs(self, split: str) -> Iterator[Pair]:
+        for number in self.splits[split].tolist():
+            pair = self.store[number]
+            if repeats := self.repeats.get(number):
+                outputs = (text for each in (number, *repeats) for text in self.store[each].written[1:])
+                pair = pair._replace(written=[pair.written[0], *dict.fromkeys(outputs)])
+            yield pair
+
+    def scored_as(self, pair: Pair) -> tuple[str, list[str]]:
+        """Its input and its references, as measures get them."""
+        given, *texts = pair.written if self.settings.characters else map(tokens.joined, pair.written)
+        if self.settings.pairing.references == "tokenized":
+            how = self.facts["text"] | {"underscores": True}
+            cased = (
+                how | {"lowercase": False} if self.settings.as_written else how
+            )  # for a pretrained model, case counts
+            texts = [" ".join(tokens.words_as_in(cased, text)) for text in texts]
+        return given, texts
+
+    def references(self, split: str, inputs: list[str], texts: list[list[str]]) -> References:
+        how, tokenized = self.facts["text"], self.settings.pairing.references == "tokenized" or not self.are_raw[split]
+        return References(inputs, texts, tokenized, how["tokenize"], how["lowercase"], how["language"])
 
 
 def prepare(settings: PairSubsetSettings, downloads: dict[str, Path], limit: int | None = None) -> PairSubset:
     """`downloads` go by PART/NUMBER. `limit` is the most pairs to read from each source."""
-    language, drawing = languages.code_of(settings.reading.language), settings.drawing
-    input_language = settings.pairing.input_language or language
+    language, drawing, pairing = languages.code_of(settings.reading.language), settings.drawing, settings.pairing
+    input_language = pairing.input_language or language
     parts = {part: _files(origins, part, downloads, settings) for part, origins in settings.source.items()}
     if is_multi30k := settings.source.get("all", [Origin()])[0].name == multi30k.NAME:
         input_language = "de" if language == "en" else "en"
         parts = _multi30k(downloads["all/0"] / "download", input_language, language) | parts
         del parts["all"]
 
-    reader, splits, raw, names = PairReader(settings, input_language, limit), {}, {}, {}
+    reader, store = PairReader(settings, input_language, limit), PairStore(drawing.seed)
+    splits, are_raw, are_aligned, names = {}, {}, {}, {}
     for part in sorted(parts, key=lambda part: part not in ("all", "train")):
         is_held_out = part not in ("all", "train")
         sources = _sources(parts[part], settings, input_language, is_held_out)
-        splits[part] = [pair.packed() for source in sources for pair in reader.pairs(source, is_held_out)]
-        raw[part], names[part] = reader.raw_references, " and ".join(dict.fromkeys(sources[0].names[:2]))
+        splits[part] = store.add(pair for source in sources for pair in reader.pairs(source, is_held_out))
+        are_raw[part], are_aligned[part] = reader.raw_references, sources[0].is_aligned
+        names[part] = " and ".join(dict.fromkeys(sources[0].names[:2]))
+
     dropped, pool = reader.tally.dropped, splits.pop(first := "all" if "all" in splits else "train")
     _refuse_if_mostly_dropped(dropped, len(pool), names[first], drawing)
-    if settings.pairing.check_alignment:
+    if pairing.check_alignment and not pairing.prompts_only:
         for part, pairs in splits.items():
-            alignment.refuse_if_swapped(names[part], _sample(pairs), _sample(pool))
-
+            alignment.refuse_if_swapped(names[part], _sample(store, pairs), _sample(store, pool))
     # Pairs that the user has split stay in their order, unless some are to be dropped.
     if drawing.sentences or "valid" not in splits or (drawing.deduplicate and not is_multi30k):
-        pool = _shuffled(pool, drawing, dropped)
+        pool = _shuffled(store, pool, drawing, dropped)
     for name in ("test", "valid"):
         if name not in splits:
-            (pool, splits[name]), raw[name] = _cut(pool, getattr(drawing, name)), raw[first]
+            pool, splits[name] = _cut(store, pool, getattr(drawing, name), dropped)
     if "valid" in parts:
-        refuse_tests_that_validate({name: set(map(_sides_of, pairs)) for name, pairs in splits.items()})
+        refuse_tests_that_validate({name: set(store.keys(pairs)["sides"].tolist()) for name, pairs in splits.items()})
     if settings.without_held_out and not is_multi30k:
-        pool = _without_held_out(pool, splits, reader.sides[1], dropped)
+        pool = _without_held_out(store, pool, splits, reader.sides[1], dropped)
+    repeats: dict[int, list[int]] = {}
+    for name in (name for name in splits if not are_aligned.get(name, are_aligned[first])):
+        splits[name] = _one_for_each_input(store, splits[name], repeats, dropped)
     splits = {name: pool if name == "train" else splits[name] for name in in_order(splits)}
     _refuse_too_small(splits, dropped)
 
     text = reader.sides[1] | {"max_tokens": drawing.max_tokens, "task": "pairs", "input": reader.sides[0]}
+    text |= {"prompts_only": True} if pairing.prompts_only else {}
     facts = {"text": text, **reader.tally.facts(), "read": reader.read, "skipped": [], "unit": "pair"}
-    facts["warnings"] = checks.about_decoding([side for pair in _sample(pool) for side in pair])
-    references = {name: _references(splits[name], raw[name], reader, settings) for name in list(splits)[1:]}
-    starts = range(0, len(pool), PART)
-    of_training = (_references(pool[start : start + PART], raw[first], reader, settings) for start in starts)
-    return PairSubset(splits, references, facts, of_training)
+    facts["warnings"] = checks.about_decoding([side for pair in _sample(store, pool) for side in pair])
+    return PairSubset(settings, facts, splits, store, repeats, dict.fromkeys(splits, are_raw[first]) | are_raw)
 
 
 def _files(
@@ -110,64 +139,56 @@ def _sources(
     return [pair_files.aligned([file for (file,) in entries], reading, is_held_out)]
 
 
-def _sample(pairs: list[bytes]) -> list[tuple[str, str]]:
-    return [Pair.unpacked(packed)[:2] for packed in pairs[:: max(1, len(pairs) // SAMPLE)]]
+def _sample(store: PairStore, pairs: Numbers) -> list[tuple[str, str]]:
+    return [store[number][:2] for number in pairs[:: max(1, len(pairs) // SAMPLE)].tolist()]
 
 
-def _input_of(packed: bytes) -> bytes:
-    return packed[: packed.index(b"\n")]
-
-
-def _sides_of(packed: bytes) -> bytes:
-    return packed[: packed.index(b"\n", packed.index(b"\n") + 1)]
-
-
-def _shuffled(pairs: list[bytes], drawing: Drawing, dropped: Counter[str]) -> list[bytes]:
-    """A uniform subset, in an order that does not depend on that of the files. Pairs with one input stay together."""
-    salt = str(drawing.seed).encode()
-
-    def digest(text: bytes) -> bytes:
-        return hashlib.blake2b(text, digest_size=8, key=salt).digest()
-
-    pairs = sorted(
-        pairs, key=lambda packed: digest(_input_of(packed).decode().lower().encode()) + digest(_sides_of(packed))
-    )
-    kept = pairs
+def _shuffled(store: PairStore, pairs: Numbers, drawing: Drawing, dropped: Counter[str]) -> Numbers:
+    """A uniform subset, in an order that does not depend on that of the files. Each group stays together."""
+    keys = store.keys(pairs)
+    kept = pairs[np.lexsort((keys["sides"], keys["group"]))]
     if drawing.deduplicate:
-        kept = [pair for index, pair in enumerate(pairs) if not index or _sides_of(pair) != _sides_of(pairs[index - 1])]
+        kept = kept[np.sort(np.unique(store.keys(kept)["sides"], return_index=True)[1])]
     dropped.update(duplicate=len(pairs) - len(kept), not_drawn=max(0, len(kept) - (drawing.sentences or len(kept))))
     return kept[: drawing.sentences]
 
 
-def _cut(pairs: list[bytes], amount: float) -> tuple[list[bytes], list[bytes]]:
-    """Cut a share or a number off shuffled pairs, and all others with the last one's input. Returns the rest first."""
-    count = round(amount * len(pairs) if amount < 1 else amount)
-    while 0 < count < len(pairs) and len({_input_of(pairs[at]).decode().lower() for at in (count - 1, count)}) == 1:
+def _cut(store: PairStore, pairs: Numbers, amount: float, dropped: Counter[str]) -> tuple[Numbers, Numbers]:
+    """Cut a share or a number off shuffled pairs, up to the end of a group. Returns the rest first.
+
+    Two chats may begin alike, and the rest must not hold an input that has been cut off.
+    """
+    count, keys = round(amount * len(pairs) if amount < 1 else amount), store.keys(pairs)
+    while 0 < count < len(pairs) and keys["group"][count - 1] == keys["group"][count]:
         count += 1
-    return pairs[count:], pairs[:count]
+    is_seen = np.isin(keys["input"][count:], keys["input"][:count])
+    dropped["held_out"] += int(is_seen.sum())
+    return pairs[count:][~is_seen], pairs[:count]
 
 
 def _without_held_out(
-    train: list[bytes], held_out: dict[str, list[bytes]], how: dict[str, Any], dropped: Counter[str]
-) -> list[bytes]:
+    store: PairStore, train: Numbers, held_out: dict[str, Numbers], how: dict[str, Any], dropped: Counter[str]
+) -> Numbers:
     held = set()
-    for pair in (Pair.unpacked(packed) for pairs in held_out.values() for packed in pairs):
+    for pair in (store[number] for pairs in held_out.values() for number in pairs.tolist()):
         outputs = [pair.output, *(" ".join(tokens.words_as_in(how, text)) for text in pair.written[2:])]
-        held |= {f"{pair.input}\n{output}".encode() for output in outputs}
-    kept = [packed for packed in train if _sides_of(packed) not in held]
-    dropped["held_out"] = len(train) - len(kept)
+        held |= {store.digest(pair.input, output) for output in outputs}
+    kept = train[~np.isin(store.keys(train)["sides"], np.fromiter(held, np.uint64))]
+    dropped["held_out"] += len(train) - len(kept)
     return kept
 
 
-def _references(packed: list[bytes], raw: bool, reader: PairReader, settings: PairSubsetSettings) -> References:
-    pairs, how = list(map(Pair.unpacked, packed)), reader.sides[1]
-    lines = [[tokens.joined(text.replace(LINE_BREAK, "\n")) for text in pair.written] for pair in pairs]
-    texts = [line[1:] for line in lines]
-    if tokenized := settings.pairing.references == "tokenized":
-        cased = how | {"lowercase": False} if settings.as_written else how  # for a pretrained model, case counts
-        texts = [[" ".join(tokens.words_as_in(cased, text)) for text in line] for line in texts]
-    inputs = [line[0] for line in lines]
-    return References(inputs, texts, tokenized or not raw, how["tokenize"], how["lowercase"], how["language"])
+def _one_for_each_input(
+    store: PairStore, pairs: Numbers, repeats: dict[int, list[int]], dropped: Counter[str]
+) -> Numbers:
+    """Records that repeat an input are one item, with all their outputs as references. It notes those in `repeats`."""
+    by_input = defaultdict(list)
+    for number in pairs.tolist():
+        pair = store[number]
+        by_input[store.digest(pair.written[0], pair.chat)].append(number)
+    repeats.update({first: others for first, *others in by_input.values() if others})
+    dropped.update(+Counter(repeated=len(pairs) - len(by_input)))
+    return np.array([first for first, *_ in by_input.values()], dtype=np.intp)
 
 
 def _refuse_if_mostly_dropped(dropped: Counter[str], kept: int, name: str, drawing: Drawing) -> None:
@@ -179,7 +200,7 @@ def _refuse_if_mostly_dropped(dropped: Counter[str], kept: int, name: str, drawi
             )
 
 
-def _refuse_too_small(splits: dict[str, list[bytes]], dropped: Counter[str]) -> None:
+def _refuse_too_small(splits: dict[str, Numbers], dropped: Counter[str]) -> None:
     if any(len(pairs) < FEWEST.get(name, 1) for name, pairs in splits.items()):
         sizes = ", ".join(f"{name} has {len(pairs)} (needs {FEWEST.get(name, 1)})" for name, pairs in splits.items())
         reasons = ", ".join(f"{count:,} {why.replace('_', ' ')}" for why, count in dropped.items() if count)

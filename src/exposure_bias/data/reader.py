@@ -107,7 +107,7 @@ class Reader:
     def _lines(self, name: str, member: Member, dropped: Counter[str]) -> tuple[str, str, Iterator[str]]:
         """A file's encoding, its format, and the lines of its text."""
         how = self.reading
-        encoding, kind, content = opened(name, member, how.format, [how.field])
+        encoding, kind, content = opened(name, member, how.format, how.field)
         if not isinstance(content, Text):
             fields = records.Fields(name, "line" if kind == "jsonl" else "record")
             texts = (
@@ -129,10 +129,10 @@ class Reader:
         return encoding, "text", markup.without_gutenberg(lines, dropped)
 
 
-def opened(name: str, member: Member, kind: str, fields: list[str]) -> tuple[str, str, Text | records.Records]:
+def opened(name: str, member: Member, kind: str, field: str | None) -> tuple[str, str, Text | records.Records]:
     """A file's encoding, its format as far as it is known by now, and its records or else its text."""
     if member.found.kind == records.PARQUET:
-        return "utf-8", "parquet", records.parquet(name, member, fields)
+        return "utf-8", "parquet", records.parquet(name, member, field)
     text = member.text(name)
     if text.start.startswith("{\\rtf"):
         raise NotText(f"{name} is an RTF document. Save it as plain text.")

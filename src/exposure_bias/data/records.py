@@ -4,12 +4,15 @@ import json
 import math
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from decimal import Decimal
 from functools import partial
 from tempfile import TemporaryFile
 from typing import Any
 
 from exposure_bias.base.errors import UserError
+from exposure_bias.data import chats
 from exposure_bias.data.archives import Member, unreadable
 from exposure_bias.data.encoding import Text
 
@@ -20,6 +23,16 @@ _RECORD = re.compile(r"""\s*\{\s*("[^"]*"\s*:|$)""")
 _ARRAY = re.compile(r"""\s*\[\s*(\{\s*"|"(?:[^"\\\n]|\\.)*"\s*[,\]])""")
 
 Records = Iterator[tuple[int, Any]]  # each with its line, or in an array and in Parquet its number
+
+
+class _Float(float):
+    """It remembers its digits, since 3.50 and 3.5 are different answers."""
+
+    def __init__(self, written: str):
+        self.written = written
+
+
+_JSON = json.JSONDecoder(strict=False, parse_float=_Float)
 
 
 def json_format(start: str, kind_by_name: str) -> str | None:
@@ -44,7 +57,7 @@ def json_lines(text: Text) -> Records:
     for number, line in enumerate(text, 1):
         if line.strip():
             try:
-                yield number, json.loads(line, strict=False)
+                yield number, _JSON.decode(line)
             except (ValueError, RecursionError) as error:
                 raise UserError(
                     f"{text.name}, line {number} is not one JSON record ({error}). Give a record on each line or one "
@@ -62,8 +75,8 @@ def json_array(text: Text) -> Records:
         raise UserError(f"{text.name} is not one JSON array: {str(error).splitlines()[0]}") from error
 
 
-def parquet(name: str, member: Member, fields: Iterable[str]) -> Records:
-    """Columns that these fields cannot name are None, and are not read."""
+def parquet(name: str, member: Member, field: str | None) -> Records:
+    """With a `field`, the columns that it cannot name are None, and are not read."""
     import pyarrow
     import pyarrow.parquet
 
@@ -72,7 +85,9 @@ def parquet(name: str, member: Member, fields: Iterable[str]) -> Records:
         try:
             table = pyarrow.parquet.ParquetFile(copy, buffer_size=1 << 20, pre_buffer=False)
             names = table.schema_arrow.names
-            wanted = {column_of(names, start) for field in fields for start in (field, field.partition(".")[0])}
+            wanted: Any = (
+                [column_of(names, start) for start in (field, field.partition(".")[0])] if field else range(len(names))
+            )
             columns = [name for index, name in enumerate(names) if index in wanted] or names[:1]
             batches = table.iter_batches(1024, columns=columns, use_threads=False)
             yield from enumerate((dict.fromkeys(names) | row for batch in batches for row in batch.to_pylist()), 1)
@@ -93,36 +108,33 @@ def value_at(record: Any, field: str) -> Any:
     return value_at(values[column], rest) if rest and (column := column_of(names, first)) is not None else ABSENT
 
 
-def turns_in(value: Any) -> list[tuple[str, str]] | None:
-    """The role and the text of each turn, if the value is a chat."""
-    if not (isinstance(value, list) and value and all(isinstance(turn, dict) for turn in value)):
-        return None
-    turns = [(turn.get("role", turn.get("from")), turn.get("content", turn.get("value")) or "") for turn in value]
-    for index, (role, content) in enumerate(turns):
-        if isinstance(content, list):  # of parts, some of which are text
-            turns[index] = role, "\n".join(part.get("text") or "" for part in content if isinstance(part, dict))
-    if not all(isinstance(role, str) and isinstance(content, str) for role, content in turns):
-        return None
-    return [({"human": "user", "gpt": "assistant"}.get(role, role), _valid(content)) for role, content in turns]
-
-
 class Fields:
     """Takes texts from the records of one file, and says where one is missing."""
 
-    def __init__(self, name: str, unit: str):
-        self.name, self.unit = name, unit  # `unit` is line or record
+    def __init__(self, name: str, unit: str, reads_numbers: bool = False):
+        self.name, self.unit, self.reads_numbers = name, unit, reads_numbers  # `unit` is line or record
+
+    @contextmanager
+    def naming(self, number: int) -> Iterator[None]:
+        try:
+            yield
+        except chats.Malformed as error:
+            raise UserError(f"{self.name}, {self.unit} {number:,} {error}.") from None
 
     def texts(self, number: int, record: Any, field: str, setting: str = "field") -> list[str]:
         """Those in a field: none if it is empty, and several for a list or a chat."""
         value = value_at(record, field)
         if isinstance(value, str):
-            return [_valid(value)]
+            return [valid(value)]
         if value is None or (isinstance(value, float) and math.isnan(value)):  # pandas writes a missing text as NaN
             return []
-        if turns := turns_in(value):
-            return [text for _, text in turns]
+        if self.reads_numbers and isinstance(value, int | float | Decimal):
+            return [str(value).lower() if isinstance(value, bool) else getattr(value, "written", str(value))]
+        if chats.is_chat(value):
+            with self.naming(number):
+                return [valid(message["content"]) for message in chats.messages_of(value)]
         if isinstance(value, list) and all(isinstance(item, str) for item in value):
-            return list(map(_valid, value))
+            return list(map(valid, value))
         found = "" if value is ABSENT else f", but a value of the type {type(value).__name__}"
         raise UserError(
             f"{self.name}, {self.unit} {number:,} has no text in '{field}' (it has {fields_in(record)}){found}. "
@@ -138,6 +150,15 @@ def fields_in(record: Any) -> str:
     return ", ".join(paths(record, "") if isinstance(record, dict) else ()) or "no fields"
 
 
-def _valid(text: str) -> str:
+def as_json(value: Any) -> str:
+    """What JSON lacks, such as a date in Parquet, becomes text. NumPy's numbers stay numbers."""
+    return valid(json.dumps(value, ensure_ascii=False, default=_plain))
+
+
+def _plain(value: Any) -> Any:
+    return float(value) if isinstance(value, Decimal) else value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def valid(text: str) -> str:
     """JSON can spell half of a surrogate pair."""
     return text if text.isascii() else text.encode(errors="replace").decode()

@@ -12,6 +12,7 @@ from exposure_bias.data.languages import is_unspaced
 from exposure_bias.data.layout import CLOSED, TITLE, TOKENISED_STOP
 
 _QUOTES = re.compile(r"""["]|(?<![^\W_])['_]|['_](?![^\W_])""")
+_QUOTES_ALONE = re.compile(r"""["]|(?<![^\W_])'|'(?![^\W_])""")  # without the underscores of emphasis
 _DASH = re.compile(r"(?<=[^\s.!?-])(--+|\u2013)(?=[A-Z][a-z]{0,3}\.)")
 _GOES_ON = re.compile(r"""(?<=[!?"'_])[ -]+[a-z]""")  # "Oh!" said she.
 
@@ -22,6 +23,7 @@ class Splitter:
     raw: bool  # not yet tokenised
     titles_after_dashes: bool = True  # whether "laughed--Mr. Pike" stays one sentence
     gap: int = 1  # the blank lines that end a paragraph of hard-wrapped prose
+    underscores: bool = False  # whether they are part of the text, as in code
 
     def sentences(self, lines: Iterable[str], layout: str) -> Iterator[str]:
         if layout == "records":
@@ -39,7 +41,8 @@ class Splitter:
 
     def _split(self, paragraph: str) -> Iterator[str]:
         """sentencex takes a whole quotation for one sentence, and "me." for Maine. It is shown neither."""
-        blanked = _QUOTES.sub(" ", paragraph).replace(" me.", " us.")
+        blanked = (_QUOTES_ALONE if self.underscores else _QUOTES).sub(" ", paragraph).replace(" me.", " us.")
+        blanked = blanked.replace("_", "x") if self.underscores else blanked
         if self.titles_after_dashes:  # it knows an abbreviation only after a space
             blanked = _DASH.sub(lambda dash: " " * len(dash[0]), blanked)
         start = end = 0

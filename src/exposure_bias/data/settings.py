@@ -2,14 +2,17 @@
 
 import codecs
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from exposure_bias.base.addresses import is_url, refuse_secrets
+from exposure_bias.base.errors import UserError
 from exposure_bias.base.settings import Count, Positive, Section, Seed, Several, Text, Unnamed, distinct, usable_path
-from exposure_bias.data import languages, multi30k
+from exposure_bias.data import inflection, languages, multi30k
 from exposure_bias.data.encoding import detect
+from exposure_bias.data.generated import source_class
 from exposure_bias.data.locations import KNOWN_CORPORA, short_name
 from exposure_bias.data.splits import EXTRA, SPLITS
 
@@ -56,6 +59,7 @@ Sources = Annotated[list[Source], Field(min_length=1), BeforeValidator(_as_list)
 Amount = Annotated[Positive, AfterValidator(_share_or_count)]
 Checksum = Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$"), AfterValidator(str.lower)]
 Tokenize = Annotated[Literal["auto", True, False], BeforeValidator(_yes_or_no)]
+Flag = Annotated[bool | None, AfterValidator(lambda is_set: is_set or None)]  # while it is off, it names no job
 Normalization = Literal["whiten", "center", "unit"]
 
 
@@ -79,6 +83,18 @@ class Download(Section):
     sha256: Checksum | None
     address: str | None  # only if there is no checksum
     fetch_from: Annotated[str, Unnamed()]
+
+
+class KnownFile(Section):
+    path: str  # in the corpus's repository
+    sha256: str | None
+    fetch_from: Annotated[str, Unnamed()]
+
+
+class Generating(Section):
+    file: Annotated[str, Unnamed()]  # its code is in the digest instead
+    split: str
+    seed: Seed
 
 
 class ReadSettings(Section):
@@ -142,6 +158,8 @@ class Pairing(Section):
     input_field: Annotated[Several[FieldName], BeforeValidator(_as_list)] | None = None
     input_language: Language | None = None  # by default that of the outputs
     references: Literal["as_written", "tokenized"] = "as_written"
+    turns: Literal["all", "last"] | None = None  # the assistant's that carry loss; by default all
+    prompts_only: Flag = None  # the records have no outputs
     check_alignment: Annotated[bool, Unnamed()] = True
 
 
@@ -150,6 +168,7 @@ class PairSubsetSettings(Section):
     pairing: Pairing
     drawing: Drawing
     as_written: bool = False
+    characters: Flag = None
     without_held_out: Literal[True] | None = None
     source: dict[str, list[Origin]]
 
@@ -165,18 +184,41 @@ class SubwordLearning(Section):
     language: str
 
 
+class CharacterSet(Section):
+    vocabulary: Count
+    tags: str | None = None  # a pattern for what is one token
+
+
+def implied_by(source: Any) -> dict[str, Any]:
+    """The defaults that come with a source."""
+    if source == inflection.NAME:
+        return {"task": "pairs", "characters": True, "max_tokens": 200, "deduplicate": False}
+    return {"task": "pairs"} if source == multi30k.NAME or str(source).endswith(".py") else {}
+
+
+def _check_names_of_tests(names: Iterable[str]) -> None:
+    for name in names:
+        if name in SPLITS or not re.fullmatch("[A-Za-z0-9_-]+", name):
+            raise ValueError(f"'{name}' cannot name a test set. Use letters, digits, _ and -, and no split's name")
+    distinct([name.lower() for name in names])
+
+
 class CorpusSettings(VocabularySize, Drawing, Pairing, ReadSettings):
     task: Literal["text", "pairs", "ordering"] = "text"
     source: dict[str, Sources]  # "all", or the ready-made splits
     extra_tests: dict[str, Sources] | None = None
     overlap: Literal["remove", "keep"] = "remove"
     subwords: bool = False
+    characters: Flag = None
+    size: Literal["low", "medium", "high"] | None = None  # of inflection's training set; by default low
     address: Source | None = None
     sha256: Checksum | None = None
 
     @property
     def name(self) -> str:
         """For a heading."""
+        if self.is_inflection:
+            return f"{inflection.name_of(self.language).title()} inflection"
         parts = (" to ".join(map(short_name, files[:2])) for files in self.source.values())
         return next(parts) if self.task == "pairs" else ", ".join(parts)
 
@@ -186,7 +228,9 @@ class CorpusSettings(VocabularySize, Drawing, Pairing, ReadSettings):
 
     @property
     def tests(self) -> list[str]:
-        built_in = multi30k.EXTRA_TESTS if self.is_multi30k else ()
+        built_in = (
+            multi30k.EXTRA_TESTS if self.is_multi30k else source_class(self.file).extra_tests if self.file else ()
+        )
         return list(dict.fromkeys(["test", *built_in, *(self.extra_tests or ())]))
 
     @property
@@ -200,10 +244,25 @@ class CorpusSettings(VocabularySize, Drawing, Pairing, ReadSettings):
     def is_multi30k(self) -> bool:
         return self.source.get("all") == [multi30k.NAME]
 
+    @property
+    def is_inflection(self) -> bool:
+        return self.source.get("all") == [inflection.NAME]
+
+    @property
+    def file(self) -> str | None:
+        """The user's Python file that generates the pairs, if the source is one."""
+        first, *others = self.source.get("all", [""])
+        return first if self.task == "pairs" and first.endswith(".py") and not others else None
+
+    @property
+    def test_set(self) -> tuple[Any, ...]:
+        """What tells it from another corpus's."""
+        return self.task, self.source.get("test", self.source), self.language if self.is_inflection else None
+
     @model_validator(mode="before")
     @classmethod
-    def _task_of_multi30k(cls, data: Any) -> Any:
-        return {"task": "pairs"} | data if isinstance(data, dict) and data.get("source") == multi30k.NAME else data
+    def _implied(cls, data: Any) -> Any:
+        return implied_by(data.get("source")) | data if isinstance(data, dict) else data
 
     @field_validator("source", mode="before")
     @classmethod
@@ -217,10 +276,7 @@ class CorpusSettings(VocabularySize, Drawing, Pairing, ReadSettings):
     @field_validator("extra_tests")
     @classmethod
     def _names(cls, tests: dict[str, list[str]] | None) -> dict[str, list[str]] | None:
-        for name in tests or ():
-            if name in SPLITS or not re.fullmatch("[A-Za-z0-9_-]+", name):
-                raise ValueError(f"'{name}' cannot name a test set. Use letters, digits, _ and -, and no split's name")
-        distinct([name.lower() for name in tests or ()])
+        _check_names_of_tests(tests or ())
         return tests
 
     @model_validator(mode="after")
@@ -229,11 +285,24 @@ class CorpusSettings(VocabularySize, Drawing, Pairing, ReadSettings):
             raise ValueError("address and sha256 describe one download, so they must be null with several sources")
         if self.subwords and self.vocabulary < 256:
             raise ValueError("with subwords, vocabulary must be at least 256, which is the number of bytes")
+        if self.characters and (self.subwords or self.references == "tokenized"):
+            raise ValueError(
+                "characters are scored as written, so they go with neither subwords nor tokenized references"
+            )
+        if self.size and not self.is_inflection:
+            raise ValueError("size is that of the corpus inflection. For any other, set `sentences`")
         named = {source for files in self.parts.values() for source in files}
         if self.task == "pairs":
             self._check_pairs(named)
-        elif multi30k.NAME in named or self.input_field or any(len(files) > 1 for files in self.parts.values()):
-            raise ValueError("aligned files, input_field and multi30k are for pairs. Set `task: pairs`")
+        elif (
+            named & {multi30k.NAME, inflection.NAME}
+            or self.input_field
+            or self.prompts_only
+            or any(len(files) > 1 for files in self.parts.values())
+        ):
+            raise ValueError(
+                "aligned files, input_field, prompts_only, inflection and multi30k are for pairs. Set `task: pairs`"
+            )
         return self
 
     def _check_pairs(self, named: set[str]) -> None:
@@ -241,6 +310,13 @@ class CorpusSettings(VocabularySize, Drawing, Pairing, ReadSettings):
             raise ValueError("a pair is one example, so `unit` cannot be passage")
         if texts := named & set(KNOWN_CORPORA):
             raise ValueError(f"{texts.pop()} is plain text, and has no pairs. Set `task` to text or ordering")
+        if self.is_inflection:
+            inflection.name_of(self.language)
+        if self.file:
+            try:
+                _check_names_of_tests([*source_class(self.file).extra_tests, *(self.extra_tests or ())])
+            except UserError as error:
+                raise ValueError(str(error)) from error
         if multi30k.NAME in named:
             sides = [languages.code_of(name) for name in (self.language, self.input_language) if name]
             if not self.is_multi30k or self.sha256:

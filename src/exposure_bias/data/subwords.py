@@ -1,4 +1,4 @@
-"""A vocabulary of subwords: a pretrained model's, or one learnt from the corpus."""
+"""A vocabulary of subwords: a pretrained model's, or one made from the corpus, which may be its characters."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
@@ -24,9 +24,10 @@ class Symbols:
     end: int
     unknown: int  # or, if it has none, a token that text does not use
     lead: list[int] = field(default_factory=list)  # that every output starts with, as BART's do
+    are_characters: bool = False
 
     def save(self, folder: Path) -> None:
-        fields = {name: value for name, value in asdict(self).items() if value != []}
+        fields = {name: value for name, value in asdict(self).items() if value != [] and value is not False}
         write_json(folder / "symbols.json", {"format": 1, **fields})
 
     @classmethod
@@ -74,6 +75,9 @@ class Subwords(Vocabulary):
         ids = list(ids)
         ids = ids[len(self._lead) :] if ids[: len(self._lead)] == self._lead else ids
         return self._tokenizer.decode([self._order[index % len(self)] for index in ids], skip_special_tokens=False)
+
+    def written(self, ids: Iterable[int]) -> str:
+        return self.text(ids) if self.symbols.are_characters else super().written(ids)
 
     def save(self, folder: Path) -> None:
         if self.definition:

@@ -4,8 +4,8 @@ import csv
 import re
 import statistics
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import dataclass, replace
 from itertools import chain, islice, pairwise
 
 from exposure_bias.base.errors import UserError
@@ -138,6 +138,16 @@ def find_table(name: str, preview: list[str], field: str, certain: bool) -> Tabl
     return Table(separator, titles + (header is not None), width, column, header, _is_quoted(preview, separator))
 
 
+def with_sure_header(table: Table, preview: list[str], usual: Set[str | None]) -> Table:
+    """Where a row of short cells is data like any other, the first is a header only if it has two `usual` names."""
+    rows, start = _read(preview, table.separator), table.skipped - bool(table.header)
+    names = [re.split("[ _]", cell.strip().lower()) for cell in rows[start]]
+    is_header = sum(len(words) <= 2 and not usual.isdisjoint(words) for words in names) > 1 or _heads_numbers(
+        rows[start:]
+    )
+    return replace(table, skipped=start + is_header, header=rows[start] if is_header else None)
+
+
 def _is_quoted(preview: list[str], separator: str) -> bool:
     """A program that quotes cells never leaves a lone quotation mark in the middle of one."""
     lone = re.compile(rf'[^"{separator}]"[^"{separator}]')
@@ -187,11 +197,18 @@ def _looks_like_a_table(separator: str, rows: Rows) -> bool:
     return separator == "\t" or any(all(_NUMBER.fullmatch(cell.strip()) for cell in column) for column in outer)
 
 
-def _is_header(rows: Rows, column: int) -> bool:
+def _heads_numbers(rows: Rows) -> bool:
     first, rest = rows[0], [row for row in rows[1:] if len(row) == len(rows[0])]
-    for index, cell in enumerate(first):
-        if rest and not _NUMBER.fullmatch(cell.strip()) and all(_NUMBER.fullmatch(row[index].strip()) for row in rest):
-            return True
+    return bool(rest) and any(
+        not _NUMBER.fullmatch(cell.strip()) and all(_NUMBER.fullmatch(row[index].strip()) for row in rest)
+        for index, cell in enumerate(first)
+    )
+
+
+def _is_header(rows: Rows, column: int) -> bool:
+    if _heads_numbers(rows):
+        return True
+    first, rest = rows[0], [row for row in rows[1:] if len(row) == len(rows[0])]
     is_a_name = len(first[column].split()) == 1 and not CLOSED.search(first[column])
     return bool(rest) and is_a_name and statistics.median(len(row[column].split()) for row in rest) >= 3
 

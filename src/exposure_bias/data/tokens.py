@@ -18,36 +18,53 @@ _SPACED_STOP = re.compile(r" +\.(?= |$)")
 _CONTRACTION = re.compile("cannot|gimme|gonna|gotta|lemme|wanna", re.IGNORECASE)
 
 
-def words_of(sentence: str, tokenize: bool, lowercase: bool, language: str = "en", several: bool = False) -> list[str]:
+def words_of(
+    sentence: str,
+    tokenize: bool,
+    lowercase: bool,
+    language: str = "en",
+    several: bool = False,
+    underscores: bool = False,
+) -> list[str]:
     """Split by Penn Treebank rules, or at white space alone if the text is already tokenised.
 
     Those rules set a full stop apart only at the end, so a text that may hold `several` sentences is cut into them.
+    Unless it keeps `underscores`, those that mark emphasis are dropped.
     """
     sentence = clean(languages.with_spaces(sentence, language), keep_quotes=languages.is_unspaced(language))
     if tokenize:
-        parts = _sentences_in(sentence, language) if several and _INNER_STOP.search(sentence) else [sentence]
-        sentence = " ".join(_tokenized(part, language) for part in parts)
+        parts = (
+            _sentences_in(sentence, language, underscores) if several and _INNER_STOP.search(sentence) else [sentence]
+        )
+        sentence = " ".join(_tokenized(part, language, underscores) for part in parts)
     return (languages.lowered(sentence, language) if lowercase else sentence).split()
 
 
 def words_as_in(text: dict[str, Any], sentence: str) -> list[str]:
     """Tokenise as a corpus was, given its facts `text`."""
     return words_of(
-        sentence, text["tokenize"], text["lowercase"], text.get("language", "en"), text.get("several", False)
+        sentence,
+        text["tokenize"],
+        text["lowercase"],
+        text.get("language", "en"),
+        text.get("several", False),
+        text.get("underscores", False),
     )
 
 
-def _sentences_in(text: str, language: str) -> Iterator[str]:
+def _sentences_in(text: str, language: str, underscores: bool) -> Iterator[str]:
     from exposure_bias.data.segments import Splitter  # here, since training must work without its library
 
-    return Splitter(language, raw=True).sentences(text.splitlines(), "paragraphs")
+    return Splitter(language, raw=True, underscores=underscores).sentences(text.splitlines(), "paragraphs")
 
 
-def _tokenized(sentence: str, language: str) -> str:
+def _tokenized(sentence: str, language: str, underscores: bool) -> str:
     sentence = languages.set_apart(sentence, language)
     if "@@ " in sentence:  # a word in pieces is tokenised as a whole, and keeps its markers
-        return _tokenized(_JOINT.sub(_GLUE, sentence).replace("@@ ", "@ @ "), language).replace(_GLUE, "@@ ")
-    if not (pieces := (_ITALICS.sub("", sentence) if "_" in sentence else sentence).split()):
+        return _tokenized(_JOINT.sub(_GLUE, sentence).replace("@@ ", "@ @ "), language, underscores).replace(
+            _GLUE, "@@ "
+        )
+    if not (pieces := (_ITALICS.sub("", sentence) if "_" in sentence and not underscores else sentence).split()):
         return ""
     tokens = [*map(_piece, pieces[:-1]), _piece(pieces[-1], True)]
     if languages.is_unspaced(language):  # where every mark stands alone, the rules would take each quote to open
@@ -67,8 +84,9 @@ def _joined(line: str) -> str:
 
 
 def trimmed(text: str) -> str:
-    """Without the white space around it. A text of several lines keeps the indentation of its first."""
-    return _BLANK_START.sub("", text.rstrip()) if "\n" in text.strip() else text.strip()
+    """Without the white space around it, but with the indentation of its first line. One space is none."""
+    text = _BLANK_START.sub("", text.rstrip())
+    return text if "\n" in text or text.startswith(("  ", "\t")) else text.lstrip()
 
 
 def on_one_line(text: str) -> str:

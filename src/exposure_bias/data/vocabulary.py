@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from exposure_bias.data.tokens import joined, trimmed
+
 END = 0  # ends every sentence, and is the decoder's first input. No word of a text maps to it.
 UNKNOWN = 1
 
@@ -30,6 +32,10 @@ class Vocabulary:
         """The number of symbols that a model can emit."""
         return len(self._names)
 
+    def beside(self, inputs: "Vocabulary | None") -> tuple[int | None, bool]:
+        """The size of the inputs' vocabulary, and whether it is this one."""
+        return (None, False) if inputs is None else (len(inputs), inputs.words == self.words)
+
     def split(self, text: str) -> list[str]:
         """Of a text as it stands in a subset."""
         return text.split()
@@ -42,3 +48,7 @@ class Vocabulary:
 
     def text(self, ids: Iterable[int]) -> str:
         return " ".join(self.decode(ids))
+
+    def written(self, ids: Iterable[int]) -> str:
+        """The same as an output: in whole words, and without white space around it."""
+        return joined(trimmed(self.text(ids)))

@@ -10,6 +10,7 @@ from pathlib import Path
 from exposure_bias.reports.runs import Runs
 from exposure_bias.stages.questions import Study
 from exposure_bias.stages.summary import average
+from exposure_bias.stages.summary.plan import listing_of_table1
 from exposure_bias.store import failures, locks, manifests, spares
 from exposure_bias.store.plan import RESUME, Job
 from exposure_bias.store.reuse import StoredJobs
@@ -142,7 +143,7 @@ def _table(study: Study, survey: Survey) -> str:
     # A run counts once all its measures are there. A role ends in ROW/SEED.
     unfinished = {tuple(role.split("/")[-2:]) for role in inputs.keys() - places.keys()}
     done = {role: place for role, place in places.items() if tuple(role.split("/")[-2:]) not in unfinished}
-    listing = study.listing(study.settings.rows_of_table1())
+    listing = listing_of_table1(study)
     count, total = sum(role.startswith("evaluate/") for role in done), len(listing.rows) * len(listing.seeds)
     if not count:
         return "Table 1: no run has been trained and evaluated yet."

@@ -8,7 +8,7 @@ import pandas as pd
 from exposure_bias.data.gold_share import GoldShare, too_low
 from exposure_bias.data.locations import short_name
 from exposure_bias.data.splits import SPLITS
-from exposure_bias.reports.listing import ShownRow
+from exposure_bias.reports.listing import Listing, ShownRow
 from exposure_bias.reports.render.document import Document, listed
 
 DISGUISE = 0.98  # a gold share
@@ -31,13 +31,19 @@ _REASONS = {
     "duplicate": "duplicates",
     "empty": "one side is empty",
     "held_out": "taken out of training, since they are also in a validation or test set",
+    "repeated": "they repeat an input of a validation or test set, and their outputs became its further references",
+    "unweighted": "turns with a weight of 0, which the model only reads",
+    "unanswered": "turns after a chat's last answer, or answers that nothing comes before",
     "cut_off": "longer than the model can read",
     "not_drawn": "not drawn for the subset",
 }
 
 
 def corpus_line(name: str, corpus: dict[str, Any]) -> str:
-    unit, symbols = corpus.get("unit", "sentence"), "subwords" if corpus.get("subwords") else "words"
+    unit, symbols = (
+        corpus.get("unit", "sentence"),
+        next((kind for kind in ("characters", "subwords") if corpus.get(kind)), "words"),
+    )
     sizes = " / ".join(f"{corpus['splits'][name]['sentences']:,}" for name in SPLITS)
     if corpus["text"].get("task") == "pairs" and symbols == "words":
         symbols = f"words for outputs and {corpus['input_vocabulary']:,} for inputs"
@@ -48,8 +54,10 @@ def corpus_line(name: str, corpus: dict[str, Any]) -> str:
     ) + (" Wherever a table or figure says sentence, it means a passage." if unit == "passage" else "")
 
 
-def scoring_lines(outputs: pd.DataFrame) -> list[str]:
+def scoring_lines(outputs: pd.DataFrame, listing: Listing) -> list[str]:
     """How BLEU and chrF were computed, for each test set if those differ."""
+    if "bleu" not in listing.of_text:
+        return []
     kinds = outputs.groupby(["treatment", "bleu_signature", "chrf_signature"], sort=False)["test"].unique()
     return [
         (f"Scores on {listed(tests)}" if len(kinds) > 1 else "Scores")

@@ -42,7 +42,8 @@ class Listing(Section):
     rows: list[ShownRow]
     seeds: list[int]
     measures: dict[str, MeasureInfo] = Field(default_factory=dict)
-    further: list[str] = Field(default_factory=list)  # those of them that `evaluation.measures` adds
+    of_text: list[str] = Field(default_factory=list)  # those of them that score generated text, in their order
+    main: str = "nll"
     width: float = WIDTHS["neurips"]  # of figures
 
 

@@ -71,10 +71,10 @@ class Runs:
         return pd.DataFrame(lines)
 
     def further_scores(self) -> Iterator[tuple[dict[str, Any], MeasureInfo, dict[str, Any]]]:
-        """What `evaluation.measures` gave: the columns that name a run, the measure, and a group of texts' scores."""
-        for name in self.listing.further:
+        """What the jobs that score text gave: the names of a run, the measure, and a group of texts' scores."""
+        for name in dict.fromkeys(role.split("/")[1] for role in self.folders if role.startswith("own/")):
             for names, folder in self.each(f"own/{name}"):
-                yield from ((names, self.listing.measures[name], group) for group in groups_in(folder))
+                yield from ((names, self.listing.measures[group["measure"]], group) for group in groups_in(folder))
 
     @cached_property
     def tokenizers(self) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """From settings to named jobs. It knows no method, model, measure or question by name, and changes no file."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -10,7 +10,7 @@ from exposure_bias.base.errors import UserError
 from exposure_bias.base.settings import Section, Unnamed
 from exposure_bias.data.settings import CorpusSettings, Normalizing
 from exposure_bias.modeling.measures.base import MeasureInfo
-from exposure_bias.modeling.measures.registry import USUAL, column_of, info_of
+from exposure_bias.modeling.measures.registry import column_of, file_of, info_of, passing
 from exposure_bias.modeling.methods.registry import code_of_method
 from exposure_bias.modeling.training.settings import RunSettings
 from exposure_bias.reports.listing import Listing, ShownRow
@@ -42,8 +42,9 @@ Planned = tuple[Section, Mapping[str, Job]]  # a report's settings, and its inpu
 class Scoring(Section):
     """Of the job `SCORE`."""
 
-    measure: str  # its column
-    name: Annotated[str, Unnamed()]  # a file's code is in the digest instead
+    measures: list[str]  # their columns
+    names: Annotated[list[str], Unnamed()]  # a file's code is in the digest instead
+    checks: list[str]  # for each pass@K, the column of its check
     apart: list[str]  # the keys of the samples that tell their groups apart
 
 
@@ -122,8 +123,10 @@ class Planner:
                 faults[question.name] = str(error)
         return faults
 
-    def listing(self, rows: Mapping[str, Row], measures: Iterable[MeasureInfo] = ()) -> Listing:
-        """It has these measures, and those of generated text."""
+    def listing(
+        self, rows: Mapping[str, Row], measures: Iterable[MeasureInfo] = (), of_text: Sequence[str] = ()
+    ) -> Listing:
+        """`of_text` names the measures that score generated text, and `measures` are any others."""
         settings, order = self.settings, row_order.order([*self.settings.rows, *rows])
         shown = [
             ShownRow(
@@ -136,7 +139,7 @@ class Planner:
                 network=settings.model_of(row).in_words,
                 task=settings.corpus_of(row).task,
                 data=settings.corpus_of(row).name,
-                has_nll=not row.has_raw_scores,
+                has_nll=settings.has_nll(row),
                 starts=settings.starts_of(row),
                 settings=row.method_settings,
                 needs=row.needs,
@@ -146,13 +149,13 @@ class Planner:
             )
             for key, row in rows.items()
         ]
-        further, effects = settings.evaluation.measures, settings.evaluation.effect
-        known = [*measures, *map(info_of, [*USUAL, *further])]
+        effects, known = settings.evaluation.effect, [*measures, *map(info_of, of_text)]
         return Listing(
             rows=shown,
             seeds=settings.seeds,
             measures={info.name: info._replace(effect=effects.get(info.name, info.effect)) for info in known},
-            further=list(map(column_of, further)),
+            of_text=list(map(column_of, of_text)),
+            main=column_of(settings.main),
             width=settings.report.width,
         )
 
@@ -253,24 +256,28 @@ class Planner:
             inputs |= {f"{kind}/{key}/{seed}": measure(run) for kind, measure in measures.items()}
         return inputs
 
-    def scores(self, inputs: Mapping[str, Job], kinds: Iterable[str], apart: list[str]) -> dict[str, Job]:
-        """For each input `KIND/...` of these kinds, which holds generated text, an input `own/MEASURE/...`.
+    def scores(
+        self, inputs: Mapping[str, Job], kinds: Iterable[str], measures: list[str], apart: list[str]
+    ) -> dict[str, Job]:
+        """For each input `KIND/...` of these kinds, which holds generated text, the inputs `own/NAME/...`.
 
-        Texts are scored in groups that agree in the keys `apart`. Those of a `test` get its references.
+        There is a job for each of the user's files, and one for all our own measures. Texts are scored in groups that
+        agree in the keys `apart`. Those of a `test` get its references.
         """
         jobs = {}
-        for (role, source), name in product(inputs.items(), self.settings.evaluation.measures):
+        for (role, source), file in product(inputs.items(), dict.fromkeys(map(file_of, measures))):
             kind, *run = role.split("/")
             if kind in kinds:
-                column, is_file = column_of(name), name.endswith(".py")
-                jobs["/".join(["own", column, *run])] = self.namer.add(
+                name, names = column_of(file or "built-in"), [each for each in measures if file_of(each) == file]
+                checks = [column_of(parts[1] or "") for parts in map(passing, names) if parts]
+                jobs["/".join(["own", name, *run])] = self.namer.add(
                     SCORE,
-                    Scoring(measure=column, name=name, apart=apart),
+                    Scoring(measures=list(map(column_of, names)), names=names, checks=checks, apart=apart),
                     {"samples": source} | ({"corpus": self.input_of(source, "corpus")} if "test" in apart else {}),
-                    name=f"{column}-{_stem(source)}",
-                    title=f"{column} of {source.title}",
-                    more_code=[Root.of_file(name)] if is_file else [],
-                    read_by_code=self._read_by(name) if is_file else {},
+                    name=f"{name}-{_stem(source)}",
+                    title=f"{name} of {source.title}",
+                    more_code=[Root.of_file(file)] if file else [],
+                    read_by_code=self._read_by(file) if file else {},
                 )
         return jobs
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import create_model, model_validator
 
-from exposure_bias.modeling.measures.registry import BUILT_IN, column_of
+from exposure_bias.modeling.measures.registry import BUILT_IN, USUAL, column_of, file_of, passing
 from exposure_bias.stages.continuations.plan import CONTINUATIONS
 from exposure_bias.stages.decoding.plan import TABLE2
 from exposure_bias.stages.generation.plan import GENERATION
@@ -25,6 +25,7 @@ MAX_RUNS = 2_000  # more is more likely a slip than a plan
 _COLUMNS = (
     *("row", "label", "seed", "decoder", "temperature", "sentences", "examples", "test_nll", "importance_nll"),
     *("system", "beam", "test", "length_penalty", "folder", "file", "kl", "gold_share", "epochs", "seconds", "cut_off"),
+    *("strategy", "decoding", "lines", "basis", "task", "operations"),
 )
 
 
@@ -42,19 +43,27 @@ class _Checked(StudySettings):
         for question in (asked := [question for question in _ALL if question.is_asked(self)]):
             question.check(self)
         in_training = {file for row in self.rows.values() for file in self.code_files_of(row)}
-        if set(self.evaluation.measures) - in_training and not any(question.judged for question in asked):
-            raise ValueError("evaluation.measures needs generated text. Add a section `generation` or `continuations`")
+        usable = self.measures_of_samples if any(question.judged for question in asked) else []
+        if not self.rows_of_table2() and (unused := set(self.evaluation.measures) - in_training - set(usable)):
+            remedy = (
+                "Add a section `generation` or `continuations`"
+                if unused <= set(self.measures_of_samples)
+                else f"{min(unused)} needs pairs"
+            )
+            raise ValueError(f"evaluation.measures needs generated text. {remedy}")
         self._check_names_of_measures()
         return self
 
     def _check_names_of_measures(self) -> None:
-        ours = list(dict.fromkeys([*(info.name for question in _ALL for info in question.measures), *BUILT_IN]))
-        used = {*self.evaluation.measures, *(self.training_of(row).criterion for row in self.rows.values())}
-        for name in (column_of(file) for file in used if file.endswith(".py")):
-            if name in (*ours, *_COLUMNS) or not (name.isidentifier() and name.isascii()):
+        """A user's file may have the name of a measure of ours that the study does not use."""
+        ours = [*(info.name for question in _ALL for info in question.measures), *USUAL]
+        criteria = (self.training_of(row).criterion for row in self.rows.values())
+        used = {self.in_full(self.main), *self.evaluation.measures, *criteria}
+        for name in (column_of(file) for file in used if file == file_of(file)):
+            if name in (*ours, *used, *_COLUMNS) or not (name.isidentifier() and name.isascii()):
                 raise ValueError(f"'{name}' cannot name a measure. Give its file a new name of letters, digits and _")
-        known = list(dict.fromkeys([*ours, *map(column_of, self.evaluation.measures)]))
-        if unknown := [name for name in self.evaluation.effect if name not in known]:
+        known = list(dict.fromkeys([*ours, *BUILT_IN, *map(column_of, (self.main, *self.evaluation.measures))]))
+        if unknown := [name for name in self.evaluation.effect if name not in known and not passing(name)]:
             raise ValueError(f"evaluation.effect: '{unknown[0]}' is no measure. Allowed: {', '.join(known)}")
 
 

@@ -6,6 +6,7 @@ from exposure_bias.base.files import read_json, write_json
 from exposure_bias.data.references import References
 from exposure_bias.data.splits import split_of
 from exposure_bias.modeling.measures.base import GeneratedText
+from exposure_bias.modeling.measures.registry import passing
 from exposure_bias.modeling.measures.scoring import Measures, with_references
 from exposure_bias.stages.planner import Scoring
 from exposure_bias.store.plan import Work
@@ -19,8 +20,13 @@ def run(work: Work, settings: Scoring) -> None:
             generated = with_references(list(group), References.load(work.inputs["corpus"], split_of(keys["test"])))
         else:
             generated = [
-                GeneratedText(each["text"], each["tokens"], each.get("prompt", ""), each.get("reference", ""))
-                for each in group
+                GeneratedText(
+                    each["text"], each["tokens"], each.get("prompt", ""), each.get("reference", ""), item=item
+                )
+                for item, each in enumerate(group)
             ]
-        groups.append(keys | measures.of_corpus(settings.name, generated)._asdict())
+        draws = sum(each.item == generated[0].item for each in generated)
+        for column, name in zip(settings.measures, settings.names, strict=True):
+            if not (parts := passing(name)) or parts[0] <= draws:
+                groups.append(keys | {"measure": column} | measures.of_corpus(name, generated)._asdict())
     write_json(work.folder / "result.json", {"format": 2, "groups": groups})

@@ -99,7 +99,7 @@ def build_task(
 
     watched = {
         name: corpus.splits[name].first(None if name == "valid" else training.curve_sentences)
-        for name in (() if method.raw_scores else SPLITS)
+        for name in (() if method.raw_scores or corpus.facts["text"].get("prompts_only") else SPLITS)
     }
     reward = reward_of(materials, device)
     context = RunContext(
@@ -130,10 +130,10 @@ def reward_of(materials: Materials, device: torch.device) -> WordReward:
 
 def _new_model(settings: RunSettings, materials: Materials) -> SentenceModel:
     corpus, table = materials.corpus, materials.vectors if materials.embeddings is None else materials.embeddings
-    inputs = len(corpus.input_vocabulary) if corpus.input_vocabulary else None
+    inputs = corpus.vocabulary.beside(corpus.input_vocabulary)
     randomness.seed_torch(settings.seed, "weights")
     model = build_model(
-        len(corpus.vocabulary), table.shape[1], settings.model, settings.latent, materials.pretrained, inputs
+        len(corpus.vocabulary), table.shape[1], settings.model, settings.latent, materials.pretrained, *inputs
     )
     if materials.pretrained is None:
         model.initialize(torch.from_numpy(table), torch.from_numpy(corpus.counts()))

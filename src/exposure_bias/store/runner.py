@@ -172,7 +172,7 @@ def _import(job: Job) -> None:
     """With the garbage collector kept off the libraries' objects, which it would scan in vain here and at exit."""
     gc.disable()
     try:
-        for name in digests.our_modules(job.roots):
+        for name in job.roots if job.is_report else digests.our_modules(job.roots):  # a report needs no torch
             importlib.import_module(f"exposure_bias.{name}")
     finally:
         gc.freeze()

@@ -1,5 +1,7 @@
 """Refusing rows that make no sense, before any job."""
 
+import math
+
 from pydantic import ValidationError
 
 from exposure_bias.base.errors import UserError
@@ -18,6 +20,7 @@ def check_rows(settings: RowSettings) -> None:
         _check_sources(settings, key, row, [key])
     for key, row in sorted(settings.rows.items(), key=lambda item: len(settings.starts_of(item[1]))):
         _check_sections(settings, key, row)
+    _check_measures(settings)
     for key, row in settings.rows.items():
         check_row(settings, key, row)
     if (settings.model.lora or settings.model.prompt) and not any(
@@ -35,6 +38,22 @@ def check_row(settings: RowSettings, key: str, row: Row) -> None:
     for check in (_size_fault, _task_fault, _training_fault, _start_fault, _teacher_fault):
         if fault := check(settings, row):
             raise ValueError(f"rows.{key}{fault}")
+
+
+def _check_measures(settings: RowSettings) -> None:
+    strategies = settings.decoding.all_strategies()
+    for name in map(settings.in_full, settings.evaluation.measures):
+        if fault := _measure_fault(name, max(strategy.draws for strategy in strategies), needs_direction=False):
+            raise ValueError(f"evaluation.measures: {fault}")
+    if (main := settings.in_full(settings.evaluation.main or "nll")) != "nll":
+        if fault := _measure_fault(main, strategies[0].draws):
+            raise ValueError(f"evaluation.main: {fault}")
+        if not any(map(settings.decodes, settings.rows_of_table1().values())):
+            raise ValueError("evaluation.main: on plain text it can only be nll, since there are no outputs to score")
+    if settings.corpus.prompts_only and not measures.file_of(settings.in_full(settings.main)):
+        raise ValueError(
+            "with `corpus.prompts_only` there are no references, so `evaluation.main` must be your own measure"
+        )
 
 
 def _check_sources(settings: RowSettings, key: str, row: Row, chain: list[str]) -> None:
@@ -100,6 +119,14 @@ def _task_fault(settings: RowSettings, row: Row) -> str | None:
         return ": `method: none` trains nothing, so it needs `model.pretrained`"
     if row.has_raw_scores and task == "text":
         return f": {row.method} learns to rank the outputs for an input, and plain text has none. Set `corpus.task`"
+    if row.needs.outputs and settings.corpus_of(row).prompts_only:
+        return f": {row.method} learns from the corpus's outputs, and with `corpus.prompts_only` there are none"
+    strategies = [*settings.decoding.all_strategies(), settings.training_of(row).strategy]
+    if (row.has_raw_scores or task == "ordering") and (
+        drawing := [each for each in strategies if each.needs_probabilities]
+    ):
+        why = "the scores of its method are no probabilities" if row.has_raw_scores else "word ordering needs a search"
+        return f": it cannot be decoded by '{drawing[0].name}', since {why}. Use beams or greedy"
     try:
         row.check_task(task)
     except ValueError as error:
@@ -115,21 +142,28 @@ def _training_fault(settings: RowSettings, row: Row) -> str | None:
         if fault := _measure_fault(settings.method_of(row)[name]):
             return f".{name}: {fault}"
     criterion = training.criterion
-    if criterion == "nll" and row.has_raw_scores:
-        return f": {row.method} has no NLL, so `training.criterion` cannot be nll. Use bleu"
-    if criterion in measures.BUILT_IN and not settings.decodes(row):
-        return f": plain text has no reference, so `training.criterion` cannot be {criterion}"
     if criterion == "nll":
-        return None
-    return (fault := _measure_fault(criterion)) and f".training.criterion: {fault}"
+        return (
+            None
+            if settings.has_nll(row) or not row.is_trained
+            else f": {row.method} has no NLL here, so `training.criterion` cannot be nll"
+        )
+    if fault := _measure_fault(criterion, training.strategy.draws):
+        return f".training.criterion: {fault}"
+    if criterion != measures.file_of(criterion) and not settings.decodes(row):
+        return f": plain text has no reference, so `training.criterion` cannot be {criterion}"
+    return None
 
 
-def _measure_fault(name: str) -> str | None:
+def _measure_fault(name: str, draws: float = math.inf, needs_direction: bool = True) -> str | None:
+    """`draws` is the number of outputs that it gets for each input."""
     try:
-        if measures.measure_class(name).better is None:
+        if measures.measure_class(name).better is None and needs_direction:
             return f"{name} must say in `better` whether higher or lower is better"
     except UserError as error:
         return str(error)
+    if (k := (measures.passing(name) or (1,))[0]) > draws:
+        return f"pass@{k} needs a strategy such as {{samples: {k}}}. For a main measure or a criterion, list it first"
     return None
 
 

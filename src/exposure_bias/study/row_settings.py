@@ -7,8 +7,9 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from exposure_bias.base.settings import Section, subsection
-from exposure_bias.data import multi30k
-from exposure_bias.data.settings import CorpusSettings, VectorSettings
+from exposure_bias.data.settings import CorpusSettings, VectorSettings, implied_by
+from exposure_bias.modeling.decoding.registry import DecodingSection
+from exposure_bias.modeling.measures.registry import column_of, file_of, passing
 from exposure_bias.modeling.methods.registry import BASELINE
 from exposure_bias.modeling.models.kinds import BUILT_IN, OWN
 from exposure_bias.modeling.models.settings import ModelSettings
@@ -35,6 +36,7 @@ class RowSettings(Section):
     model: ModelSettings = subsection()
     training: TrainingSection = subsection()
     evaluation: Evaluation = subsection()
+    decoding: DecodingSection = subsection()
     rows: Annotated[dict[str, Row], Field(min_length=1)]
 
     def starts_of(self, row: Row) -> list[str]:
@@ -49,10 +51,12 @@ class RowSettings(Section):
     def corpus_of(self, row: Row) -> CorpusSettings:
         corpus, changes = self.corpus, self.overrides(row, "corpus")
         if "source" in changes:  # what describes the section's source does not describe this one
-            task = {"task": "pairs"} if changes["source"] == multi30k.NAME else {}
-            changes = dict.fromkeys(("address", "sha256", "extra_tests", "input_field")) | task | changes
+            described = dict.fromkeys(("address", "sha256", "extra_tests", "input_field", "size", "prompts_only"))
+            changes = described | implied_by(changes["source"]) | changes
         corpus = corpus.overridden(changes) if changes else corpus
-        return corpus.model_copy(update={"subwords": False}) if corpus.task == "ordering" else corpus
+        return (
+            corpus.model_copy(update={"subwords": False, "characters": None}) if corpus.task == "ordering" else corpus
+        )
 
     def decodes(self, row: Row) -> bool:
         """Whether it has an input to decode."""
@@ -68,8 +72,9 @@ class RowSettings(Section):
         if changes.get("kind", self.model.kind) != self.model.kind:  # these describe the section's kind, and not this
             section = {name: value for name, value in section.items() if name not in self.model.own}
         if changes.get("kind", _PRETRAINED_IS) != _PRETRAINED_IS:
-            section |= dict.fromkeys(("pretrained", "lora", "prompt", "heads", "feed_forward"))
-            section |= {"layers": None} if BUILT_IN.get(str(changes["kind"]), OWN).has_one_layer else {}
+            kind = BUILT_IN.get(str(changes["kind"]), OWN)
+            section |= dict.fromkeys({"pretrained", "lora", "prompt", "heads", "feed_forward"} - set(kind.settings))
+            section |= {"layers": None} if kind.has_one_layer else {}
         model = ModelSettings.model_validate(section | changes)
         used = model.model_dump(include={"kind", "dropout", *model.of_kind.settings}, exclude_none=True)
         if not row.is_trained:
@@ -92,34 +97,58 @@ class RowSettings(Section):
         defaults: dict[str, Any] = dict(ADAGRAD) if given.get("optimizer") == "adagrad" else {}
         defaults |= model.of_kind.training_defaults
         defaults |= LORA if model.lora else {}
-        training = TrainingSettings.model_validate(
-            defaults | ({"criterion": "bleu"} if row.has_raw_scores else {}) | given
-        )
+        defaults |= {} if self.has_nll(row) else {"criterion": "bleu" if row.has_raw_scores else self.main}
+        defaults["valid_max_tokens"] = self.decoding.max_tokens
+        if self.decoding.strategies and not given.keys() & {"valid_beam", "valid_length_penalty"}:
+            defaults["valid_strategy"] = self.decoding.all_strategies()[0]
+        training = TrainingSettings.model_validate(defaults | given)
         has_criterion = training.criterion != "nll"
+        decodes = has_criterion and self.decodes(row)
         is_used = {
             "kl_warmup": row.latent,
             "free_bits": row.latent,
             "label_smoothing": row.needs.label_smoothing,
+            "evaluations_per_epoch": not training.evaluate_every,
             "valid_sentences": has_criterion,
-            "valid_beam": has_criterion and self.decodes(row),
-            "valid_length_penalty": has_criterion and self.decodes(row),
+            **dict.fromkeys(("valid_beam", "valid_length_penalty"), decodes and not training.valid_strategy),
+            **dict.fromkeys(("valid_strategy", "valid_max_tokens"), decodes),
         }
         changes = {name: TrainingSettings.model_fields[name].default for name in is_used if not is_used[name]}
-        return training.overridden(changes | {"criterion": self._file_of(training.criterion)})
+        return training.overridden(changes | {"criterion": self.in_full(training.criterion)})
+
+    def has_nll(self, row: Row) -> bool:
+        return not (row.has_raw_scores or self.corpus_of(row).prompts_only)
 
     def method_of(self, row: Row) -> dict[str, Any]:
         """The fields of its method, without the names that it has for other rows and for measures."""
         settings = row.method_settings | ({row.teacher_field: "teacher"} if row.teacher_field else {})
-        return settings | {name: self._file_of(settings[name]) for name in row.reward_fields}
+        return settings | {name: self.in_full(settings[name]) for name in row.reward_fields}
 
     def code_files_of(self, row: Row) -> list[str]:
         """The user's Python files that its training calls: its criterion, and any that its method's settings name."""
         names = self.training_of(row).criterion, *self.method_of(row).values()
-        files = {name for name in names if isinstance(name, str) and name.endswith(".py") and Path(name).is_file()}
+        files = {file for name in names if isinstance(name, str) and (file := file_of(name)) and Path(file).is_file()}
         return sorted(files - row.method_files.keys())
 
-    def _file_of(self, measure: str) -> str:
-        return next((file for file in self.evaluation.measures if Path(file).stem == measure), measure)
+    @cached_property
+    def main(self) -> str:
+        """The measure that leads the reports, as it is written."""
+        rows = self.rows_of_table1().values()
+        has_inputs = any(map(self.decodes, rows))
+        usual = self.training.criterion if "criterion" in self.training.model_fields_set else None
+        criteria = {self.overrides(row, "training").get("criterion", usual) for row in rows if row.is_trained} or {
+            usual
+        }
+        criterion = criteria.pop() if len(criteria) == 1 else usual
+        return self.evaluation.main or (str(criterion or "bleu") if has_inputs else "nll")
+
+    def in_full(self, measure: str) -> str:
+        """A user's measure may go by the name of its file. pass@K checks by the main one if that is a user's."""
+        if parts := passing(measure):
+            k, check = parts
+            main = (passing(self.main) or (1, self.main))[1]
+            return f"pass@{k}:{self.in_full(check) if check else file_of(self.in_full(main or 'exact')) or 'exact'}"
+        return next((name for name in self.evaluation.measures if column_of(name) == measure), measure)
 
     def differences(self, row: Row) -> dict[str, Any]:
         """The row's overrides that change something, by keys such as `model.dropout`."""
@@ -139,10 +168,7 @@ class RowSettings(Section):
 
     def same_data(self, corpus: CorpusSettings, other: CorpusSettings) -> bool:
         """Whether two rows may be compared. The reports still check that their test sets came out the same."""
-        return (corpus.task, corpus.source.get("test", corpus.source)) == (
-            other.task,
-            other.source.get("test", other.source),
-        )
+        return corpus.test_set == other.test_set
 
     def baseline_of(self, key: str) -> str | None:
         """The row that this one is compared with.

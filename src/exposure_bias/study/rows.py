@@ -84,7 +84,7 @@ class Row(Section):
     @property
     def needs(self) -> Needs:
         declared = vars(self._method_class).get("needs")
-        return declared if isinstance(declared, Needs) else Needs()
+        return declared if isinstance(declared, Needs) else Needs(outputs=False)  # which suits any method
 
     def check_task(self, task: str) -> None:
         self._checked.check_task(task)

@@ -5,9 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from exposure_bias.base.errors import UserError
 from exposure_bias.base.settings import Count, PathText, Positive, Samples, Section, distinct
-from exposure_bias.modeling.measures.registry import column_of, measure_class
+from exposure_bias.modeling.measures.registry import column_of
 from exposure_bias.reports.listing import WIDTHS
 
 
@@ -21,6 +20,7 @@ class ImportanceWeighting(Section):
 
 
 class Evaluation(ImportanceWeighting, TrainNLL):
+    main: PathText | None = None  # leads the reports. By default the criterion; else BLEU on pairs, and the NLL
     effect: dict[str, Positive] = {}  # by measure, the least difference that matters. A number is the NLL's
     measures: list[PathText] = []  # of generated text, beside the usual ones
 
@@ -31,13 +31,8 @@ class Evaluation(ImportanceWeighting, TrainNLL):
 
     @field_validator("measures")
     @classmethod
-    def _importable(cls, names: list[str]) -> list[str]:
+    def _distinct(cls, names: list[str]) -> list[str]:
         distinct(list(map(column_of, names)))
-        try:
-            for name in names:
-                measure_class(name)
-        except UserError as error:
-            raise ValueError(str(error)) from error
         return names
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 
 from exposure_bias.base.settings import Seed, Several, distinct, subsection
-from exposure_bias.modeling.decoding.registry import DecodingSection
+from exposure_bias.modeling.measures.registry import USUAL, file_of, passing
 from exposure_bias.study import grids
 from exposure_bias.study.row_settings import RowSettings
 from exposure_bias.study.rows import Row
@@ -16,13 +16,28 @@ from exposure_bias.study.sections import Report
 class StudySettings(RowSettings):
     format: Literal[4] = 4
     seeds: Several[Seed]
-    decoding: DecodingSection = subsection()
     report: Report = subsection()
     tune: Annotated[list[grids.Tuning], Field(min_length=1)] | None = None
 
     @property
     def grids(self) -> dict[str, grids.Grid]:
         return grids.by_row(self.tune or [], self.rows)
+
+    def measures_of_outputs(self, draws: int) -> list[str]:
+        """The main one first, for strategies that give at most so many outputs for an input.
+
+        With `exact` and several draws, pass@K is there unasked for the powers of two and for all the draws.
+        """
+        usual = () if all(self.corpus_of(row).prompts_only for row in self.rows_of_table2().values()) else USUAL
+        names = list(map(self.in_full, [self.main, *usual, *self.evaluation.measures]))
+        if draws > 1 and "exact" in names and not any(map(passing, names)):
+            names += [f"pass@{k}:exact" for k in (*(2**power for power in range(draws.bit_length())), draws)]
+        return [name for name in dict.fromkeys(names) if name != "nll" and (passing(name) or (1,))[0] <= draws]
+
+    @property
+    def measures_of_samples(self) -> list[str]:
+        """Those for text that has no references."""
+        return [name for name in self.evaluation.measures if name == file_of(name)]
 
     @field_validator("tune", mode="before")
     @classmethod

@@ -71,7 +71,8 @@ def _paragraphs(study: Study, reports: dict[str, Job]) -> Iterator[tuple[str, st
         + citing("measure", "We use"),
     )
     jobs = study.plan.needed_by(*reports.values())
-    scoring = scoring_lines(outputs_of(_runs_of(reports["table2"]))) if "table2" in reports else []
+    runs = _runs_of(reports["table2"]) if "table2" in reports else None
+    scoring = scoring_lines(outputs_of(runs), runs.listing) if runs else []
     software = (
         f"The reports were written by exposure-bias {VERSION}{_commit(study, reports)}. "
         f"Jobs ran with {facts.libraries(jobs)}."
@@ -144,6 +145,7 @@ def _shared_settings(study: Study) -> Iterator[list[str]]:
     if settings.rows_of_table2():
         sections["decoding"] = settings.decoding
     hidden = {"source", "address", "sha256", "extra_tests", *Hardware.model_fields}
+    hidden |= {"beams"} if settings.decoding.strategies else set()
     hidden |= set() if plain.latent else {"code", "kl_warmup", "free_bits"}
     for name, section in sections.items():
         yield [name, describe(section.model_dump(mode="json", exclude=hidden, exclude_none=True))]

@@ -4,7 +4,10 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from exposure_bias.modeling.measures.base import BuiltIn
+from exposure_bias.modeling.measures.registry import measure_class
 from exposure_bias.modeling.methods.registry import BUILT_IN
+from exposure_bias.stages.decoding.plan import measures_of
 from exposure_bias.stages.questions import Study
 
 
@@ -34,8 +37,11 @@ def used(study: Study) -> list[Citation]:
     data += [
         ("its later test sets", "elliott2017findings") for one in corpora if one.name == "multi30k" and one.tests[1:]
     ]
+    data += [("CoNLL-SIGMORPHON 2017", "cotterell2017conll") for corpus in corpora if corpus.is_inflection]
     measures = [("Banerjee's interval", "banerjee1961confidence")]
     measures += [question.paper for question in study.asked if question.paper]
+    of_outputs = map(measure_class, measures_of(study) if settings.rows_of_table2() else ())
+    measures += [(each.title, each.paper) for each in of_outputs if issubclass(each, BuiltIn) and each.paper]
     topics = {"method": methods, "data": data, "measure": measures}
     return [Citation(topic, *entry) for topic, entries in topics.items() for entry in dict.fromkeys(entries)]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from exposure_bias.base.settings import Section
@@ -21,6 +21,8 @@ class Prompts(NamedTuple):
     decoder: Decoder
     given: Given
     limits: Tensor  # [B] the most tokens of each
+    seeds: Sequence[Sequence[int]]  # for each, the numbers that decide its random draws
+    text_of: Callable[[list[int]], str]
     prefix: Tensor | None = None  # [B, P] what each goes on from
     can_end: bool = True  # before its limit
     raw: bool = False  # as `Method.raw_scores`
@@ -39,7 +41,22 @@ class Strategy(Section):
         """How many hypotheses it holds for each prompt."""
         return 1
 
+    @property
+    def in_words(self) -> str:
+        return self.name
+
+    @property
+    def draws(self) -> int:
+        """How many outputs it gives for each prompt."""
+        return 1
+
+    @property
+    def needs_probabilities(self) -> bool:
+        """If not, it also serves raw scores and word ordering."""
+        return True
+
     def outputs(self, prompts: Prompts) -> Texts:
+        """Those of one prompt stand together."""
         raise NotImplementedError
 
     @classmethod

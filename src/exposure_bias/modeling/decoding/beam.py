@@ -19,6 +19,14 @@ class BeamSearch(Strategy):
     def width(self) -> int:
         return self.beam
 
+    @property
+    def in_words(self) -> str:
+        return f"a beam of {self.beam}"
+
+    @property
+    def needs_probabilities(self) -> bool:
+        return False
+
     def outputs(self, prompts: Prompts) -> Texts:
         return self.outputs_of_each([self], prompts)[0]
 
@@ -28,7 +36,7 @@ class BeamSearch(Strategy):
         from exposure_bias.modeling.search.beam import search
         from exposure_bias.modeling.search.constraints import Permutation
 
-        decoder, given, limits, prefix, can_end, raw, permutes = prompts
+        decoder, given, limits, _, _, prefix, can_end, raw, permutes = prompts
         width, penalties = strategies[0].beam, [strategy.length_penalty for strategy in strategies]
         constraint = Permutation(given) if permutes else None
         found = search(
@@ -44,3 +52,7 @@ class Greedy(BeamSearch):
     @property
     def name(self) -> str:
         return "greedy"
+
+    @property
+    def in_words(self) -> str:
+        return "greedy search"

@@ -101,8 +101,16 @@ class Batch:
             return table.index_put((self.sentence, self.position), values)
 
 
+_MOST_PAIRS = 2**25  # of tokens that may attend to each other in one batch, with padding
+
+
 def in_order(sentences: Sentences, size: int, device: torch.device) -> Iterator[tuple[Ids, Batch]]:
-    """Every sentence once, as batches with their indices."""
-    for start in range(0, len(sentences), size):
-        indices = np.arange(start, min(start + size, len(sentences)))
-        yield indices, Batch.of(sentences, indices, device)
+    """Every sentence once, as batches with their indices. One with a very long sentence is cut, to spare padding."""
+    lengths = sentences.lengths + (0 if sentences.inputs is None else sentences.inputs.lengths)
+    waiting = [np.arange(start, min(start + size, len(sentences))) for start in range(0, len(sentences), size)][::-1]
+    while waiting:
+        indices = waiting.pop()
+        if len(indices) > 1 and len(indices) * lengths[indices].max() ** 2 > _MOST_PAIRS:
+            waiting += np.array_split(indices, 2)[::-1]
+        else:
+            yield indices, Batch.of(sentences, indices, device)

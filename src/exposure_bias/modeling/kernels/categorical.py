@@ -8,12 +8,13 @@ from exposure_bias.data.vocabulary import END
 BLOCK = 64  # columns
 
 
-def draw(weights: Tensor) -> Tensor:
+def draw(weights: Tensor, uniform: Tensor | None = None) -> Tensor:
     """One column from each row of non-negative `weights` [R, V], by inverting its distribution function.
 
     A CPU is slow at running totals, so there it finds the block first, and then the column within that.
     """
-    levels, width = 1 - torch.rand_like(weights[:, :1]), weights.shape[1]  # above 0, so a weight of 0 is never drawn
+    uniform = torch.rand_like(weights[:, :1]) if uniform is None else uniform.to(weights.dtype)
+    levels, width = 1 - uniform, weights.shape[1]  # above 0, so a weight of 0 is never drawn
     if not weights.is_cpu or width < 8 * BLOCK:
         return _invert(weights.cumsum(1), levels)[:, 0]
     whole = width - width % BLOCK

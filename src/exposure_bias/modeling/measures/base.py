@@ -1,9 +1,8 @@
 """What a measure of generated text is."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from exposure_bias.data.references import Conventions
 
@@ -17,16 +16,28 @@ class GeneratedText:
     prompt: str = ""  # on pairs, the input. Empty for a sample of the target `generation`
     reference: str = ""  # how the real text goes on after that prompt, or the pair's first reference
     references: Sequence[str] = ()  # on pairs, all of them
+    record: Mapping[str, Any] = field(default_factory=dict)  # on pairs, all the fields of the pair
+    item: int = 0  # the same for all the texts that were drawn for one input
     _conventions: Conventions = field(default_factory=Conventions, repr=False)
+    _is_by_word: bool = field(default=False, repr=False)  # whether its model knows only words, and not their spacing
     _gold_tokens: list[str] | None = field(default=None, repr=False)  # on plain text, which has no written reference
 
 
 class Measure:
-    """A number for each generated text. Reports show its mean, under the name of its file."""
+    """A score of generated text, which reports show under the name of its file. Define one of the three methods."""
 
     better: ClassVar[Direction] = None
 
     def value(self, generated: GeneratedText) -> float:
+        """Of one text. Reports show the mean."""
+        return self.corpus_value([generated])
+
+    def batch_values(self, generated: Sequence[GeneratedText]) -> Sequence[float]:
+        """The same for many texts at once: a whole test set, or all the draws of a training step."""
+        return list(map(self.value, generated))
+
+    def corpus_value(self, generated: Sequence[GeneratedText]) -> float:
+        """One number for a whole test set, which need not be a mean."""
         raise NotImplementedError
 
 
@@ -42,7 +53,7 @@ class MeasureInfo(NamedTuple):
 
 class Measured(NamedTuple):
     value: float
-    items: list[float]  # a score for each text. Their mean is the value, and their spread gives its error
+    items: list[float]  # a score for each input. Their mean is the value, and their spread gives its error
 
 
 class BuiltIn(Measure):
@@ -51,10 +62,11 @@ class BuiltIn(Measure):
     title: ClassVar[str]
     effect: ClassVar[float | None] = None
     out_of: ClassVar[float] = 1  # a reward is the value over this
+    paper: ClassVar[str | None] = None  # its key in references.bib
 
-    def of_corpus(self, generated: Sequence[GeneratedText]) -> Measured:
-        items = list(map(self.value, generated))
-        return Measured(math.fsum(items) / len(items), items)
+    def of_corpus(self, generated: Sequence[GeneratedText]) -> Measured | None:
+        """For one that is no mean of the texts' values."""
+        return None
 
     def signature(self, generated: Sequence[GeneratedText]) -> str | None:
         """How a library names the way in which it was computed."""

@@ -26,12 +26,13 @@ class Control(NamedTuple):
 
 
 class Needs(NamedTuple):
-    """What a study must know of a method before it runs. The defaults are right for any method."""
+    """What a study must know of a method before it runs."""
 
     vectors: bool = True  # whether it may use the word vectors, which take minutes to make
     label_smoothing: bool = True  # whether that setting changes its loss
     temperature: tuple[str, ...] = ()  # if it draws from the word reward, the fields whose sum is its temperature
     control: Control | None = None
+    outputs: bool = True  # whether it learns from the corpus's outputs, and so cannot from prompts alone
 
 
 class Method(ABC):

@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class MRT(Method):
-    needs = Needs(vectors=False, label_smoothing=False)
+    needs = Needs(vectors=False, label_smoothing=False, outputs=False)
 
     samples: int = 5
     alpha: float = 0.005
-    reward: Reward = "bleu"  # smoothed and from 0 to 1, as is chrf; or the file of a user's measure
+    reward: Reward = "bleu"
 
     def __post_init__(self) -> None:
         if not 2 <= self.samples <= MAX_BEAM:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Untrained(Method):
-    needs = Needs(vectors=False)
+    needs = Needs(vectors=False, outputs=False)
 
     def loss(self, step: Step) -> Loss:
         raise TypeError("An untrained row takes no training step.")

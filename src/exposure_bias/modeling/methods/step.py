@@ -1,6 +1,6 @@
 """One training step, as a method sees it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from exposure_bias.data.references import References
 from exposure_bias.data.subwords import tokens_of
-from exposure_bias.data.tokens import joined, trimmed
 from exposure_bias.data.vocabulary import END, Vocabulary
 from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.measures import scoring
@@ -144,20 +143,33 @@ class Step:
     def rewards(self, measure: str) -> list[float]:
         """For each sentence, how good `gold` is for the example of the corpus that it was made for. Higher is better.
 
-        `measure` is bleu or chrf, which are then from 0 to 1, or the file of a measure.
+        `measure` is a measure's name or file. One of ours that goes from 0 to 100 is divided by 100.
         """
+        first, examples = self._examples()
+        outputs, vocabulary = _without_ends(self.padded(self.gold)), self._vocabulary
+        if first._references:
+            references = first._references()
+            generated = scoring.with_references(
+                scoring.samples_of(outputs, references, vocabulary, examples), references
+            )
+        else:
+            gold, inputs = _without_ends(first.padded(first.gold)), self.inputs or [""] * len(examples)
+            generated = scoring.with_gold(outputs, gold, examples, inputs, vocabulary)
+        return self._run.measures.rewards(measure, generated)
+
+    @property
+    def records(self) -> list[Mapping[str, Any]]:
+        """For each sentence, all the fields of the pair that it was made for. On plain text they are empty."""
+        first, examples = self._examples()
+        return list(map(first._references().record, examples)) if first._references else [{} for _ in examples]
+
+    def _examples(self) -> tuple["Step", list[int]]:
+        """The step on the corpus that this one comes from, and which of its sentences each one here was made for."""
         first, examples = self, list(range(len(self._batch)))
         while first._source is not None:
             origin = first.origin.tolist()
             first, examples = first._source, [origin[at] for at in examples]
-        outputs, vocabulary = _without_ends(self.padded(self.gold)), self._vocabulary
-        if first._references:
-            references = first._references().select(examples)
-            generated = scoring.with_references(scoring.samples_of(outputs, references, vocabulary), references)
-        else:
-            gold, inputs = _without_ends(first.padded(first.gold)), self.inputs or [""] * len(examples)
-            generated = scoring.with_gold(outputs, [gold[at] for at in examples], inputs, vocabulary)
-        return self._run.measures.rewards(measure, generated)
+        return first, examples
 
     # The model
 
@@ -363,7 +375,7 @@ class Step:
 
 def _texts(vocabulary: Vocabulary | None, padded: Tensor) -> list[str]:
     assert vocabulary is not None
-    return [joined(trimmed(vocabulary.text(ids))) for ids in _without_ends(padded)]
+    return [vocabulary.written(ids) for ids in _without_ends(padded)]
 
 
 def _without_ends(padded: Tensor) -> list[list[int]]:

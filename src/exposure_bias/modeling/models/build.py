@@ -21,6 +21,7 @@ def build_model(
     latent: bool,
     pretrained: Path | None = None,
     input_symbols: int | None = None,
+    has_one_vocabulary: bool = False,
 ) -> SentenceModel:
     """`embedding` is the size of the word vectors, and `pretrained` the folder of a pretrained model's files.
 
@@ -28,7 +29,7 @@ def build_model(
     """
     kind = PRETRAINED if pretrained else settings.of_kind
     module = import_module(f"exposure_bias.{kind.network('text' if input_symbols is None else 'pairs').module}")
-    decoder = module.build(Sizes(symbols, embedding, input_symbols, pretrained), settings)
+    decoder = module.build(Sizes(symbols, embedding, input_symbols, pretrained, has_one_vocabulary), settings)
     return SentenceModel(decoder, embedding, settings, latent)
 
 

@@ -22,6 +22,7 @@ class Sizes(NamedTuple):
     embedding: int  # the size of the word vectors
     input_symbols: int | None  # on pairs
     pretrained: Path | None  # the folder of a pretrained model's files
+    has_one_vocabulary: bool = False  # for the inputs and the outputs
 
 
 @dataclass(frozen=True)

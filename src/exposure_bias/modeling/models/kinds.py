@@ -1,7 +1,7 @@
 """The kinds of model, and all that a study must know of each before it builds one. This imports no torch."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from exposure_bias.store.code.digests import Root
@@ -65,6 +65,12 @@ TRANSFORMER = Kind(
     layer_size=lambda feed_forward: 4 + 2 * feed_forward,
     has_torch_attention=True,
 )
+CAUSAL = replace(
+    TRANSFORMER,
+    name="decoder-only Transformer",
+    description="a decoder-only Transformer of {depth} layers, {hidden} units and {heads} heads",
+    on_pairs=_module("causal"),
+)
 LSTM = Kind(
     "LSTM",
     "an LSTM with attention, of {layers} and {hidden} units",
@@ -75,7 +81,7 @@ LSTM = Kind(
     starts_from_frequencies=False,  # as in Wiseman and Rush's code
     model_defaults={"layers": 1},
 )
-BUILT_IN = {"gru": GRU, "transformer": TRANSFORMER, "lstm": LSTM}  # by `model.kind`
+BUILT_IN = {"gru": GRU, "transformer": TRANSFORMER, "causal": CAUSAL, "lstm": LSTM}  # by `model.kind`
 
 # `model.pretrained` chooses this one. The usual training would wreck it.
 PRETRAINED = Kind(

@@ -88,13 +88,14 @@ class ModelSettings(Section):
             refuse_unknown(self.own, list(type(self).model_fields))
             if self.kind not in kinds.BUILT_IN:
                 raise ValueError(f"kind should be {', '.join(kinds.BUILT_IN)} or a .py file, not '{self.kind}'")
-        if self.kind != "transformer" and (self.pretrained or self.heads or self.feed_forward):
+        has_heads = "heads" in kinds.BUILT_IN.get(self.kind, kinds.OWN).settings
+        if (self.pretrained and self.kind != "transformer") or (not has_heads and (self.heads or self.feed_forward)):
             raise ValueError("pretrained, heads and feed_forward need `kind: transformer`")
         if self.prompt is not None and self.prompt.count("{input}") != 1:
             raise ValueError("prompt must hold {input} once, where each pair's input goes")
         if self.of_kind.has_one_layer and self.depth > 1:
             raise ValueError(f"layers needs `kind: transformer` or `kind: lstm`. The {self.of_kind.name} has one layer")
-        if self.kind == "transformer" and not self.pretrained and self.hidden % (8 * self.head_count):
+        if has_heads and not self.pretrained and self.hidden % (8 * self.head_count):
             raise ValueError(f"hidden must be a multiple of 8 times heads ({self.head_count}), not {self.hidden}")
         return self
 

@@ -79,7 +79,7 @@ class Trained:
             if base := content.get("base"):
                 model = with_adapter(folder, base, settings)
             else:
-                model = build_model(symbols, embedding, settings, latent, pretrained, len(inputs) if inputs else None)
+                model = build_model(symbols, embedding, settings, latent, pretrained, *vocabulary.beside(inputs))
         if not pretrained:
             model.load_state_dict(
                 {name: value for name, value in content["weights"].items() if not name.startswith(OWN)}

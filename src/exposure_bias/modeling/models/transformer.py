@@ -159,11 +159,11 @@ class TransformerDecoder(nn.Module):
             raise UserError(f"This model reads at most {self.max_length:,} tokens, and was given {tokens:,}.")
 
 
-def build(sizes: Sizes, settings: ModelSettings) -> TransformerDecoder:
-    """GPT-NeoX: layer norm before each block, and rotary positions, which set no limit on a text's length."""
+def gpt_neox(symbols: int, settings: ModelSettings, **options: Any) -> tuple[Any, Output]:
+    """It has layer norm before each block, and rotary positions, which set no limit on a text's length."""
     config: Any = transformers.AutoConfig.for_model(
         "gpt_neox",
-        vocab_size=sizes.symbols,
+        vocab_size=symbols,
         hidden_size=settings.hidden,
         intermediate_size=settings.feed_forward or 4 * settings.hidden,
         num_hidden_layers=settings.depth,
@@ -173,8 +173,13 @@ def build(sizes: Sizes, settings: ModelSettings) -> TransformerDecoder:
         use_parallel_residual=False,
         bos_token_id=END,
         eos_token_id=END,
+        **options,
     )
-    body, output = transformers.AutoModel.from_config(config), Output(settings.hidden, sizes.symbols)
+    body, output = transformers.AutoModel.from_config(config), Output(settings.hidden, symbols)
     if settings.tied:
         output.weight = body.get_input_embeddings().weight
-    return TransformerDecoder(body, output, settings.dropout)
+    return body, output
+
+
+def build(sizes: Sizes, settings: ModelSettings) -> TransformerDecoder:
+    return TransformerDecoder(*gpt_neox(sizes.symbols, settings), settings.dropout)

@@ -1,4 +1,4 @@
-"""Sampling sentences from a decoder. Random numbers come from torch's default generator."""
+"""Sampling sentences from a decoder. Unless they are given, random numbers come from torch's default generator."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -32,23 +32,21 @@ class Sampler:
         if self.top_p is not None and not 0 < self.top_p <= 1:
             raise UserError(f"top-p must be above 0 and at most 1, not {self.top_p}.")
 
-    def choose(self, logits: Tensor) -> Tensor:
+    def choose(self, logits: Tensor, uniform: Tensor | None = None) -> Tensor:
         if self.temperature < COLDEST:
             return logits.argmax(1)
         weights = (logits if self.temperature == 1 else logits / self.temperature).softmax(1)
         if self.top_k is None and self.top_p is None:
-            return categorical.draw(weights)
+            return categorical.draw(weights, uniform)
         weights, words = weights.topk(min(self.top_k or logits.shape[1], logits.shape[1]))
         if self.top_p is not None:
             weights = weights * (weights.cumsum(1) - weights < self.top_p * weights.sum(1, keepdim=True))
-        return words.gather(1, categorical.draw(weights)[:, None])[:, 0]
+        return words.gather(1, categorical.draw(weights, uniform)[:, None])[:, 0]
 
 
-def from_prior(
-    model: SentenceModel, count: int, max_tokens: int, sampler: Sampler, prefix: Tensor | None = None
-) -> list[list[int]]:
+def from_prior(model: SentenceModel, count: int, max_tokens: int, sampler: Sampler) -> list[list[int]]:
     z = torch.randn(count, model.z_size, device=model.device) * model.latent
-    return sample(model.decoder, Given(z), max_tokens, sampler, prefix)
+    return sample(model.decoder, Given(z), max_tokens, sampler)
 
 
 def sample(
@@ -58,14 +56,18 @@ def sample(
     sampler: Sampler,
     prefix: Tensor | None = None,
     can_end: bool = True,
+    noise: Tensor | None = None,
 ) -> list[list[int]]:
-    """B texts of at most `max_tokens` tokens, without the end symbol. They go on from `prefix` [B, P], without it."""
+    """B texts of at most `max_tokens` tokens, without the end symbol. They go on from `prefix` [B, P], without it.
+
+    `noise` [B, max_tokens] holds a uniform number for each draw.
+    """
     start = 0 if prefix is None else prefix.shape[1]
 
     def choose(turn: Turn) -> Tensor:
         if prefix is not None and turn.position < start:
             return prefix[turn.sentence, turn.position]
-        return sampler.choose(turn.logits)
+        return sampler.choose(turn.logits, None if noise is None else noise[turn.sentence, turn.position - start, None])
 
     drawn = roll_out([(decoder, given)], start + max_tokens, choose, can_end)
     return [words[start:-1] if words[-1:] == [END] else words[start:] for words in drawn]

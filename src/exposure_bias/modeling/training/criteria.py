@@ -7,7 +7,6 @@ from typing import NamedTuple
 from exposure_bias.data.corpus import Corpus, Ids
 from exposure_bias.data.lengths import limits_of_split
 from exposure_bias.modeling.decoding.batching import decode
-from exposure_bias.modeling.decoding.beam import BeamSearch
 from exposure_bias.modeling.kernels import randomness
 from exposure_bias.modeling.measures.base import GeneratedText
 from exposure_bias.modeling.measures.registry import column_of
@@ -35,18 +34,21 @@ def criterion_of(settings: TrainingSettings, trained: Trained, corpus: Corpus, m
 
     @cache
     def limits() -> Ids:
-        return limits_of_split(corpus, "valid")[: len(valid)]
+        return limits_of_split(corpus, "valid", settings.valid_max_tokens)[: len(valid)]
 
     def generated() -> list[GeneratedText]:
         if valid.inputs is None:
             randomness.seed_torch(trained.seed, "validation", device=trained.model.device)
             samples = from_prior(trained.model, len(valid), 2 * trained.text["max_tokens"], Sampler())
-            return [GeneratedText(vocabulary.text(ids), vocabulary.decode(ids)) for ids in samples]
-        strategy = BeamSearch(beam=settings.valid_beam, length_penalty=settings.valid_length_penalty)
-        [found], references = decode(trained, valid.inputs, limits(), [strategy]), corpus.references["valid"]
-        return with_references(samples_of(found.outputs, references, vocabulary), references)
+            return [
+                GeneratedText(vocabulary.text(ids), vocabulary.decode(ids), item=at) for at, ids in enumerate(samples)
+            ]
+        [found], references = decode(trained, valid.inputs, limits(), [settings.strategy]), corpus.references["valid"]
+        return with_references(samples_of(found.outputs, references, vocabulary, found.items), references)
 
     column = f"valid_{column_of(name)}"
     return Criterion(
-        column, measures[name].better == "higher", lambda: {column: measures.of_corpus(name, generated()).value}
+        column,
+        measures[name].better == "higher",
+        lambda: {column: measures.of_corpus(name, generated(), with_items=False).value},
     )

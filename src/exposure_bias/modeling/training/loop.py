@@ -84,15 +84,15 @@ def train(task: Trainer, settings: LoopSettings, seed: int, saving: Saving, titl
     average = WeightAverage(task.model, settings)
     history, best = _restore(task, average, saving.path)
     size, steps = settings.step_size, math.ceil(len(task.lengths) / settings.step_size)
-    evaluations, total = min(settings.evaluations_per_epoch, steps), settings.total_steps(steps)
-    progress = Progress(steps, steps / evaluations, settings.patience, total)
+    total = settings.total_steps(steps)
+    progress = Progress(steps, settings.steps_between_evaluations(steps), settings.patience, total)
     saved = time.monotonic()
     began = saved - history.seconds
     unread: list[tuple[Loss, int]] = []
     coming = batches(len(task.lengths), size, seed, history.step)
     with _deferred_signals() as signals, closing(LiveCurves(saving.curves, history.curve)) as live:
         while history.step < total and history.stale != settings.patience:
-            (indices, _, epoch), at = next(coming), history.step % steps
+            indices, _, epoch = next(coming)
             errors = list(map(task.criterion.error, history.curve))
             task.optimizer.rate_factor = rate_factor(settings, history.step, steps, errors)
             loss = update(task, indices, history.step, epoch, seed, settings.clip)
@@ -101,7 +101,7 @@ def train(task: Trainer, settings: LoopSettings, seed: int, saving: Saving, titl
             average.update(history.step)
             progress.count(int(task.lengths[indices].sum()))
 
-            evaluating = (at + 1) * evaluations // steps > at * evaluations // steps or history.step == total
+            evaluating = settings.evaluates_after(history.step, steps) or history.step == total
             save_now = bool(signals) or time.monotonic() - saved >= saving.seconds
             if evaluating or save_now or len(unread) == READ_EVERY:
                 _read(unread, history, title)

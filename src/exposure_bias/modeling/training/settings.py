@@ -17,6 +17,9 @@ from exposure_bias.base.settings import (
     Text,
     Unnamed,
 )
+from exposure_bias.modeling.decoding.base import Strategy
+from exposure_bias.modeling.decoding.beam import BeamSearch
+from exposure_bias.modeling.decoding.registry import AnyStrategy
 from exposure_bias.modeling.models.settings import ModelSettings
 from exposure_bias.store.plan import Hardware
 
@@ -26,6 +29,7 @@ class LoopSettings(Section):
     accumulate: Annotated[Count, Field(le=10_000)] = 1  # batches that make one step
     clip: Positive = 5.0
     evaluations_per_epoch: Count = 3
+    evaluate_every: Count | None = None  # steps. It replaces `evaluations_per_epoch`
     patience: Count | None = 3  # null trains for all of `max_epochs`
     max_epochs: Count = 30
     max_steps: Count | None = None
@@ -42,6 +46,16 @@ class LoopSettings(Section):
     def step_size(self) -> int:
         return self.batch_size * self.accumulate
 
+    def steps_between_evaluations(self, steps_per_epoch: int) -> float:
+        return self.evaluate_every or steps_per_epoch / min(self.evaluations_per_epoch, steps_per_epoch)
+
+    def evaluates_after(self, steps: int, steps_per_epoch: int) -> bool:
+        """Whether an evaluation is due when that many steps have been taken."""
+        count, period = (
+            (1, self.evaluate_every) if self.evaluate_every else (self.evaluations_per_epoch, steps_per_epoch)
+        )
+        return steps * count // period > (steps - 1) * count // period
+
     def total_steps(self, steps_per_epoch: int) -> int:
         return min(self.max_epochs * steps_per_epoch, self.max_steps or sys.maxsize)
 
@@ -56,11 +70,17 @@ class TrainingSettings(LoopSettings):
     free_bits: NonNegative = 0.0  # nats a sentence
     curve_sentences: Count | None = 1000
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    criterion: Text = "nll"  # or bleu, chrf or the file of a user's measure
+    criterion: Text = "nll"  # or a measure's name or file
     # How the validation text is made for a criterion other than the NLL.
     valid_sentences: Count | None = None
     valid_beam: BeamWidth = 1
     valid_length_penalty: LengthPenalty = 1.0
+    valid_strategy: AnyStrategy | None = None  # in place of those two
+    valid_max_tokens: Count | None = None
+
+    @property
+    def strategy(self) -> Strategy:
+        return self.valid_strategy or BeamSearch(beam=self.valid_beam, length_penalty=self.valid_length_penalty)
 
 
 class TrainingSection(Hardware, TrainingSettings):

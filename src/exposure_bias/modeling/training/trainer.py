@@ -1,7 +1,7 @@
 """Algorithm 1 of Schmidt (2019): what the loop trains, for every row and task."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 from exposure_bias.base.errors import UserError
 from exposure_bias.data.corpus import Ids, Sentences, TrainingReferences
@@ -59,7 +59,9 @@ class Trainer:
     def step_of(self, indices: Ids, step: int, epoch: float, first: int = 0) -> Step:
         """On these examples of the training split."""
         batch, references = Batch.of(self.train, indices, self.model.device), self.references
-        return self.step_on(batch, partial(references.of_training, indices) if references else None, step, epoch, first)
+        return self.step_on(
+            batch, cache(partial(references.of_training, indices)) if references else None, step, epoch, first
+        )
 
     def step_on(
         self, batch: Batch, references: Callable[[], References] | None, step: int, epoch: float, first: int = 0

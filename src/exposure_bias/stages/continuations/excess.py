@@ -7,11 +7,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from exposure_bias.modeling.decoding.base import Prompts, Strategy, Texts
+from exposure_bias.modeling.decoding.base import Prompts, Texts
+from exposure_bias.modeling.decoding.registry import AnyStrategy
+from exposure_bias.modeling.kernels import categorical, randomness
 from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.kernels.runtime import release_gaps
 from exposure_bias.modeling.models.decoder import Given, sentence_nll
 from exposure_bias.modeling.models.sentence import SentenceModel
+from exposure_bias.modeling.models.trained import Trained
 from exposure_bias.stages.continuations.repetition import distinct_shares, first_repeat, repetition
 from exposure_bias.stages.oracle.errors import Errors
 
@@ -19,27 +22,40 @@ HYPOTHESES = 32  # continued at once, which bounds the memory
 
 
 def continued(
-    model: SentenceModel, prompts: Texts, length: int, strategy: Strategy, particles: int = 1, can_end: bool = False
+    trained: Trained,
+    prompts: Texts,
+    length: int,
+    strategy: AnyStrategy,
+    particles: int = 1,
+    can_end: bool = False,
+    purpose: str = "continuations",
 ) -> Texts:
-    """Random numbers come from torch's default generator."""
-    texts = []
+    """The draws for a prompt depend on the run's seed, the `purpose` and the prompt's number."""
+    model, seed, texts = trained.model, randomness.number(trained.seed, purpose), list[list[int]]()
     for block in torch.tensor(prompts, device=model.device).split(max(1, HYPOTHESES // strategy.width)):
-        given, limits = Given(_z_given(model, block, particles)), block.new_full((len(block),), length)
-        texts += strategy.outputs(Prompts(model.decoder, given, limits, block, can_end))
+        seeds = [[seed, number] for number in range(len(texts), len(texts) + len(block))]
+        given, limits = Given(_z_given(model, block, particles, seeds)), block.new_full((len(block),), length)
+        texts += strategy.outputs(
+            Prompts(model.decoder, given, limits, seeds, trained.vocabulary.written, block, can_end)
+        )
         release_gaps()
     return texts
 
 
 @torch.no_grad()
-def _z_given(model: SentenceModel, prompts: Tensor, particles: int) -> Tensor:
+def _z_given(model: SentenceModel, prompts: Tensor, particles: int, seeds: list[list[int]]) -> Tensor:
     """For a latent model, one of `particles` draws from the prior, chosen in proportion to p(prompt | z)."""
     count = len(prompts)
     if not model.latent:
         return torch.zeros(count, model.z_size, device=model.device)
-    batch = Batch.of_lists(prompts.tolist(), model.device)
-    draws = torch.randn(particles, count, model.z_size, device=model.device)
+    batch, streams = (
+        Batch.of_lists(prompts.tolist(), model.device),
+        [randomness.stream(seed, "z", number) for seed, number in seeds],
+    )
+    draws = torch.stack([randomness.normal(stream, (particles, model.z_size), model.device) for stream in streams], 1)
     nlls = torch.stack([sentence_nll(model.decoder, batch, z) for z in draws], 1)
-    return draws[torch.multinomial((-nlls).softmax(1), 1)[:, 0], torch.arange(count, device=model.device)]
+    chosen = categorical.draw((-nlls).softmax(1), nlls.new_tensor([[stream.random()] for stream in streams]))
+    return draws[chosen, torch.arange(count, device=model.device)]
 
 
 class Scored(NamedTuple):

@@ -5,7 +5,6 @@ import logging
 from exposure_bias.base.errors import UserError
 from exposure_bias.base.files import read_json, write_json
 from exposure_bias.modeling.decoding.sampling import Sampling
-from exposure_bias.modeling.kernels import randomness
 from exposure_bias.modeling.models.trained import Trained
 from exposure_bias.modeling.training import devices
 from exposure_bias.stages.continuations.excess import continued, judged, scored
@@ -27,8 +26,7 @@ def continue_prompts(work: Work, settings: Continuing) -> None:
     length, is_aroras = len(texts["real"][0]), bool(settings.protocol)
     for strategy in settings.decoders:
         log.info("continuing %d prompts: %s", len(prompts), strategy.name)
-        randomness.seed_torch(trained.seed, "continuations", device=device)
-        texts[strategy.name] = continued(trained.model, prompts, length, strategy, settings.particles, is_aroras)
+        texts[strategy.name] = continued(trained, prompts, length, strategy, settings.particles, is_aroras)
 
     errors, results, samples = Errors.between(oracle.model, trained.model, settings.particles, trained.seed), [], []
     vocabulary, of_real = trained.vocabulary, scored(errors, prompts, texts["real"], length)
@@ -62,7 +60,8 @@ def choose_prompts(work: Work, settings: Prompting) -> None:
     if len(texts) < settings.prompts:
         log.warning("warning: only %d test texts have %d tokens, so there are that many prompts", len(texts), end)
     prompts = [ids[:split] for ids in texts]
-    randomness.seed_torch(oracle.seed, "the oracle's continuations", device=oracle.model.device)
-    own = continued(oracle.model, prompts, settings.tokens, Sampling(), can_end=bool(settings.protocol))
+    own = continued(
+        oracle, prompts, settings.tokens, Sampling(), 1, bool(settings.protocol), "the oracle's continuations"
+    )
     references = {"real": [ids[split:end] for ids in texts], "oracle": own}
     write_json(work.folder / "result.json", {"format": 1, "prompts": prompts, "references": references})

@@ -16,9 +16,11 @@ from exposure_bias.stages.planner import Judged, Planned, Planner, Question, nee
 from exposure_bias.study.naming import JobKind
 from exposure_bias.study.rows import Row
 
-PROMPTS = JobKind("measures.prompts", "stages.continuations.jobs:choose_prompts", "measures/prompts-", "prompts")
+PROMPTS = JobKind(
+    "measures.prompts", "stages.continuations.jobs:choose_prompts", "measures/prompts-", "prompts", revision=2
+)
 CONTINUED = JobKind(
-    "measures.continued", "stages.continuations.jobs:continue_prompts", "measures/continued-", "continued", revision=2
+    "measures.continued", "stages.continuations.jobs:continue_prompts", "measures/continued-", "continued", revision=3
 )
 
 MEASURES = (
@@ -61,6 +63,8 @@ class Report(Shown):
 
 def _plan(planner: Planner) -> Planned:
     section: Continuations = planner.section("continuations")
+    if any(strategy.draws > 1 for strategy in section.decoders):
+        raise UserError("`continuations.decoders`: each prompt is continued once, so a strategy takes no `samples`.")
     stock = {"label": section.oracle, "method": UNTRAINED, "model": {"pretrained": section.oracle}}
     judge = planner.settings.rows.get(section.oracle) or Row.model_validate(stock)
     if section.protocol and not judge.is_trained:
@@ -72,8 +76,12 @@ def _plan(planner: Planner) -> Planned:
     prompts = planner.measure(PROMPTS, section.part(Prompting), truth)
     continued = partial(planner.measure, CONTINUED, section.part(Continuing), oracle=truth, prompts=prompts)
     inputs = {"prompts": prompts} | planner.runs(rows, continued=continued)
-    settings = Report(listing=planner.listing(rows, MEASURES), oracle=judge.label, protocol=section.protocol)
-    return settings, inputs | planner.scores(inputs, ["continued"], apart=["decoder"])
+    settings = Report(
+        listing=planner.listing(rows, MEASURES, scored := planner.settings.measures_of_samples),
+        oracle=judge.label,
+        protocol=section.protocol,
+    )
+    return settings, inputs | planner.scores(inputs, ["continued"], scored, apart=["decoder"])
 
 
 CONTINUATIONS = Question(

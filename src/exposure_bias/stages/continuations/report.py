@@ -139,7 +139,7 @@ def _excesses(runs: Runs, found: list[ItemScores], decoder: str, measure: str) -
 
 
 def _add_table(document: Document, caption: str, runs: Runs, table: pd.DataFrame, found: list[ItemScores]) -> None:
-    names = ("error", "repetition", "distinct_2", "oracle_perplexity", "length", *runs.listing.further)
+    names = ("error", "repetition", "distinct_2", "oracle_perplexity", "length", *runs.listing.of_text)
     columns, measures = (
         [runs.listing.measures[name] for name in names if name in table],
         ("excess", "excess_before_loop"),

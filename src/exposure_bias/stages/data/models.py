@@ -91,7 +91,7 @@ def _symbols(model: Any, tokenizer: Any) -> Symbols:
 
 def _end_of_turn(model: Any, tokenizer: Any) -> int:
     """The first special token that the chat template writes after an answer, if it writes any."""
-    _, after = around_answer(tokenizer, [("user", "Hello.")])
+    _, after = around_answer(tokenizer, [{"role": "user", "content": "Hello."}])
     added = (index for index, token in tokenizer.added_tokens_decoder.items() if token.content.strip())
     special = {*added, *pretrained.end_tokens(model)}
     written = tokenizer(after, add_special_tokens=False).input_ids

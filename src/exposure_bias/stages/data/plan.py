@@ -7,11 +7,15 @@ from exposure_bias.base.addresses import is_url
 from exposure_bias.base.errors import UserError
 from exposure_bias.base.files import sha256
 from exposure_bias.base.settings import Section
-from exposure_bias.data import locations, multi30k
+from exposure_bias.data import inflection, locations, multi30k
+from exposure_bias.data.generated import source_class
 from exposure_bias.data.settings import (
+    CharacterSet,
     CorpusSettings,
     Download,
     Drawing,
+    Generating,
+    KnownFile,
     Normalizing,
     Origin,
     Pairing,
@@ -25,18 +29,24 @@ from exposure_bias.data.settings import (
     VocabularySize,
     Word2Vec,
 )
-from exposure_bias.data.splits import EXTRA, refuse_tests_that_validate
+from exposure_bias.data.splits import EXTRA, SPLITS, refuse_tests_that_validate
 from exposure_bias.modeling.models.settings import ModelSettings, Pretrained, Prompting
+from exposure_bias.store.code.digests import Root
 from exposure_bias.store.plan import Job
 from exposure_bias.study.naming import JobKind, Namer
-from exposure_bias.study.user_files import local_files
+from exposure_bias.study.user_files import checksums, local_files
 
 DOWNLOAD = JobKind("jobs.download", "stages.data.downloads:fetch_file", "data/download", "download")
 MULTI30K = JobKind("jobs.multi30k", "stages.data.downloads:fetch_multi30k", "data/download", "download")
+INFLECTION = JobKind("jobs.inflection", "stages.data.downloads:fetch_inflection", "data/download", "download")
+GENERATE = JobKind("jobs.records", "stages.data.downloads:generate", "data/download", "generate records")
 SUBSET = JobKind("jobs.subset", "stages.data.subsets:of_text", "data/subset", "subset", revision=2)
-SUBSET_PAIRS = JobKind("jobs.subset_pairs", "stages.data.subsets:of_pairs", "data/subset", "subset", revision=2)
+SUBSET_PAIRS = JobKind("jobs.subset_pairs", "stages.data.subsets:of_pairs", "data/subset", "subset", revision=3)
 VOCABULARY = JobKind("jobs.vocabulary", "stages.data.vocabularies:of_words", "data/corpus", "vocabulary", unread=())
 SUBWORDS = JobKind("jobs.subwords", "stages.data.vocabularies:of_subwords", "data/corpus", "subwords", unread=())
+CHARACTERS = JobKind(
+    "jobs.characters", "stages.data.vocabularies:of_characters", "data/corpus", "characters", unread=()
+)
 ORDERING = JobKind("jobs.ordering", "stages.data.vocabularies:for_ordering", "data/pairs", "word ordering", unread=())
 WORD2VEC = JobKind("jobs.word2vec", "stages.data.word_vectors:word2vec", "data/word2vec", "word2vec")
 VECTOR_FILE = JobKind(
@@ -54,7 +64,10 @@ def corpus_job(namer: Namer, corpus: CorpusSettings) -> Job:
     if corpus.task == "ordering":
         inputs = {"corpus": corpus_job(namer, corpus.model_copy(update={"task": "text"}))}
         return namer.add(ORDERING, Shuffling(seed=corpus.seed), inputs)
-    inputs = {"subset": subset_job(namer, corpus, as_written=corpus.subwords)}
+    inputs = {"subset": subset_job(namer, corpus, as_written=bool(corpus.subwords or corpus.characters))}
+    if corpus.characters:
+        tags = inflection.TAGS if corpus.is_inflection else None
+        return namer.add(CHARACTERS, CharacterSet(vocabulary=corpus.vocabulary, tags=tags), inputs)
     if corpus.subwords:
         return namer.add(SUBWORDS, corpus.part(SubwordLearning), inputs)
     return namer.add(VOCABULARY, corpus.part(VocabularySize), inputs)
@@ -63,24 +76,60 @@ def corpus_job(namer: Namer, corpus: CorpusSettings) -> Job:
 def subset_job(namer: Namer, corpus: CorpusSettings, as_written: bool = False) -> Job:
     origins: dict[str, list[Origin]] = {}
     contents: dict[str, list[str]] = {}  # the checksums of each part's files, or their addresses
-    downloads = {}
+    made = _made_splits(namer, corpus)
+    downloads = {f"{part}/0": job for part, job in made.items()}
+    for part in made:
+        origins[part] = [
+            Origin(file=f"{locations.short_name(corpus.file or corpus.name)} ({part.removeprefix(EXTRA)})")
+        ]
     for part, sources in sorted(corpus.parts.items()):
+        if made and part == "all":
+            continue
         for index, source in enumerate(sources):
             origin, download = _origin(namer, corpus, source, part)
             origins.setdefault(part, []).append(origin)
             contents.setdefault(part, []).extend(origin.sha256 or [source])
             if download:
                 downloads[f"{part}/{index}" if corpus.task == "pairs" else part] = download
-    checksums = {path: sha for each in origins.values() for origin in each for path, sha in origin.checksums().items()}
+    read = {path: sha for each in origins.values() for origin in each for path, sha in origin.checksums().items()}
     refuse_tests_that_validate({part: {tuple(each)} for part, each in contents.items()})
     shared = {"reading": corpus.part(ReadSettings), "drawing": corpus.part(Drawing), "as_written": as_written}
-    has_own_tests = bool(corpus.parts.keys() - {"all"})
+    has_own_tests = bool(origins.keys() - {"all"})
     shared["without_held_out"] = (corpus.deduplicate and corpus.overlap == "remove" and has_own_tests) or None
     if corpus.task == "pairs":
-        of_pairs = PairSubsetSettings.model_validate(shared | {"pairing": corpus.part(Pairing), "source": origins})
-        return namer.add(SUBSET_PAIRS, of_pairs, downloads, sources=checksums)
+        pairing = corpus.part(Pairing).overridden({"check_alignment": False} if made else {})
+        of_pairs = PairSubsetSettings.model_validate(
+            shared | {"pairing": pairing, "characters": corpus.characters, "source": origins}
+        )
+        return namer.add(SUBSET_PAIRS, of_pairs, downloads, sources=read)
     settings = SubsetSettings.model_validate(shared | {"source": {part: origin for part, (origin,) in origins.items()}})
-    return namer.add(SUBSET, settings, downloads, sources=checksums)
+    return namer.add(SUBSET, settings, downloads, sources=read)
+
+
+def _made_splits(namer: Namer, corpus: CorpusSettings) -> dict[str, Job]:
+    """By part, for a source that brings its own splits as records."""
+    if corpus.is_inflection:
+        files, address = inflection.files(corpus.language, corpus.size or "low"), corpus.address or inflection.ADDRESS
+        settings = {part: KnownFile(path=path, sha256=sha, fetch_from=address) for part, (path, sha) in files.items()}
+        return {part: namer.add(INFLECTION, each, {}) for part, each in settings.items()}
+    if not (file := corpus.file):
+        return {}
+    source = source_class(file)
+    parts, read = (
+        {name: name for name in SPLITS} | {EXTRA + name: name for name in source.extra_tests},
+        checksums(source),
+    )
+    return {
+        part: namer.add(
+            GENERATE,
+            Generating(file=file, split=name, seed=corpus.seed),
+            {},
+            more_code=[Root.of_file(file)],
+            read_by_code=read,
+            is_private=True,
+        )
+        for part, name in parts.items()
+    }
 
 
 def _origin(namer: Namer, corpus: CorpusSettings, source: str, part: str) -> tuple[Origin, Job | None]:

@@ -9,9 +9,8 @@ from typing import Any
 from exposure_bias.base.errors import UserError
 from exposure_bias.base.files import write_json, write_text, writing
 from exposure_bias.data import checks, known, languages, pair_subset, subset
-from exposure_bias.data.pairs import Pair
 from exposure_bias.data.reader import Reader, Sentence
-from exposure_bias.data.references import write_parts
+from exposure_bias.data.references import record_line, records_file
 from exposure_bias.data.settings import Drawing, Origin, PairSubsetSettings, SubsetSettings
 from exposure_bias.data.splits import SPLITS, in_order, refuse_tests_that_validate
 from exposure_bias.data.subset import FEWEST
@@ -102,28 +101,29 @@ def _refuse_too_small(text: dict[str, list[str]], reader: Reader, dropped: Count
     )
 
 
-log = logging.getLogger(__name__)
-
-
 def of_pairs(work: Work, settings: PairSubsetSettings) -> None:
-    subset = pair_subset.prepare(settings, work.inputs)
-    for name, pairs in subset.splits.items():
-        with writing(work.folder / f"{name}.input.txt") as inputs, writing(work.folder / f"{name}.txt") as outputs:
-            for pair in map(Pair.unpacked, pairs):
+    prepared = pair_subset.prepare(settings, work.inputs)
+    for name in prepared.splits:
+        given: list[str] = []
+        wanted: list[list[str]] = []
+        with (
+            writing(work.folder / f"{name}.input.txt") as inputs,
+            writing(work.folder / f"{name}.txt") as outputs,
+            writing(records_file(work.folder, name)) as records,
+        ):
+            for pair in prepared.pairs(name):
                 for file, text in zip(
                     (inputs, outputs), pair.written if settings.as_written else pair[:2], strict=False
                 ):
-                    file.write(f"{text}\n".encode())
-        if any(Pair.unpacked(packed).turns for packed in pairs if settings.as_written):
-            write_text(
-                work.folder / f"{name}.turns.txt", "".join(f"{Pair.unpacked(packed).turns}\n" for packed in pairs)
-            )
-    for name, references in subset.references.items():
-        references.save(work.folder, name)
-    write_parts(work.folder, subset.training_references)
-    for warning in subset.facts["warnings"]:
+                    file.write(text.replace("\n", subset.LINE_BREAK).encode() + b"\n")
+                text, references = prepared.scored_as(pair)
+                records.write(record_line(text, references, pair.record, pair.chat))
+                if name != "train":
+                    given.append(text)
+                    wanted.append(references)
+        prepared.references(name, given, wanted).save(work.folder, name)
+    for warning in prepared.facts["warnings"]:
         log.warning("warning: %s", warning)
-    write_json(work.folder / "subset.json", {"format": 1, **subset.facts})
-    log.info(
-        "%s pairs for training, validation and test", " / ".join(f"{len(subset.splits[name]):,}" for name in SPLITS)
-    )
+    write_json(work.folder / "subset.json", {"format": 1, **prepared.facts})
+    sizes = " / ".join(f"{len(prepared.splits[name]):,}" for name in SPLITS)
+    log.info("%s pairs for training, validation and test", sizes)

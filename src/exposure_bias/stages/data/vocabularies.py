@@ -1,6 +1,8 @@
 """From a subset to a corpus of ids."""
 
 import logging
+import re
+from collections import Counter
 
 import numpy as np
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
@@ -9,11 +11,14 @@ from exposure_bias.data import checks, ids, languages, subset
 from exposure_bias.data.corpus import Corpus, Sentences
 from exposure_bias.data.lengths import MARGIN
 from exposure_bias.data.references import References
-from exposure_bias.data.settings import Shuffling, SubwordLearning, VocabularySize
+from exposure_bias.data.settings import CharacterSet, Shuffling, SubwordLearning, VocabularySize
 from exposure_bias.data.subwords import Subwords, Symbols
 from exposure_bias.data.tokens import joined
 from exposure_bias.data.vocabulary import END, UNKNOWN, Vocabulary
+from exposure_bias.stages.data.unwritable import warn_of_unwritable
 from exposure_bias.store.plan import Work
+
+_SPECIAL = ["</s>", "<unk>"]
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +34,7 @@ def of_words(work: Work, settings: VocabularySize) -> None:
     for warning in checks.about_vocabulary(unknown):
         log.warning("warning: %s", warning)
         corpus.facts["warnings"].append(warning)
-    corpus.save(work.folder)
+    ids.save(corpus, folder, work.folder)
     log.info("%(sentences)d sentences, %(tokens)d tokens, %(vocabulary)d words", corpus.facts)
 
 
@@ -44,7 +49,7 @@ def of_subwords(work: Work, settings: SubwordLearning) -> None:
     tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
     trainer = trainers.BpeTrainer(
         vocab_size=settings.vocabulary + 2,
-        special_tokens=["</s>", "<unk>"],
+        special_tokens=_SPECIAL,
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
@@ -52,7 +57,29 @@ def of_subwords(work: Work, settings: SubwordLearning) -> None:
     sides = ids.sides_of(folder)
     tokenizer.train_from_iterator((line for side in sides for line in subset.read(folder, f"train{side}")), trainer)
     symbols = Symbols(tokenizer.get_vocab_size(), start=END, end=END, unknown=UNKNOWN)
-    ids.corpus_of(folder, *[Subwords(tokenizer.to_str(), symbols)] * len(sides)).save(work.folder)
+    _save_with(tokenizer, symbols, work)
+
+
+def of_characters(work: Work, settings: CharacterSet) -> None:
+    """On pairs, both sides share them."""
+    folder, counts, tags = work.inputs["subset"], Counter[str](), set[str]()
+    for line in (line for side in ids.sides_of(folder) for line in subset.read(folder, f"train{side}")):
+        counts.update(line)
+        tags.update(re.findall(settings.tags, line) if settings.tags else ())
+    characters = sorted(counts, key=lambda character: (-counts[character], character))[: settings.vocabulary]
+    known = {name: index for index, name in enumerate([*_SPECIAL, *characters])}
+    tokenizer = Tokenizer(models.BPE(known, merges=[], unk_token=_SPECIAL[UNKNOWN]))
+    tokenizer.normalizer, tokenizer.decoder = normalizers.NFC(), decoders.Fuse()
+    tokenizer.add_special_tokens(_SPECIAL)
+    tokenizer.add_tokens(sorted(tags))
+    _save_with(tokenizer, Symbols(tokenizer.get_vocab_size(), END, END, UNKNOWN, are_characters=True), work)
+
+
+def _save_with(tokenizer: Tokenizer, symbols: Symbols, work: Work) -> None:
+    folder = work.inputs["subset"]
+    corpus = ids.corpus_of(folder, *[Subwords(tokenizer.to_str(), symbols)] * len(ids.sides_of(folder)))
+    warn_of_unwritable(corpus)
+    ids.save(corpus, folder, work.folder)
 
 
 def for_ordering(work: Work, settings: Shuffling) -> None:

@@ -26,25 +26,28 @@ def run(work: Work, settings: Decoding) -> None:
     for test in settings.tests:
         inputs, references = corpus.splits[split_of(test)].inputs, corpus.references[split_of(test)]
         assert inputs is not None
-        limits = limits_of_split(corpus, split_of(test))
-        if settings.max_tokens:
-            limits[:] = settings.max_tokens
+        limits = limits_of_split(corpus, split_of(test), settings.max_tokens)
         for strategy, found in zip(
             settings.strategies, decode(trained, inputs, limits, settings.strategies), strict=True
         ):
-            outputs = samples_of(found.outputs, references, corpus.vocabulary)
+            outputs = samples_of(found.outputs, references, corpus.vocabulary, found.items)
             texts, generated = [output["text"] for output in outputs], with_references(outputs, references)
             stem = _stem(strategy, settings.strategies, test)
             write_text(work.folder / f"{stem}.txt", "".join(f"{on_one_line(text)}\n" for text in texts))
             write_text(work.folder / f"{stem}.jsonl", "".join(f"{json.dumps({'text': text})}\n" for text in texts))
             names = {"test": test, "file": f"{stem}.txt"}
-            line = {"strategy": strategy.name, **strategy.model_dump(include={"beam", "length_penalty"})}
-            results.append(names | line | {"examples": texts[:EXAMPLES], "cut_off": found.cut_off} | _scores(generated))
-            if strategy is settings.strategies[0]:
-                samples += [names | output for output in outputs]
+            line = {
+                "strategy": strategy.name,
+                "decoding": strategy.in_words,
+                "lines": len(texts),
+                "cut_off": found.cut_off,
+            }
+            line |= {"beam": None, "length_penalty": None} | strategy.model_dump(include={"beam", "length_penalty"})
+            line |= {"examples": texts[:: strategy.draws][:EXAMPLES]}
+            results.append(names | line | _scores(generated, () if trained.text.get("prompts_only") else USUAL))
+            samples += [names | output for output in outputs]
         signatures = {f"{name}_signature": BUILT_IN[name]().signature(generated) for name in USUAL[:2]}
         tests[test] = signatures | {
-            "lines": len(inputs),
             "treatment": references.treatment(),
             "basis": digest_of([references.inputs, references.texts, signatures["bleu_signature"]]),
             "inputs": references.inputs[:EXAMPLES],
@@ -61,7 +64,7 @@ def _stem(strategy: Strategy, strategies: list[Strategy], test: str) -> str:
     return strategy.name.replace(" ", "") + penalty + ("" if test == "test" else f"-{test}")
 
 
-def _scores(generated: list[GeneratedText]) -> dict[str, Any]:
-    measured = {name: Measures().of_corpus(name, generated) for name in USUAL}
+def _scores(generated: list[GeneratedText], names: tuple[str, ...]) -> dict[str, Any]:
+    measured = {name: Measures().of_corpus(name, generated) for name in names}
     values: dict[str, Any] = {name: each.value for name, each in measured.items()}
     return values | {"by_sentence": {name: each.items for name, each in measured.items()}}

@@ -6,6 +6,7 @@ from functools import partial
 from exposure_bias.base.errors import UserError
 from exposure_bias.base.settings import Section
 from exposure_bias.modeling.decoding.registry import AnyStrategy
+from exposure_bias.modeling.measures.registry import USUAL
 from exposure_bias.reports.listing import Shown
 from exposure_bias.stages.planner import Judged, Planned, Planner, Question
 from exposure_bias.store.plan import Job
@@ -13,7 +14,7 @@ from exposure_bias.study.naming import JobKind
 from exposure_bias.study.rows import Row
 
 DECODE = JobKind(
-    "measures.decode", "stages.decoding.decode:run", "measures/decode-", "decode", revision=3, unread=("corpus.json",)
+    "measures.decode", "stages.decoding.decode:run", "measures/decode-", "decode", revision=4, unread=("corpus.json",)
 )
 
 
@@ -34,14 +35,20 @@ def decoded(planner: Planner, rows: Mapping[str, Row], first_only: bool = False)
                 strategies=section.all_strategies()[:end], max_tokens=section.max_tokens, tests=tests[:end]
             )
             inputs |= planner.runs({key: row}, decode=partial(planner.measure, DECODE, settings))
-    return inputs | planner.scores(inputs, ["decode"], apart=["test", "file"])
+    further = [name for name in measures_of(planner, first_only) if name not in USUAL]
+    return inputs | planner.scores(inputs, ["decode"], further, apart=["test", "file"])
+
+
+def measures_of(planner: Planner, first_only: bool = False) -> list[str]:
+    strategies = planner.settings.decoding.all_strategies()[: 1 if first_only else None]
+    return planner.settings.measures_of_outputs(max(strategy.draws for strategy in strategies))
 
 
 def _plan(planner: Planner) -> Planned:
     if not (rows := planner.settings.rows_of_table2()):
         raise UserError("Table 2 has the rows that decode an input, and there is none. Set `corpus.task`, or a row's.")
     corpora = {f"corpus/{key}": planner.materials(row)["corpus"] for key, row in rows.items()}
-    return Shown(listing=planner.listing(rows)), decoded(planner, rows) | corpora
+    return Shown(listing=planner.listing(rows, of_text=measures_of(planner))), decoded(planner, rows) | corpora
 
 
 TABLE2 = Question(

@@ -1,20 +1,22 @@
 """Table 2: the outputs of every row that decodes an input, for each test set, beam and length penalty."""
 
+import re
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from exposure_bias.base.files import read_json
 from exposure_bias.modeling.measures.base import MeasureInfo
-from exposure_bias.modeling.measures.registry import USUAL
 from exposure_bias.reports import data_facts
 from exposure_bias.reports.listing import Shown
 from exposure_bias.reports.render import figures
-from exposure_bias.reports.render.document import Document, counted, listed, over_seeds, span, write_csv
+from exposure_bias.reports.render.document import Document, counted, in_prose, listed, over_seeds, span, write_csv
 from exposure_bias.reports.render.table import Cell, Number, mean_of
 from exposure_bias.reports.runs import Runs
 from exposure_bias.reports.verdicts import fairness, judging, rule, scores, wording
+from exposure_bias.reports.verdicts.scores import ItemScores
 from exposure_bias.stages.decoding import wiseman2016
 from exposure_bias.stages.decoding.scores import measures_of, output_scores, outputs_of
 from exposure_bias.store import manifests
@@ -30,36 +32,54 @@ def run(work: Work, settings: Shown) -> None:
     names = {row.key: f"word ordering on {row.data}" if row.task == "ordering" else row.data for row in runs.rows}
     results = outputs_of(runs)
     results = results.assign(system=results["label"], data=results["row"].map(names))
-    first = results.drop_duplicates(["row", "seed", "test"])  # with the first beam and penalty
+    first = results.drop_duplicates(["row", "seed", "test"])  # with the first strategy
     by_beam = pd.concat(
         run.sort_values("beam", kind="stable") for _, run in results.groupby(["row", "seed"], sort=False)
     )
-    write_csv(work.folder / "table2.csv", by_beam[[*COLUMNS, *runs.listing.further, "cut_off"]])
-    scores.save(work.folder, output_scores(runs, first))
-    gains = _gains(runs, results)
-    figures.save(_figure(runs, results), work.folder, "table2")
+    columns = dict.fromkeys([*COLUMNS, *runs.listing.of_text, "cut_off", "strategy"])
+    write_csv(work.folder / "table2.csv", by_beam.reindex(columns=list(columns)).astype({"beam": "Int64"}))
+    judged: dict[tuple[object, ...], ItemScores] = {}  # for each measure, the first strategy that has it
+    for each in output_scores(runs, results):
+        judged.setdefault((each.row, each.seed, each.test, each.measure.name), each)
+    scores.save(work.folder, judged.values())
 
-    document = Document(f"Table 2: BLEU for {listed(dict.fromkeys(names.values()))}")
-    document.items([*_heading(runs, names), *data_facts.scoring_lines(results), over_seeds(runs.seeds)])
+    # A strategy that has no length penalty is shown beside the beams that have the first.
+    penalties = results["length_penalty"].where(results["strategy"].str.startswith("beam")).astype(float)
+    results = results.assign(length_penalty=penalties.fillna(next(iter(penalties.dropna()), 1)))
+    main, gains = measures_of(runs)[0], _gains(runs, results)
+    figures.save(_figure(runs, results, main), work.folder, "table2")
+
+    document = Document(f"Table 2: {in_prose(main.title)} for {listed(dict.fromkeys(names.values()))}")
+    document.items([*_heading(runs, names), *data_facts.scoring_lines(results, runs.listing), over_seeds(runs.seeds)])
     document.warning(runs.kept_notice())
     for measure in measures_of(runs):
-        _add_measure(document, runs, results if measure.name in USUAL else first, gains, measure)
-        if measure.name == "bleu":
-            _add_gains(document, runs, gains[gains["measure"] == "bleu"])
-            document.figure("table2", f"BLEU against the width of the beam. {over_seeds(runs.seeds)}")
+        _add_measure(document, runs, results.dropna(subset=measure.name), gains, measure, measure is main)
+        if measure is main:
+            _add_gains(document, runs, gains[gains["measure"] == main.name], main)
+            against = "against the width of the beam" if _are_beams(results) else "under each strategy"
+            document.figure("table2", f"{main.title} {against}. {over_seeds(runs.seeds)}")
     _add_cut_off(document, results)
-    for (data, beam), lines in first[first["test"] == "test"].groupby(["data", "beam"], sort=False):
-        document.findings.append(
-            f"For {data} with a beam of {beam}, the test BLEU is {span(lines.groupby('row')['bleu'].mean())}."
-        )
+    for (data, decoding), lines in first[first["test"] == "test"].groupby(["data", "decoding"], sort=False):
+        values = span(lines.groupby("row")[main.name].mean())
+        document.findings.append(f"For {data} with {decoding}, the test {in_prose(main.title)} is {values}.")
     wiseman2016.add_published(document, runs)
     _add_examples(document, first[(first["test"] == "test") & (first["seed"] == runs.seeds[0])])
     document.save(work.folder, "table2")
 
 
+def _are_beams(results: pd.DataFrame) -> bool:
+    return bool(results["strategy"].str.startswith("beam").all())
+
+
+def _strategies(results: pd.DataFrame) -> list[str]:
+    """Beams by their width, and any others as they are listed."""
+    names = list(results["strategy"].unique())
+    return sorted(names, key=lambda name: int(name.split()[1])) if _are_beams(results) else names
+
+
 def _gains(runs: Runs, results: pd.DataFrame) -> pd.DataFrame:
-    """Each row minus its baseline, for each test set, beam and length penalty."""
-    keys, parts, comparisons = ["test", "length_penalty", "beam"], [], fairness.comparisons_of(runs)
+    """Each row minus its baseline, for each test set, strategy and length penalty."""
+    keys, parts, comparisons = ["test", "length_penalty", "strategy"], [], fairness.comparisons_of(runs)
     for values, lines in results.groupby(keys, sort=False):
         judged = judging.judge(output_scores(runs, lines), comparisons)
         parts.append(judged.assign(**dict(zip(keys, values, strict=True))))
@@ -90,25 +110,30 @@ def _add_grid(
     cell: Callable[[pd.DataFrame], Cell],
     also: dict[str, str],
 ) -> None:
-    """A table with a column for each beam, and a line for each row under each condition that varies."""
+    """A table with a column for each strategy, and a line for each row under each condition that varies."""
     varying = {column: title for column, title in CONDITIONS.items() if lines[column].nunique() > 1}
-    beams, table = sorted(lines["beam"].unique()), []
+    strategies, table = _strategies(lines), []
     for _, condition in lines.groupby(list(CONDITIONS), sort=False):
         for _, own in condition.groupby("row", sort=False):
             words = (own[column].iloc[0] for column in ("label", *also, *varying))
-            cells = (cell(own[own["beam"] == beam]) for beam in beams)
+            parts = (own[own["strategy"] == strategy] for strategy in strategies)
+            cells = ("" if part.empty else cell(part) for part in parts)
             table.append([*(word if isinstance(word, str) else f"{word:g}" for word in words), *cells])
-    header = ["System", *also.values(), *varying.values(), *(f"Beam {beam}" for beam in beams)]
-    document.table(name, caption, header, table, words=len(header) - len(beams))
+    header = ["System", *also.values(), *varying.values(), *map(_title, strategies)]
+    document.table(name, caption, header, table, words=len(header) - len(strategies))
+
+
+def _title(strategy: str) -> str:
+    return re.sub(r"(?<=\d) ", ", ", strategy[0].upper() + strategy[1:]).replace("_", "-")
 
 
 def _add_measure(
-    document: Document, runs: Runs, results: pd.DataFrame, gains: pd.DataFrame, measure: MeasureInfo
+    document: Document, runs: Runs, results: pd.DataFrame, gains: pd.DataFrame, measure: MeasureInfo, is_main: bool
 ) -> None:
     title = _TITLES.get(measure.name, measure.title)
-    if measure.name != "bleu":
+    if not is_main:
         document.heading(title)
-    keys = ["row", "test", "length_penalty", "beam"]
+    keys = ["row", "test", "length_penalty", "strategy"]
     readings = gains[gains["measure"] == measure.name].set_index(keys)["reading"].to_dict()
 
     def cell(seeds: pd.DataFrame) -> Number:
@@ -116,14 +141,18 @@ def _add_measure(
         among = line["basis"], line["test"], line["length_penalty"]
         return mean_of(seeds[measure.name], measure, among, readings.get(tuple(line[keys]), ""))
 
-    name = "table2" if measure.name == "bleu" else f"table2_{measure.name}"
+    name = "table2" if is_main else f"table2_{measure.name}"
     _add_grid(document, name, f"{title}. {over_seeds(runs.seeds)}", results, cell, {})
 
 
-def _add_gains(document: Document, runs: Runs, gains: pd.DataFrame) -> None:
+def _add_gains(document: Document, runs: Runs, gains: pd.DataFrame, measure: MeasureInfo) -> None:
     if gains.empty:
         return
-    about = "The gain in BLEU over the baseline. "
+    about = (
+        f"The gain in {in_prose(measure.title)} over the baseline. "
+        if measure.better == "higher"
+        else f"{measure.title} minus that of the baseline. "
+    )
     about += rule.statement(len(runs.seeds), gains["row"].nunique(), "test sentences")
     document.text(f"{about} The verdicts are in comparisons.md.")
     _add_grid(
@@ -153,7 +182,7 @@ def _add_cut_off(document: Document, results: pd.DataFrame) -> None:
 
 
 def _add_examples(document: Document, first: pd.DataFrame) -> None:
-    document.heading(f"The first test lines, at beam {first['beam'].iloc[0]} and seed {first['seed'].iloc[0]}")
+    document.heading(f"The first test lines, with {first['decoding'].iloc[0]} and seed {first['seed'].iloc[0]}")
     document.text("In table2.csv, the column named file gives the path of all the outputs behind each number.")
     lines = []
     for _, rows in first.groupby("basis", sort=False):
@@ -163,20 +192,35 @@ def _add_examples(document: Document, first: pd.DataFrame) -> None:
     document.table("table2_samples", "The first test lines.", ["", "Text"], lines, words=2, quotes=True)
 
 
-def _figure(runs: Runs, results: pd.DataFrame) -> Figure:
+def _figure(runs: Runs, results: pd.DataFrame, measure: MeasureInfo) -> Figure:
     """A panel for each test set and length penalty."""
-    conditions = results.groupby(list(CONDITIONS), sort=False)
-    figure, panels = figures.panels(
-        len(conditions), runs.listing.width, height=150, across=2 if results["length_penalty"].nunique() == 2 else 3
+    conditions, across = (
+        results.groupby(list(CONDITIONS), sort=False),
+        2 if results["length_penalty"].nunique() == 2 else 3,
     )
-    row_styles, beams = figures.styles(runs.rows), sorted(results["beam"].unique())
+    figure, panels = figures.panels(len(conditions), runs.listing.width, height=150, across=across)
+    styles, strategies = figures.styles(runs.rows), _strategies(results)
     for axes, ((data, test, penalty), lines) in zip(panels, conditions, strict=True):
-        for key, own in lines.groupby("row"):
-            mean, deviation = figures.averaged(own, "beam", ["bleu"])
-            figures.band(axes, mean["bleu"], deviation["bleu"], row_styles[key])
-        figures.logarithmic(axes, "x")
-        axes.set_xticks(beams)
-        title = (f"{data}\n" if results["data"].nunique() > 1 else "") + f"{test}, length penalty {penalty:g}"
-        axes.set(xlabel="Width of the beam", ylabel="BLEU", title=title)
+        for place, (key, own) in enumerate(lines.groupby("row", sort=False)):
+            mean, deviation = (
+                each[measure.name]
+                for each in figures.averaged(own, "beam" if _are_beams(results) else "strategy", [measure.name])
+            )
+            if _are_beams(results):
+                figures.band(axes, mean, deviation, styles[key])
+            else:
+                places = [strategies.index(name) + 0.6 * ((place + 0.5) / len(runs.rows) - 0.5) for name in mean.index]
+                style: Any = styles[key] | {"linestyle": ""}
+                axes.errorbar(places, mean, deviation, **style)
+        title = (f"{data}\n" if results["data"].nunique() > 1 else "") + test
+        if _are_beams(results):
+            figures.logarithmic(axes, "x")
+            axes.set_xticks(sorted(results["beam"].unique()))
+            axes.set(xlabel="Width of the beam")
+        else:
+            axes.set_xticks(range(len(strategies)), [_title(name).replace(", ", ",\n") for name in strategies])
+            axes.set_xlim(-0.5, len(strategies) - 0.5)
+        has_penalty = _are_beams(results) or results["length_penalty"].nunique() > 1
+        axes.set(ylabel=measure.title, title=title + (f", length penalty {penalty:g}" if has_penalty else ""))
     figures.row_legend(figure, runs.rows)
     return figure

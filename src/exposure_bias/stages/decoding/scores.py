@@ -6,13 +6,12 @@ import pandas as pd
 
 from exposure_bias.base.files import read_json
 from exposure_bias.modeling.measures.base import MeasureInfo
-from exposure_bias.modeling.measures.registry import USUAL
 from exposure_bias.reports.runs import Runs
 from exposure_bias.reports.verdicts.scores import ItemScores
 
 
 def measures_of(runs: Runs) -> list[MeasureInfo]:
-    return [runs.listing.measures[name] for name in dict.fromkeys([*USUAL, *runs.listing.further])]
+    return [runs.listing.measures[name] for name in runs.listing.of_text]
 
 
 def outputs_of(runs: Runs) -> pd.DataFrame:
@@ -24,7 +23,7 @@ def outputs_of(runs: Runs) -> pd.DataFrame:
     for names, folder in runs.each("decode"):
         result = read_json(folder / "result.json", newest=2)
         for line in result["results"]:
-            for name in runs.listing.further:
+            for name in (name for name in runs.listing.of_text if name not in line["by_sentence"]):
                 group = further.get((names["row"], names["seed"], line["file"], name), {})
                 line[name], line["by_sentence"][name] = group.get("value", math.nan), group.get("items")
             run = runs.folders[f"train/{names['row']}/{names['seed']}"]

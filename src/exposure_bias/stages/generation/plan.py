@@ -43,8 +43,9 @@ def _plan(planner: Planner) -> Planned:
     inputs = planner.runs(rows, generate=partial(planner.measure, GENERATE, sampling))
     real = {"corpus": planner.input_of(next(iter(inputs.values())), "corpus")}  # in the tokens of the first row
     inputs["reference"] = planner.namer.add(REFERENCE, sampling, real)
-    inputs |= planner.scores(inputs, ["generate", "reference"], apart=["temperature"])
-    return Report(listing=planner.listing(rows, MEASURES), sampling=sampling), inputs
+    scored = planner.settings.measures_of_samples
+    inputs |= planner.scores(inputs, ["generate", "reference"], scored, apart=["temperature"])
+    return Report(listing=planner.listing(rows, MEASURES, scored), sampling=sampling), inputs
 
 
 GENERATION = Question(

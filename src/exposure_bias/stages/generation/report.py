@@ -29,10 +29,10 @@ def run(work: Work, settings: Report) -> None:
     temperatures = sorted(settings.sampling.temperatures)
     shown, measures = compared_at(temperatures), runs.listing.measures
     further, strategy = list(runs.further_scores()), f"temperature {shown:g}"
-    for name in runs.listing.further:  # in the order of the sweep's lines
+    for name in runs.listing.of_text:  # in the order of the sweep's lines
         sweep[name] = [group["value"] for _, info, group in further if info.name == name]
         real[name] = groups_in(work.inputs[f"own/{name}"])[0]["value"]
-    columns = [measures[name] for name in (*SHOWN, *runs.listing.further)]
+    columns = [measures[name] for name in (*SHOWN, *runs.listing.of_text)]
 
     blocks = {(run["row"], run["seed"]): read_json(at / "result.json")["by_block"] for run, at in runs.each("generate")}
     found = [

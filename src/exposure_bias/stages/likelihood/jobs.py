@@ -26,7 +26,7 @@ def evaluate(work: Work, settings: TrainNLL) -> None:
 
     trained, corpus = subject_of(work)
     splits = corpus.splits | {"train": corpus.splits["train"].first(settings.train_sentences)}
-    if trained.raw:  # its scores are no probabilities
+    if trained.raw or trained.text.get("prompts_only"):  # then it has no NLL
         return _save(work, dict.fromkeys([*map(_column, splits), "kl"]), {"test": np.full(len(splits["test"]), np.nan)})
     bounds = {name: bound(trained.model, sentences, trained.seed) for name, sentences in splits.items()}
     result: dict[str, float | None] = {_column(name): value.nll.mean().item() for name, value in bounds.items()}

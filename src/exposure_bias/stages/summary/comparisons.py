@@ -25,6 +25,8 @@ def run(work: Work, settings: Comparisons) -> None:
     tables = {"nll": nlls.judged(runs, of_nll)}
     for name in settings.judged:
         tables[name] = fairness.judged(everything, scores.load(work.inputs[name])).assign(source=name)
+    if settings.listing.main != "nll":  # then the outputs come first, and their figure too
+        tables["nll"] = tables.pop("nll")
     write_csv(work.folder / "comparisons.csv", pd.concat(tables.values()).drop(columns="title"))
     write_csv(work.folder / "marginal.csv", weighted)
     scores.save(work.folder, of_nll)
@@ -32,8 +34,6 @@ def run(work: Work, settings: Comparisons) -> None:
 
     further = tables["nll"][tables["nll"]["measure"].isin(nlls.further_nlls(results))]
     tables["nll"] = nlls.deciding(runs, tables["nll"])
-    if all(row.task != "text" for row in everything.rows):  # then the outputs come first, and their figure too
-        tables["nll"] = tables.pop("nll")
     shown = {name: lines for name, lines in tables.items() if not lines.empty}
 
     document, seeds = Document("Do the rows differ?"), len(everything.seeds)

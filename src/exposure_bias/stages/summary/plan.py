@@ -7,8 +7,8 @@ from exposure_bias.base.settings import Section
 from exposure_bias.data.locations import short_name
 from exposure_bias.modeling.models.settings import ModelSettings
 from exposure_bias.modeling.training.settings import TrainingSettings
-from exposure_bias.reports.listing import Shown
-from exposure_bias.stages.decoding.plan import TABLE2, decoded
+from exposure_bias.reports.listing import Listing, Shown
+from exposure_bias.stages.decoding.plan import TABLE2, decoded, measures_of
 from exposure_bias.stages.likelihood.plan import NLL, criterion_info, evaluate, marginal
 from exposure_bias.stages.planner import Judged, Planned, Planner, Question
 from exposure_bias.stages.schmidt2019.plan import FIGURE4
@@ -46,10 +46,14 @@ def _numbers(planner: Planner) -> dict[str, Job]:
     return planner.runs(rows, evaluate=partial(evaluate, planner)) | decoded(planner, rows, first_only=True)
 
 
+def listing_of_table1(planner: Planner) -> Listing:
+    return planner.listing(planner.settings.rows_of_table1(), [NLL], measures_of(planner, first_only=True))
+
+
 def _average(planner: Planner) -> Planned:
     rows = planner.settings.rows_of_table1()
     has_all = planner.settings.rows_of_table2().keys() <= rows.keys()
-    return Average(listing=planner.listing(rows, [NLL]), has_all_outputs=has_all), _numbers(planner)
+    return Average(listing=listing_of_table1(planner), has_all_outputs=has_all), _numbers(planner)
 
 
 def _table1(planner: Planner) -> Planned:
@@ -67,7 +71,7 @@ def _table1(planner: Planner) -> Planned:
     inputs["corpus/shown"] = next((jobs["corpus"] for jobs in same if "pretrained" in jobs), inputs["corpus"])
     training = given.training_of(described.model_copy(update={"latent": any(row.latent for row in rows.values())}))
     settings = Table1(
-        listing=planner.listing(rows, [NLL]),
+        listing=listing_of_table1(planner),
         model=given.model_of(described),
         training=training,
         criterion_title=criterion_info(training.criterion).title,
@@ -81,7 +85,7 @@ def _table1(planner: Planner) -> Planned:
 
 def _comparisons(planner: Planner) -> Planned:
     given = planner.settings
-    with_nll = {key: row for key, row in given.rows_of_table1().items() if not row.has_raw_scores}
+    with_nll = {key: row for key, row in given.rows_of_table1().items() if given.has_nll(row)}
     inputs = planner.runs(given.rows)
     inputs |= planner.runs(with_nll, evaluate=partial(evaluate, planner), marginal=partial(marginal, planner))
     inputs |= {each.name: planner.report(each.name) for each in planner.asked if each.judged or each is FIGURE4}

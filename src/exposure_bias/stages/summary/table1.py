@@ -10,7 +10,7 @@ from exposure_bias.base.files import read_json, write_json
 from exposure_bias.data.corpus import Corpus
 from exposure_bias.modeling.measures.base import MeasureInfo
 from exposure_bias.reports import data_facts
-from exposure_bias.reports.render.document import Document, listed, over_seeds, span, write_csv
+from exposure_bias.reports.render.document import Document, in_prose, listed, over_seeds, span, write_csv
 from exposure_bias.reports.render.table import Cell, mean_of, number
 from exposure_bias.reports.rows import add_rows, describe, training_line
 from exposure_bias.reports.runs import Runs
@@ -40,21 +40,24 @@ def run(work: Work, settings: Table1) -> None:
     heading, notes = _heading(settings, corpus, vectors, trainings), _notes(runs, unit)
     if not outputs.empty:
         first = outputs.iloc[0]
-        heading.append(f"Decoding: a beam of {first['beam']}, with a length penalty of {first['length_penalty']:g}.")
-        heading += [*data_facts.scoring_lines(outputs), data_facts.cut_off_line(outputs)]
+        penalty = (
+            f", with a length penalty of {first['length_penalty']:g}" if first["strategy"].startswith("beam") else ""
+        )
+        heading.append(f"Decoding: {first['decoding']}{penalty}.")
+        heading += [*data_facts.scoring_lines(outputs, runs.listing), data_facts.cut_off_line(outputs)]
     if set(published.TITLES.values()) & set(header) and vectors:
         heading.append(
             published.departures_line(settings.model, settings.training, corpus, vectors, settings.normalization)
         )
         notes += f" {published.NOTE}"
-    title = f"{'training and test' if outputs.empty else 'BLEU, chrF and'} NLL on {settings.corpus}"
+    title = f"{'training and test NLL' if outputs.empty else in_prose(_main(runs).title)} on {settings.corpus}"
     document = Document(f"Table 1: {title}")
     document.data_warnings += [*corpus.get("warnings", ()), *vectors.get("warnings", ())]
     for warning in document.data_warnings:
         document.warning(warning)
     document.items(heading)
     caption = [f"{title[0].upper()}{title[1:]}.", notes, *_own_settings(runs)]
-    caption += [f"The beam is {beam}." for beam in outputs.get("beam", pd.Series())[:1]]
+    caption += [f"Outputs come from {how}." for how in outputs.get("decoding", pd.Series())[:1]]
     disguised, unfinished = data_facts.disguised(runs.rows, trainings), fairness.cut_off(runs)
     if not outputs.empty and outputs["cut_off"].any():
         caption.append(data_facts.cut_off_line(outputs))
@@ -97,6 +100,10 @@ def run(work: Work, settings: Table1) -> None:
     )
 
 
+def _main(runs: Runs) -> MeasureInfo:
+    return runs.listing.measures[runs.listing.main]
+
+
 def _notes(runs: Runs, unit: str) -> str:
     if all(row.task == "text" for row in runs.rows):
         has_latent = any(row.latent for row in runs.rows)
@@ -104,11 +111,12 @@ def _notes(runs: Runs, unit: str) -> str:
         gold = "The gold share is that of the decoder's inputs in training."
         return f"NLL is in nats per {unit}. {latent}{gold} {over_seeds(runs.seeds)}"
     raw = [row.label for row in runs.rows if not row.has_nll]
-    no_nll = f"The scores of {listed(raw)} are no probabilities, so there is no NLL. " if raw else ""
-    return (
-        "BLEU and chrF are on the test set. The length ratio is that of the outputs to the references. NLL is in nats "
-        f"per output, given its input. {no_nll}{over_seeds(runs.seeds)}"
+    no_nll = f"There is no NLL for {listed(raw)}, for lack of probabilities or of references. " if raw else ""
+    ratio = (
+        "The length ratio is that of the outputs to the references. " if "length_ratio" in runs.listing.of_text else ""
     )
+    nll = f"NLL is in nats per output, given its input. {no_nll}" if len(raw) < len(runs.rows) else ""
+    return f"Outputs are scored on the test set. {ratio}{nll}{over_seeds(runs.seeds)}"
 
 
 def _own_settings(runs: Runs) -> list[str]:
@@ -126,6 +134,8 @@ def _table(
     of_text = [info._replace(decimals=2) for info in of_outputs(runs, results)]
     train = nlls.info_of(runs, "train_nll")._replace(title="Train NLL")
     of_nll = [train, *(nlls.info_of(runs, name) for name in (nlls.TEST, *nlls.further_nlls(results)))]
+    of_nll = of_nll if any(row.has_nll for row in runs.rows) else []
+    shown = [*of_nll[1::-1], *of_nll[2:], *of_text] if of_text and runs.listing.main == "nll" else [*of_text, *of_nll]
     bases = dict(zip(outputs["row"], outputs["basis"], strict=True)) if of_text else {}
     of_paper = published.columns(runs.rows)
     means = ({"kl": "KL"} if any(row.latent for row in runs.rows) else {}) | {"gold_share": "Gold share"}
@@ -143,8 +153,8 @@ def _table(
             "gold_share": seeds["gold_share"].mean(skipna=False),
         }
         plain = (number((values | of_paper[row.key])[name]) for name in means)
-        lines.append([row.label, *(cell(row.key, seeds, info) for info in (*of_text, *of_nll)), *plain])
-    return ["Row", *(info.title for info in (*of_text, *of_nll)), *means.values()], lines
+        lines.append([row.label, *(cell(row.key, seeds, info) for info in shown), *plain])
+    return ["Row", *(info.title for info in shown), *means.values()], lines
 
 
 def _sentences(runs: Runs, corpus: Corpus) -> pd.DataFrame:
@@ -169,6 +179,7 @@ def _heading(settings: Table1, corpus: dict[str, Any], vectors: dict[str, Any], 
         pretrained=settings.model_name,
         hidden=model.hidden,
         layers=layers,
+        depth=model.depth,
         heads=model.head_count,
     )
     if model.of_kind.can_be_latent and any(row.latent for row in settings.listing.rows):

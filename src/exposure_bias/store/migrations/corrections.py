@@ -44,8 +44,7 @@ def _reward_is_the_same(reward: str, facts: dict[str, Any], corpus: Path) -> boo
         return reward != "bleu" or "subwords" not in facts
     if task == "ordering" or reward != "bleu" or "subwords" in facts:
         return False
-    with (corpus / "train.references.jsonl").open("rb") as file:
-        references = json.loads(file.readline())
+    references = read_json(corpus / "train.references.json")
     return references["tokenized"] and references["language"] not in ("zh", "yue", "lzh", "wuu", "cmn")
 
 

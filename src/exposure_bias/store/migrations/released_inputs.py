@@ -12,26 +12,28 @@ from typing import Any
 from exposure_bias.base.files import as_json, read_json
 from exposure_bias.store.migrations.corrections import longest_output, was_wrong
 
+_NOT_COMPARED = ("generation_config.json", "train.references.jsonl")
+
 
 def as_of_today(stored: Any, wanted: Any, job: Any) -> Any:
     """A stored manifest, with its inputs noted as the `wanted` one would note them. None if its result was wrong."""
-    if stored.format > 3:
-        return stored
     if was_wrong(job, stored):
         return None
+    if "train.records.jsonl" in stored.checksums.get("corpus", {}):
+        return stored
     same = {
         role: now
         for role, now in wanted.checksums.items()
         if job.if_changed.get(role) == "refuse"
         and _are_same(stored.checksums.get(role, {}), now, Path(job.inputs[role]))
     }
-    code = stored.code if stored.format == 3 else wanted.code  # before that, the data of a user's code was not noted
+    code = stored.code if stored.format >= 3 else wanted.code  # before that, the data of a user's code was not noted
     return replace(stored, checksums=stored.checksums | same, code=code)
 
 
 def _are_same(then: dict[str, str], now: dict[str, str], folder: Path) -> bool:
     """Each holds the checksums of the input's files. `folder` is where the present ones are."""
-    changed = [name for name in then if then[name] != now.get(name) and name != "generation_config.json"]
+    changed = [name for name in then if then[name] != now.get(name) and not name.endswith(_NOT_COMPARED)]
     if not then or any(name not in now or not name.endswith(("text.json", ".references.json")) for name in changed):
         return False
     return all(
