@@ -1,8 +1,10 @@
 """`compare`, for work that was done anywhere."""
 
+import json
 import random
 import subprocess
 import sys
+import warnings
 from itertools import product
 from pathlib import Path
 
@@ -16,6 +18,8 @@ from scratch import Failed
 from texts import generated_for
 
 import exposure_bias
+from exposure_bias.commands.compare import scores as scores_module
+from exposure_bias.commands.compare import tables
 from exposure_bias.data.references import References
 from exposure_bias.modeling.measures.registry import BUILT_IN, USUAL
 
@@ -82,7 +86,7 @@ def test_one_seed_is_about_two_models():
     ("change", "message"),
     [
         (lambda scores: scores.drop(index=5), "missing: row 0, seed 1, item 2"),
-        (lambda scores: pd.concat([scores, scores[7:8]]), "twice: row 1, seed 0, item 1"),
+        (lambda scores: pd.concat([scores, scores[7:8].assign(value=1)]), "twice: row 1, seed 0, item 1"),
         (lambda scores: scores.assign(value="0,5"), "not '0,5': row 0, seed 0, item 0"),
         (lambda scores: scores.drop(columns="seed"), "lack the column seed"),
         (lambda scores: scores.assign(row=scores["row"] + 1), "baseline '0' is not among"),
@@ -126,7 +130,7 @@ def test_outputs_of_several_seeds(compare):
         write(f"{name}.{seed}", [*system(errors, seed), ""], "\r\n", "utf-8-sig")
     printed = compare("-r ref base=base.* good=good.1,good.2,good.3 same=same.? --output out")
     lines = pd.read_csv("out/compare.csv").set_index(["measure", "row"])
-    assert lines["reading"].tolist() == ["better", "cannot tell"] * 2
+    assert lines["reading"].tolist() == ["better", "cannot tell"] * 4
     good, base = (
         [BLEU().corpus_score(system(rate, seed), [REFERENCES]).score for seed in (1, 2, 3)] for rate in (0.1, 0.4)
     )
@@ -152,10 +156,13 @@ def test_with_one_seed_p_is_sacrebleus(compare):
         (lambda lines: lines[:-1], "b has 149 lines, and ref has 150"),
         (lambda lines: [*lines[:60], *lines[61:], ""], "From about line 61, the lines of b"),
         (sorted, "lines of b seem to be in another order"),
+        (lambda lines: [lines[at] for at in sorted(range(150), key=str)], "sorted as text"),
+        (lambda lines: [f"{line} ." for line in lines], "b is tokenised .* --tokenized"),
+        (lambda lines: [json.dumps({"text": line}) for line in lines], "b holds JSON"),
         (lambda lines: lines[:1] * len(lines), None),
         (lambda lines: system(1, 0), None),
     ],
-    ids=["short", "shifted", "sorted", "collapsed", "nonsense"],
+    ids=["short", "shifted", "sorted", "numbers as text", "tokenised", "json", "collapsed", "nonsense"],
 )
 def test_a_misaligned_file_is_refused_and_a_poor_system_is_not(compare, change, message):
     write("a", system(0.3, 1))
@@ -172,3 +179,140 @@ def test_it_imports_no_torch(compare):
     program = "from exposure_bias import compare; from exposure_bias.commands import cli; "
     program += "import sys; cli.main(); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", program, "compare", "-r", "ref", "a", "ref"], check=True, capture_output=True)
+
+
+def one_line(values, **options):
+    with warnings.catch_warnings(action="ignore"):
+        [line] = exposure_bias.compare(
+            values if isinstance(values, pd.DataFrame) else frame(np.array(values, float)), 0, **options
+        ).itertuples()
+    return line
+
+
+@pytest.mark.parametrize("scale", [1, 100])
+@pytest.mark.parametrize(("items", "right", "right_too"), [(3, 0, 3), (20, 20, 20), (1000, 996, 1000)])
+def test_a_few_answers_that_differ_decide_nothing(items, right, right_too, scale):
+    line = one_line([[scale * (np.arange(items) < count)] for count in (right, right_too)], effect=0.005 * scale)
+    assert (line.reading, line.low < 0 < line.high, line.p > 0.1) == ("cannot tell", True, True)
+
+
+def test_copied_seeds_and_repeated_items_count_once():
+    values = np.random.default_rng(0).normal(size=(2, 3, 30))
+    assert one_line(values[:, [0, 0, 0]]) == one_line(values[:, :1])
+    assert one_line(values[:, [0, 1, 0, 2]]) == one_line(values)
+    for repeated in (np.tile(values, 10), pd.concat([frame(values)] * 10)):
+        assert one_line(repeated)[2:6] == pytest.approx(one_line(values)[2:6])
+    with pytest.warns(UserWarning, match="two models"):
+        exposure_bias.compare(frame(values[:, [0, 0, 0]]), 0)
+
+
+def test_one_run_copied_against_three_seeds_holds_the_error_rate():
+    generator = np.random.default_rng(0)
+    studies = generator.normal(size=(200, 2, 3, 1)) + generator.normal(0, 0.1, (200, 2, 3, 20))
+    studies[:, 1] = studies[:, 1, :1]
+    assert np.mean([one_line(values).reading != "cannot tell" for values in studies]) < 0.07
+
+
+def test_groups_of_one_size_are_as_their_means():
+    values = np.random.default_rng(0).normal(size=(2, 3, 40))
+    scores = frame(values).assign(group=lambda own: own["item"] // 4)
+    assert one_line(scores)[2:6] == pytest.approx(one_line(values.reshape(2, 3, 10, 4).mean(3))[2:6])
+
+
+def test_the_verdict_over_tasks_is_the_t_test_of_their_differences(compare):
+    generator, gains = np.random.default_rng(0), [-3, -2, -4, 1, -2.5]
+    tasks = [
+        generator.normal(0, 0.5, (2, 1, 20 + 9 * at)) + np.array([0, gain])[:, None, None]
+        for at, gain in enumerate(gains)
+    ]
+    scores = pd.concat(frame(values).assign(task=f"t{at}") for at, values in enumerate(tasks))
+    with pytest.warns(UserWarning, match="two models"):
+        found = exposure_bias.compare(scores, 0).set_index("task")
+    expected = stats.ttest_1samp([(values[1] - values[0]).mean() for values in tasks], 0)
+    assert found.loc["all", ["low", "high"]].tolist() == pytest.approx(expected.confidence_interval())
+    assert found["reading"].tolist() == ["better"] * 3 + ["worse", "better", "cannot tell"]
+    scores.to_csv("scores.csv", index=False)
+    assert "1 wins 4 of 5 tasks and loses 1." in compare("scores.csv --output out")
+
+
+def test_wide_tables_and_decimal_commas(compare, monkeypatch):
+    monkeypatch.setattr(tables, "PART", 7)
+    scores = frame(np.random.default_rng(0).normal(size=(2, 3, 20))).replace({"row": {0: "base", 1: "mine"}})
+    scores["item"] = scores["item"].map('a "b",\n{:02}'.format)
+    wide, by_run = (
+        scores.pivot(index=index, columns=columns, values="value")
+        for index, columns in [(["seed", "item"], "row"), ("item", ["row", "seed"])]
+    )
+    scores.to_csv("clean", index=False)
+    scores.to_csv("german", index=False, sep=";", decimal=",", encoding="utf-8-sig")
+    scores.to_csv("quoted", decimal=",")
+    wide.to_csv("wide", sep="\t")
+    by_run.set_axis([f"{row}_seed{seed}" for row, seed in by_run], axis=1).to_csv("runs.gz")
+    assert {compare(name) for name in ("german", "quoted", "wide", "runs.gz")} == {compare("clean")}
+    assert exposure_bias.compare(wide.reset_index(), "base").equals(exposure_bias.compare(scores, "base"))
+    monkeypatch.setattr(scores_module, "MAX_SCORES", 119)
+    with pytest.raises(Failed, match="more than 119 scores"):
+        compare("wide")
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (["item,a,b", '1,"1,200",3', '2,"2,400",4'], "either decimals or thousands"),
+        (["item;a;b", "1;1,5;2.5", "2;1;2"], "numbers with points and numbers with commas"),
+        (["item,a,b", "1,n/a,2", "2,1,2"], "'n/a' in the column a"),
+        (["item,a,b", "1,1,5,2", "2,1,2"], "does not fit its header"),
+        (["item,a,b", "1,,2", "2,1,2"], "row a, seed 1, item 1"),
+    ],
+)
+def test_a_table_that_is_ambiguous_is_refused(compare, lines, message):
+    write("table", lines)
+    with pytest.raises(Failed, match=message):
+        compare("table")
+
+
+def test_a_log_of_fairseq_is_read_by_its_numbers(compare):
+    write("a", system(0.3, 1))
+    write("b", outputs := system(0.2, 1))
+    expected = compare("-r ref a b")
+    parts = (
+        f"S-{at}\tx\nT-{at}\ty\nH-{at}\t-1\tz\nD-{at}\t-1\t{line}\nD-{at}\t-2\tsecond best"
+        for at, line in enumerate(outputs)
+    )
+    write("b", ["2020 | INFO | loading", *sorted(parts), "Generate test with beam=5: BLEU4 = 1"])
+    assert compare("-r ref a b") == expected
+
+
+def test_samples_of_the_harness_are_read_by_their_doc_id(compare):
+    right = np.random.default_rng(0).random((2, 2, 60)) < np.array([0.3, 0.9])[:, None, None]
+    for (row, name), (at, task) in product(enumerate("ab"), enumerate(("sums", "quiz"))):
+        Path(name).mkdir(exist_ok=True)
+        records = [
+            {"doc_id": item, "filter": way, "metrics": ["exact_match"], "exact_match": float(value and way == "loose")}
+            for way in ("strict", "loose")
+            for item, value in enumerate(right[row, at])
+        ]
+        write(f"{name}/samples_{task}_2025-01-0{row + 1}T10-00-00.123.jsonl", map(json.dumps, records[:: 1 - 2 * row]))
+    compare("a=a/*.jsonl b=b/*.jsonl --output out")
+    lines = pd.read_csv("out/compare.csv").set_index(["measure", "task"]).loc["exact_match, loose"]
+    gains = (right[1].mean(1) - right[0].mean(1)).tolist()
+    assert lines["difference"].to_dict() == pytest.approx({"sums": gains[0], "quiz": gains[1], "all": np.mean(gains)})
+    assert lines.loc["sums", "reading"] == "better"
+
+    for name, outputs in {"c": system(0.3, 1), "d": system(0.1, 1)}.items():
+        write(name, outputs)
+        records = (
+            {"doc_id": at, "target": REFERENCES[at], "filtered_resps": [line]} for at, line in enumerate(outputs)
+        )
+        write(f"{name}.jsonl", sorted(map(json.dumps, records)))
+    assert compare("c=c.jsonl d=d.jsonl") == compare("-r ref c d")
+
+
+def test_bleu_gets_no_verdict_on_short_answers_and_a_copy_has_a_p_of_1(compare):
+    for name, lines in {"short": WORDS, "none": ["no idea"] * 300, "a": system(0.3, 1), "b": system(0.3, 1)}.items():
+        write(name, lines)
+    compare("-r short none short --output out")
+    assert pd.read_csv("out/compare.csv")["reading"].tolist() == ["withheld", "better", "better", "better"]
+    compare("-r ref a b --output out")
+    lines = pd.read_csv("out/compare.csv")
+    assert lines["p"].tolist() == pytest.approx([1] * 4) and (lines["low"] < 0).all()

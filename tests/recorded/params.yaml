@@ -18,6 +18,7 @@ rows:
   erpo: {method: erpo, latent: true, alpha: 0.02, beta: 0.15}
   unlikelihood: {method: unlikelihood}
   sequences: {method: unlikelihood, sequences: 0.5, prefix_tokens: 2, continuation_tokens: 9}
+  budget: {method: likelihood, training: {max_operations: 3.0e+7, schedule: cosine}}
   mixce: {method: mixce}
   tailr: {method: tailr, gamma: 0.1, floor: 0.3}
   distillation: {method: distillation, teacher: lm, beta: 0.5}

@@ -8,7 +8,7 @@ from exposure_bias.stages.schmidt2019 import claims
 
 
 def about_nll(nll, withheld=False):
-    caveat = fairness.Caveat(withheld, "not converged")
+    caveat = fairness.Caveat("not converged" * withheld)
     return claims.about_nll(list(nll), lambda a, b: (Evidence.of(nll[a] - nll[b]), caveat), 0.1)
 
 

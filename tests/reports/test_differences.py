@@ -38,7 +38,7 @@ def test_importance_weighting_decides_only_where_one_of_the_two_rows_is_latent()
 def test_a_few_far_rows_are_written_out_and_do_not_flatten_the_forest_plot(means, off_the_scale, width):
     lines = pd.DataFrame({"label": list("ABCDEFGH"[: len(means)]), "baseline": "LM", "reading": "worse", "mean": means})
     lines = lines.assign(low=lines["mean"] - width, high=lines["mean"] + width)
-    lines = lines.assign(measure="test_nll", title="NLL", decoder="", effect=0.1, p=0.01)
+    lines = lines.assign(measure="test_nll", title="NLL", decoder="", effect=0.1, p=0.01, task="", better="lower")
     [(figure, _)] = forest._figures(lines, 397)
     (axes,) = figure.axes
     assert [

@@ -78,7 +78,7 @@ def test_a_forest_of_many_rows_goes_on_in_further_files(tmp_path, monkeypatch, w
         for row in range(14)
         for measure in ("bleu", "chrf")
         for decoder in ("greedy", "top-k 10", "top-p 0.9", "ancestral", "beam 5")
-    ).assign(baseline="LM", mean=1, low=0, high=2, p=0.05, effect=0.5, reading="better", reason="")
+    ).assign(baseline="LM", mean=1, low=0, high=2, p=0.05, effect=0.5, reading="better", task="", better="higher")
     saved, document = {}, Document("")
     monkeypatch.setattr(figures, "save", lambda figure, _, name: saved.update({name: figure}))
     forest.add(document, tmp_path, "a", lines, width)

@@ -114,3 +114,63 @@ def test_no_number_of_seeds_makes_up_for_a_small_test_set():
     assert power.seeds_advised(0.1, pilot, 1) == math.inf
     assert power.items_lacking(0.1, pilot, 1) == pytest.approx((1.96 + 0.84) ** 2, rel=0.01)
     assert math.isnan(power.seeds_advised(0.1, pilot._replace(seeds=1), 1))
+
+
+def paired(generator, accuracy, gain, seeds, items, count, groups=None):
+    """Right or wrong, for a row and its baseline. Half of the items go the same way in every seed."""
+    units = items if groups is None else groups.max() + 1
+
+    def side(share):
+        own, steady = generator.random((count, seeds, units)), generator.random((count, 1, units))
+        right = np.where(np.arange(units) % 2, own, steady) < share
+        return (right if groups is None else right[..., groups]).astype(float)
+
+    return zip(side(accuracy + gain), side(accuracy), strict=True)
+
+
+def readings(sides, effect=None, groups=None):
+    found = [Evidence.of_scores((ours - theirs).mean(1), ours, theirs, groups) for ours, theirs in sides]
+    means, seeds, over_seeds, items, over_items = np.array(found).T
+    halves = rule.half_widths(over_seeds, seeds, over_items, items, 1)
+    assert halves.min() > 0
+    return np.array(
+        [
+            Interval(mean, mean - half, mean + half).reading("higher", effect)
+            for mean, half in zip(means, halves, strict=True)
+        ]
+    )
+
+
+@pytest.mark.parametrize("seeds", [1, 3])
+@pytest.mark.parametrize("items", [3, 10, 30, 200, 1000])
+def test_right_or_wrong_gives_under_7_in_100_false_readings(items, seeds):
+    generator = np.random.default_rng([items, seeds])
+    for accuracy in (0.5, 0.9, 0.995):
+        assert (readings(paired(generator, accuracy, 0, seeds, items, 500)) != "cannot tell").mean() < 0.07
+        for effect in (0.01, 0.1, 0.3):  # the true loss just matters
+            assert (
+                readings(paired(generator, accuracy, -effect, seeds, items, 300), effect) == "as good"
+            ).mean() < 0.07
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [[20] * 50, [10] * 5, [1] * 40 + [60, 100], list(range(1, 21))],
+    ids=["50 of 20", "5 of 10", "two large", "1 to 20"],
+)
+def test_groups_of_items_do_too(sizes):
+    generator, groups = np.random.default_rng(len(sizes)), np.repeat(np.arange(len(sizes)), sizes)
+    normal = generator.normal(size=(600, 2, 1, len(sizes)))[..., groups] + generator.normal(
+        0, 0.3, (600, 2, 3, len(groups))
+    )
+    for sides in (normal, list(paired(generator, 0.8, 0, 3, 0, 600, groups))):
+        assert (readings(sides, groups=groups) != "cannot tell").mean() < 0.07
+    assert (readings(normal) != "cannot tell").mean() > 0.2  # if the groups were not known
+
+
+def test_a_gain_in_accuracy_is_found():
+    assert (readings(paired(np.random.default_rng(0), 0.5, 0.08, 3, 1000, 300)) == "better").mean() >= 0.85
+
+
+def test_seeds_that_agree_exactly_give_no_interval_without_items():
+    assert rule.intervals([Evidence.of([1, 1, 1])])[0].show() == "1.00 (no interval)"

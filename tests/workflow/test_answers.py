@@ -53,8 +53,8 @@ def test_exact_match_leads_and_every_strategy_is_measured_on_every_test_set(stud
     assert sorted(set(study.csv("curves.csv")["step"])) == [12, 24, 30]
 
     table = study.csv("table2.csv").query("row == 'lm' and seed == 1").set_index(["test", "strategy"])
-    assert list(table.index) == [
-        (test, name) for test in ("test", "longer") for name in ("greedy", "samples 4", "mbr 3")
+    assert sorted(table.index) == [
+        (test, name) for test in ("longer", "test") for name in ("greedy", "mbr 3", "samples 4")
     ]
     model, [corpus] = exposure_bias.load("lm"), study.folder.glob("data/corpus-*")
     for (test, name), line in table.iterrows():

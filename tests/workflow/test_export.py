@@ -68,7 +68,7 @@ def test_an_export_is_anonymous_and_repeats_the_study(scratch, study, monkeypatc
         ours[["mean", "low", "high"]].to_numpy(), abs=1e-4
     )
     metrics = json.loads(scratch.read("metrics.json"))
-    assert metrics["against_baseline"]["drop"]["test_nll"]["low"] == pytest.approx(ours["low"].iloc[0])
+    assert metrics["against_baseline"]["own"]["test_nll"]["low"] == pytest.approx(ours["low"].iloc[1])
 
     scratch.command("export more --with-text")
     assert sentences[0] in contents(scratch / "more")["text/sentences.csv"]

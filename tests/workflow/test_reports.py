@@ -21,8 +21,9 @@ def test_every_report_is_written(scratch, monkeypatch):
     )
     scratch.make("page oracle tune")
     page = scratch.read("report.html")
-    assert re.findall(r"<strong>Figure (\d)", page) == list("123456789")
-    assert page.index("Findings") < page.index("Table 1")
+    assert sorted(re.findall(r"<strong>Figure (\d)", page)) == list("12345678")
+    assert 'alt="figure2"' not in page  # which would show one point
+    assert page.index("LM scores") < page.index("Table 1")
     assert "<b>" not in page
     assert "=&lt;b&gt;|_$" in page
     assert not re.search(r'(src|href)="(?!data:|#)', page)

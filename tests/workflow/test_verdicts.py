@@ -1,15 +1,20 @@
 """A difference that is not the method's is never read as the method's."""
 
 import json
+import re
 
 import numpy as np
 import pytest
+from pretrained_models import save_model
 from projects import DROP, LM
 from scipy import stats
 from texts import prepare
 
 import exposure_bias
 from exposure_bias.data.corpus import Sentences
+from exposure_bias.modeling.measures.base import MeasureInfo
+from exposure_bias.reports.verdicts.judging import Caveat, Comparison, judge
+from exposure_bias.reports.verdicts.scores import ItemScores
 from exposure_bias.stages.generation.quality import TextQuality
 
 
@@ -60,18 +65,30 @@ def test_a_latent_row_is_read_by_the_tighter_estimate(scratch):
 @pytest.mark.parametrize(
     ("training", "withheld", "reason"),
     [
-        ({"patience": 1}, True, "not converged: max_epochs cut off SLOW and LM"),
-        ({"patience": None}, False, "at a budget of 2 epochs"),
-        ({"patience": 2}, False, "at a budget of 2 epochs"),
-        ({"patience": 1, "schedule": "cosine"}, False, "at a budget of 2 epochs"),
+        ({"patience": 1}, True, "not converged: the limit on epochs cut off"),
+        (
+            {"patience": None},
+            False,
+            "at equal updates and examples (2 epochs); differs from its baseline in learning rate (1e-05)",
+        ),
+        (
+            {"patience": 2},
+            False,
+            "at equal updates and examples (2 epochs); differs from its baseline in learning rate (1e-05)",
+        ),
+        (
+            {"patience": 1, "schedule": "cosine"},
+            False,
+            "at equal updates and examples (2 epochs); differs from its baseline in learning rate (1e-05)",
+        ),
     ],
 )
 def test_a_run_that_was_cut_off_gets_no_verdict_unless_the_budget_is_the_design(scratch, training, withheld, reason):
     slow = LM | {"label": "SLOW", "training": {"learning_rate": 1e-5}}
     scratch.set(seeds=[1, 2], rows={"lm": LM, "slow": slow}, training={"max_epochs": 2, **training})
     line = compared(scratch).loc["slow", "test_nll"]
-    assert (line["reading"] == "withheld", line["reason"]) == (withheld, reason)
-    assert reason in scratch.read("comparisons.md").replace("\\", "")
+    assert (line["reading"] == "withheld", line["reason"].startswith(reason)) == (withheld, True)
+    assert reason[1:] in scratch.read("comparisons.md").replace("\\", "")
 
 
 def test_another_precision_or_pytorch_is_not_the_method(scratch):
@@ -98,3 +115,63 @@ def test_the_jackknife_gives_a_shares_own_standard_error(scratch):
     text = Sentences.of([next(iter(corpus.splits["train"])), *[[2, 2, 2]] * 69])
     values = TextQuality(corpus, 2, 70).by_block(text)["copied"]
     assert (np.mean(values), stats.sem(values)) == pytest.approx((1 / 70, stats.sem([1] + [0] * 69)))
+
+
+def test_size_and_budget_withhold_a_verdict_on_a_method_either_way_and_not_one_on_settings(scratch):
+    changes = {
+        "batch": {"training": {"batch_size": 16}},
+        "short": {"training": {"max_epochs": 1}},
+        "long": {"training": {"max_epochs": 3}},
+        "wide": {"model": {"hidden": 16}},
+        "then": {"start_from": "lm"},
+    }
+    rows = {
+        f"{name}_{key}": row | change | {"label": f"{name}_{key}", "baseline": "lm"}
+        for name, change in changes.items()
+        for key, row in (("drop", DROP), ("lm", LM))
+    }
+    rows["half"] = {"method": "likelihood", "training": {"max_epochs": 1}}
+    rows["other_half"] = DROP | {"label": "HALVES", "start_from": "half", "baseline": "lm"}
+    scratch.set(rows={"lm": LM, **rows}, training={"max_epochs": 2, "patience": None})
+    lines = compared(scratch).xs("test_nll", level=1)
+    assert list(lines.index[lines["reading"] == "withheld"]) == [f"{name}_drop" for name in changes]
+    assert "add a likelihood row with batches of 16 and 2 epochs, or else" in lines.loc["batch_drop", "reason"]
+    assert "differs from the baseline's in units (16): add a baseline" in lines.loc["wide_drop", "reason"]
+    assert "differs from its baseline in units (16)" in lines.loc["wide_lm", "reason"]
+    assert "at equal updates and examples (8 steps in all)" in lines.loc["other_half", "reason"]
+
+
+def test_a_control_with_equal_operations(scratch):
+    mrt = {"method": "mrt", "samples": 4, "training": {"batch_size": 8}}
+    scratch.set(rows={"lm": LM, "mrt": mrt}, training={"patience": None})
+    reason = compared(scratch).loc["mrt", "test_nll"]["reason"]
+    budget = float(re.search(r"or else (\S+) operations", reason)[1])
+    scratch.rows(lm={"method": "likelihood", "training": {"max_operations": budget, "max_epochs": 99}}, mrt=mrt)
+    assert scratch.make() == ["lm, seed 1"]
+    runs = scratch.csv("runs.csv")
+    assert runs["operations"].tolist() == pytest.approx([budget] * 2, rel=0.05)
+    assert runs["epochs"][0] > 4 * runs["epochs"][1]
+    assert compared(scratch).loc["mrt", "test_nll"]["reason"].startswith("at equal operations")
+
+
+def test_a_withheld_row_sets_no_floor_and_a_floor_that_matters_is_named():
+    info, wild = MeasureInfo("nll", "NLL", "lower"), [0.9, -0.7, 0.1]
+    values = {"lm": [0, 0, 0], "quiet": [0.017, -0.003, -0.015], "a": wild, "b": wild[::-1]}
+    table = [ItemScores(row, seed, info, value) for row, seeds in values.items() for seed, value in enumerate(seeds)]
+
+    def quiet(*caveats):
+        rows = zip(list(values)[1:], (Caveat(), *caveats), strict=False)
+        return judge(table, [Comparison(row, "lm", row, "lm", caveat) for row, caveat in rows]).iloc[0]
+
+    assert quiet(Caveat("unfair"), Caveat("unfair"))["high"] == quiet()["high"] < 0.05
+    assert "other rows vary more" in quiet(Caveat(), Caveat())["reason"]
+    assert not quiet()["reason"]
+
+
+def test_the_untrained_model_is_the_baseline_and_the_heading_describes_the_training(scratch):
+    save_model(scratch / "model")
+    scratch.set(model={"pretrained": "./model", "lora": {"rank": 2}}, training={"max_steps": 2})
+    scratch.rows(stock={"method": "none"}, lm=LM)
+    scratch.make("table1")
+    assert re.search(r"LM scores \S+ and .* stock", scratch.read("table1.md"))
+    assert re.search("Training: LoRA of rank 2, .* for up to 2 steps", scratch.read("table1.md"))

@@ -31,3 +31,13 @@ use rule model_job as own with:
         "measures/own-{run}-{digest}/result.json",
     log:
         "logs/measures/own-{run}-{digest}.log",
+
+
+use rule data_job as groups with:
+    """Which test items are not independent of each other."""
+    input:
+        needs(corpus=rules.vocabulary.output),
+    output:
+        "measures/groups-{digest}/result.json",
+    log:
+        "logs/measures/groups-{digest}.log",

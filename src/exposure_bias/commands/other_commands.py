@@ -20,7 +20,7 @@ def compare(
     files: Annotated[list[str], Argument(help=_SYSTEMS)],
     references: Annotated[list[str] | None, Option("-r", "--references", help="Repeat it for several.")] = None,
     baseline: Annotated[str | None, Option(help="What the others are compared with. By default the first.")] = None,
-    effect: Annotated[float | None, Option(help="The least difference that matters; 0.5 for BLEU and chrF.")] = None,
+    effect: Annotated[float | None, Option(help="The least difference that matters; by default 0.5 BLEU.")] = None,
     output: Annotated[Path | None, Option(help="Also write compare.md, .csv, .pdf and LaTeX to this folder.")] = None,
     width: Annotated[str, Option(help="The figure's: acl, acl-wide, neurips or a number of points.")] = "neurips",
     higher_is_better: Annotated[bool, Option("--higher-is-better", help="For a table of scores.")] = False,

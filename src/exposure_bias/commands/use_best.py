@@ -1,4 +1,4 @@
-"""`exposure-bias use-best`: the best point of each grid, written into its row."""
+"""`exposure-bias use-best`: the best point of each search, written into its row."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +12,6 @@ from exposure_bias.stages.tuning.report import BEST
 from exposure_bias.store import locks
 from exposure_bias.store.migrations import round_trip
 from exposure_bias.store.survey import Survey
-from exposure_bias.study.grids import on_edge
 
 
 def use_best() -> Iterator[str]:
@@ -22,22 +21,22 @@ def use_best() -> Iterator[str]:
         if Survey(study.plan).must_run(report := study.report("tune")):
             raise UserError("The tuning is unfinished or out of date. Run `exposure-bias run tune` first.")
         points = read_json(Path(report.folder) / BEST)["points"]
-        wanted = {key: row.changed(points.get(key, {})) for key, row in settings.rows.items()}
+        wanted = {key: row.changed(points.get(key, {})) for key, row in settings.written_rows.items()}
         content = round_trip.load(params.read_text(params.PARAMS))
         for key, point in points.items():
             for name in dict.fromkeys(name.partition(".")[0] for name in point):
                 _set(content["rows"][key], name, wanted[key].model_dump()[name])
         changed = params.settings_in(params.PARAMS, text := round_trip.dump(content))
-        if any(changed.rows[key].written() != row.written() for key, row in wanted.items()):
+        if any(changed.written_rows[key].written() != row.written() for key, row in wanted.items()):
             raise UserError("Some rows share their settings through YAML's anchors. Write them out, and try again.")
         write_text(params.PARAMS, text)
     for key, point in points.items():
-        edges = ", ".join(on_edge(settings.grids[key], point))
+        edges = ", ".join(settings.searches[key].edges(point))
         values = ", ".join(f"{name}: {value}" for name, value in point.items())
-        yield f"{key}: {values}." + (f" That is an edge of its grid in {edges}, so extend the grid." if edges else "")
+        yield f"{key}: {values}." + (f" That is an edge of its search in {edges}, so extend that." if edges else "")
     before = set(report.inputs.values())
     if not before.issuperset(Study(changed).report("tune").inputs.values()):
-        yield "Some rows now start or learn from a changed row. Tune again, so that their grids use it."
+        yield "Some rows now start or learn from a changed row. Tune again, so that their trials use it."
 
 
 def _set(row: Any, name: str, value: Any) -> None:

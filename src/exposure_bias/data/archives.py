@@ -109,12 +109,13 @@ def unreadable(path: Path | str, error: Exception) -> UserError:
 
 
 def read_lines(path: Path, encoding: str | None = None, advice: str = ADVICE) -> list[str]:
+    return list(lines_of(path, encoding, advice))
+
+
+def lines_of(path: Path, encoding: str | None = None, advice: str = ADVICE) -> Iterator[str]:
     """Of a file whose every line counts, blank or not."""
-    files = [
-        list(member.text(str(path), advice))
-        for member in members(path, encoding)
-        if not (member.name and is_stray(PurePosixPath(member.name)))
-    ]
-    if len(files) != 1:
-        raise UserError(f"{path} holds {len(files)} files. Unpack it, and name one.")
-    return files[0]
+    files = (each for each in members(path, encoding) if not (each.name and is_stray(PurePosixPath(each.name))))
+    if first := next(files, None):
+        yield from first.text(str(path), advice)
+    if (count := bool(first) + sum(1 for _ in files)) != 1:
+        raise UserError(f"{path} holds {count} files. Unpack it, and name one.")

@@ -210,6 +210,7 @@ class CorpusSettings(VocabularySize, Drawing, Pairing, ReadSettings):
     overlap: Literal["remove", "keep"] = "remove"
     subwords: bool = False
     characters: Flag = None
+    group_field: FieldName | None = None  # test items that share it are not independent
     size: Literal["low", "medium", "high"] | None = None  # of inflection's training set; by default low
     address: Source | None = None
     sha256: Checksum | None = None
@@ -298,10 +299,12 @@ class CorpusSettings(VocabularySize, Drawing, Pairing, ReadSettings):
             named & {multi30k.NAME, inflection.NAME}
             or self.input_field
             or self.prompts_only
+            or self.group_field
             or any(len(files) > 1 for files in self.parts.values())
         ):
             raise ValueError(
-                "aligned files, input_field, prompts_only, inflection and multi30k are for pairs. Set `task: pairs`"
+                "aligned files, input_field, group_field, prompts_only, inflection and multi30k are for pairs. "
+                "Set `task: pairs`"
             )
         return self
 

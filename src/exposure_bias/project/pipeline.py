@@ -140,7 +140,7 @@ class Pipeline:
         os.utime(self._stamp.name, (0, 0))
         if local and self.plan.hardware.device == "cuda" and not self.gpus:
             raise UserError("`training.device` is cuda, but this machine has no GPU. Set it to auto or cpu.")
-        row_order.remember(self.study.settings.rows)
+        row_order.remember(self.study.settings.written_rows)
         pins.remember_files(self.study.namer.files)
         wanted = self.plan.needed_by(*self._targets, *to_run)
         files = (file for job in wanted if job.is_report for file in (outputs or {}).get(job.title, ()))

@@ -1,5 +1,6 @@
 """The rows and measures that a report shows. Planning needs only this of the reports, and so no pandas."""
 
+from pathlib import PurePath
 from typing import Any
 
 from pydantic import Field
@@ -10,6 +11,12 @@ from exposure_bias.modeling.methods.base import Needs
 from exposure_bias.modeling.methods.registry import UNTRAINED
 
 WIDTHS = {"acl": 219, "acl-wide": 455, "neurips": 397}  # in points: a column, both columns, and a page of one column
+ALL_TASKS = "all"
+
+
+def on_task(key: str, task: str) -> str:
+    """The key of a row on one of the study's `tasks`. With no task, it is the key as the user wrote it."""
+    return "@".join(filter(None, [key.partition("@")[0], task]))
 
 
 class ShownRow(Section):
@@ -17,6 +24,7 @@ class ShownRow(Section):
 
     key: str
     label: str
+    on_task: str = ""  # which of the study's `tasks`
     style: int = 0  # which colour, marker and line it has in every figure
     method: str = ""
     latent: bool = False
@@ -30,12 +38,22 @@ class ShownRow(Section):
     needs: Needs = Needs()
     differs: dict[str, Any] = Field(default_factory=dict)  # from the sections, by keys such as model.dropout
     baseline: str | None = None  # a key
-    trials: int = 1  # of the settings that all rows share, in the grid that it is a point of
-    edges: list[str] = Field(default_factory=list)  # the settings in which it lies on an edge of that grid
+    trials: int = 1  # in the search that it is a point of
+    shared_trials: int = 1  # how many of those differ in the settings that all rows have
+    edges: list[str] = Field(default_factory=list)  # the settings in which it lies on an edge of that search
+
+    @property
+    def name(self) -> str:
+        """Its label without its task."""
+        return self.label.removesuffix(f" ({self.on_task})") if self.on_task else self.label
 
     @property
     def is_trained(self) -> bool:
         return self.method != UNTRAINED
+
+    @property
+    def method_in_words(self) -> str:
+        return PurePath(self.method).stem.replace("_", " ")
 
 
 class Listing(Section):
@@ -45,6 +63,8 @@ class Listing(Section):
     of_text: list[str] = Field(default_factory=list)  # those of them that score generated text, in their order
     main: str = "nll"
     width: float = WIDTHS["neurips"]  # of figures
+    decoding: str = ""  # the first strategy, in words
+    tasks: list[str] = Field(default_factory=list)
 
 
 class Shown(Section):

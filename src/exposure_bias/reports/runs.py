@@ -11,7 +11,7 @@ import pandas as pd
 
 from exposure_bias.base.files import read_json
 from exposure_bias.modeling.measures.base import MeasureInfo
-from exposure_bias.reports.listing import Listing, ShownRow
+from exposure_bias.reports.listing import Listing, ShownRow, on_task
 from exposure_bias.store import manifests
 from exposure_bias.store.migrations import job_json
 
@@ -65,6 +65,7 @@ class Runs:
                     "device": manifest.facts["device"],
                     "precision": manifest.facts["precision"],
                     "seconds": round(manifest.facts["training_seconds"], 1),
+                    "operations": training["operations"],
                     "kept": manifest.kept is not None,
                 }
             )
@@ -76,6 +77,22 @@ class Runs:
             for names, folder in self.each(f"own/{name}"):
                 yield from ((names, self.listing.measures[group["measure"]], group) for group in groups_in(folder))
 
+    def groups(self, row: str, test: str) -> list[int] | None:
+        """As in `ItemScores`."""
+        return read_json(self.folders[f"groups/{row}"] / "result.json")["groups"][test]
+
+    def by_task(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """For a CSV file: each row goes by its own key and label, and its task has a column."""
+        rows = frame["row"].map({row.key: row for row in self.rows})
+        frame = frame.assign(
+            row=[on_task(row.key, "") for row in rows], task=frame.get("task", [row.on_task for row in rows])
+        )
+        return frame.assign(**{name: [row.name for row in rows] for name in ("label", "system") if name in frame})
+
+    def of_first_task(self) -> "Runs":
+        rows = [row for row in self.rows if row.on_task == self.rows[0].on_task]
+        return Runs(self.listing.model_copy(update={"rows": rows}), self.folders)
+
     @cached_property
     def tokenizers(self) -> dict[str, str]:
         """By row, the checksums of its vocabulary and its test text. Rows that differ in those have other NLLs."""
@@ -86,8 +103,8 @@ class Runs:
 
     def tokenizer_notice(self) -> str | None:
         groups = defaultdict(list)
-        for row in self.rows:
-            groups[self.tokenizers[row.key]].append(row.label)
+        for row in self.of_first_task().rows:
+            groups[self.tokenizers[row.key]].append(row.name)
         if len(groups) == 1:
             return None
         listed = "; ".join(f"({number}) {', '.join(labels)}" for number, labels in enumerate(groups.values(), 1))

@@ -13,12 +13,12 @@ from exposure_bias.modeling.measures.base import MeasureInfo
 from exposure_bias.modeling.measures.registry import column_of, file_of, info_of, passing
 from exposure_bias.modeling.methods.registry import code_of_method
 from exposure_bias.modeling.training.settings import RunSettings
-from exposure_bias.reports.listing import Listing, ShownRow
+from exposure_bias.reports.listing import Listing, ShownRow, on_task
 from exposure_bias.stages.data import plan as data
 from exposure_bias.store import pins, row_order
 from exposure_bias.store.code.digests import Root
 from exposure_bias.store.plan import BUILT, Hardware, Job
-from exposure_bias.study import grids, user_files
+from exposure_bias.study import user_files
 from exposure_bias.study.naming import JobKind, Namer
 from exposure_bias.study.rows import Row
 from exposure_bias.study.settings import StudySettings
@@ -35,6 +35,9 @@ TRAIN = JobKind(
 SCORE = JobKind(
     "measures.own", "stages.scoring:run", "measures/own-", revision=2, holds_text=False, unread=("corpus.json",)
 )
+GROUPS = JobKind(
+    "measures.groups", "stages.grouping:run", "measures/groups", "groups", holds_text=False, unread=("corpus.json",)
+)
 
 Planned = tuple[Section, Mapping[str, Job]]  # a report's settings, and its inputs by role
 
@@ -46,6 +49,12 @@ class Scoring(Section):
     names: Annotated[list[str], Unnamed()]  # a file's code is in the digest instead
     checks: list[str]  # for each pass@K, the column of its check
     apart: list[str]  # the keys of the samples that tell their groups apart
+
+
+class Grouping(Section):
+    """Of the job `GROUPS`."""
+
+    group_field: str | None
 
 
 class Judged(NamedTuple):
@@ -127,12 +136,13 @@ class Planner:
         self, rows: Mapping[str, Row], measures: Iterable[MeasureInfo] = (), of_text: Sequence[str] = ()
     ) -> Listing:
         """`of_text` names the measures that score generated text, and `measures` are any others."""
-        settings, order = self.settings, row_order.order([*self.settings.rows, *rows])
+        settings, order = self.settings, row_order.order([on_task(key, "") for key in (*self.settings.rows, *rows)])
         shown = [
             ShownRow(
                 key=key,
                 label=row.label,
-                style=order.index(key),
+                on_task=row.task,
+                style=order.index(on_task(key, "")),
                 method=row.method,
                 latent=row.latent,
                 kind=settings.model_of(row).kind,
@@ -145,7 +155,7 @@ class Planner:
                 needs=row.needs,
                 differs=settings.differences(row),
                 baseline=settings.baseline_of(key) if settings.rows.get(key) is row else None,
-                **grids.place_of(row, settings.grids.get(key, {}), settings),
+                **(search.place_of(row, settings) if (search := settings.searches.get(on_task(key, ""))) else {}),
             )
             for key, row in rows.items()
         ]
@@ -157,6 +167,8 @@ class Planner:
             of_text=list(map(column_of, of_text)),
             main=column_of(settings.main),
             width=settings.report.width,
+            decoding=settings.decoding.all_strategies()[0].in_words,
+            tasks=list(settings.tasks or ()),
         )
 
     # Data
@@ -255,6 +267,15 @@ class Planner:
             run = inputs[f"train/{key}/{seed}"] = self.train(row, seed, corpus)
             inputs |= {f"{kind}/{key}/{seed}": measure(run) for kind, measure in measures.items()}
         return inputs
+
+    def groups(self, rows: Mapping[str, Row]) -> dict[str, Job]:
+        """For a report that judges test items, the inputs `groups/ROW`."""
+        return {
+            f"groups/{key}": self.namer.add(
+                GROUPS, self.settings.corpus_of(row).part(Grouping), {"corpus": self.materials(row)["corpus"]}
+            )
+            for key, row in rows.items()
+        }
 
     def scores(
         self, inputs: Mapping[str, Job], kinds: Iterable[str], measures: list[str], apart: list[str]

@@ -39,6 +39,8 @@ class _Checked(StudySettings):
             raise ValueError(
                 f"seeds: {len(self.seeds):,} seeds times {parts} make {total:,} runs, and the limit is {MAX_RUNS:,}"
             )
+        if self.tasks and (names := [question.name for question in given if question.section]):
+            raise ValueError(f"{names[0]} is about one corpus, so it cannot go with `tasks`")
         checks.check_rows(self)
         for question in (asked := [question for question in _ALL if question.is_asked(self)]):
             question.check(self)

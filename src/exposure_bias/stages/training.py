@@ -57,7 +57,7 @@ def run(work: Work, settings: RunSettings) -> None:
         history = loop.train(task, training, task.seed, saving, work.title)
     stopped = history.stale == training.patience
     summary = {"best": history.best, "converged": is_untrained or stopped, "curve": history.curve}
-    write_json(work.folder / "training.json", {"format": 1, **summary})
+    write_json(work.folder / "training.json", {"format": 1, **summary, "operations": history.operations})
     precision = str(task.model.decoder.output.precision).removeprefix("torch.")
     work.facts.update(precision=precision, training_seconds=history.seconds)
     trained_of(task, materials, settings.seed).save(work.folder)

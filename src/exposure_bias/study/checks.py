@@ -16,6 +16,8 @@ _MOST_WORDS = 500_000  # a larger `vocabulary` usually just means all the words
 
 
 def check_rows(settings: RowSettings) -> None:
+    if len({task.corpus.task == "text" for task in (settings.tasks or {}).values()}) > 1:
+        raise ValueError("tasks: they share one main measure, so either all of them or none must be plain text")
     for key, row in settings.rows.items():
         _check_sources(settings, key, row, [key])
     for key, row in sorted(settings.rows.items(), key=lambda item: len(settings.starts_of(item[1]))):

@@ -14,8 +14,10 @@ from exposure_bias.modeling.methods.registry import BASELINE
 from exposure_bias.modeling.models.kinds import BUILT_IN, OWN
 from exposure_bias.modeling.models.settings import ModelSettings
 from exposure_bias.modeling.training.settings import TrainingSection, TrainingSettings
+from exposure_bias.reports.listing import on_task
 from exposure_bias.study.rows import Row
 from exposure_bias.study.sections import Evaluation
+from exposure_bias.study.tasks import OF_THE_SOURCE, Task
 from exposure_bias.study.user_files import OwnModels
 
 # These replace the usual defaults of the section `training`.
@@ -25,6 +27,7 @@ ADAGRAD = {"learning_rate": 0.05, "weight_decay": 0.0}
 _PRETRAINED_IS = "transformer"  # the `kind` of any pretrained model, and the default one for inputs
 # In a run that does not use them, these stay at one value whatever their defaults are, since they are in its name.
 _NOT_USED = {"initialization": "uniform"}
+_ENDLESS = 10**9
 _NO_TRAINING = {"average": 0.997, "precision": "float32"}
 
 
@@ -37,7 +40,18 @@ class RowSettings(Section):
     training: TrainingSection = subsection()
     evaluation: Evaluation = subsection()
     decoding: DecodingSection = subsection()
-    rows: Annotated[dict[str, Row], Field(min_length=1)]
+    tasks: dict[str, Task] | None = None
+    rows: Annotated[dict[str, Row], Field(min_length=1)]  # with `tasks`, each is there once for every task
+
+    def sections_of(self, row: Row) -> "Task | RowSettings":
+        """Those that the row overrides."""
+        return (self.tasks or {}).get(row.task, self)
+
+    @property
+    def written_rows(self) -> dict[str, Row]:
+        """By their keys in `params.yaml`, each on the first task."""
+        first = next(iter(self.tasks or [""]))
+        return {on_task(key, ""): row for key, row in self.rows.items() if row.task == first}
 
     def starts_of(self, row: Row) -> list[str]:
         """The row that it starts from, the one that that starts from, and so on."""
@@ -49,10 +63,9 @@ class RowSettings(Section):
         return inherited | row.overrides(section)
 
     def corpus_of(self, row: Row) -> CorpusSettings:
-        corpus, changes = self.corpus, self.overrides(row, "corpus")
+        corpus, changes = self.sections_of(row).corpus, self.overrides(row, "corpus")
         if "source" in changes:  # what describes the section's source does not describe this one
-            described = dict.fromkeys(("address", "sha256", "extra_tests", "input_field", "size", "prompts_only"))
-            changes = described | implied_by(changes["source"]) | changes
+            changes = dict.fromkeys(OF_THE_SOURCE) | implied_by(changes["source"]) | changes
         corpus = corpus.overridden(changes) if changes else corpus
         return (
             corpus.model_copy(update={"subwords": False, "characters": None}) if corpus.task == "ordering" else corpus
@@ -63,14 +76,14 @@ class RowSettings(Section):
         return self.corpus_of(row).task != "text"
 
     def model_of(self, row: Row) -> ModelSettings:
-        changes = self.overrides(row, "model")
-        if "kind" not in self.model.model_fields_set and self.decodes(row):
+        usual, changes = self.sections_of(row).model, self.overrides(row, "model")
+        if "kind" not in usual.model_fields_set and self.decodes(row):
             changes = {"kind": _PRETRAINED_IS} | changes
         if changes.get("pretrained"):
             changes = {"kind": _PRETRAINED_IS, "revision": None} | changes
-        section = self.model.model_dump()
-        if changes.get("kind", self.model.kind) != self.model.kind:  # these describe the section's kind, and not this
-            section = {name: value for name, value in section.items() if name not in self.model.own}
+        section = usual.model_dump()
+        if changes.get("kind", usual.kind) != usual.kind:  # these describe the section's kind, and not this
+            section = {name: value for name, value in section.items() if name not in usual.own}
         if changes.get("kind", _PRETRAINED_IS) != _PRETRAINED_IS:
             kind = BUILT_IN.get(str(changes["kind"]), OWN)
             section |= dict.fromkeys({"pretrained", "lora", "prompt", "heads", "feed_forward"} - set(kind.settings))
@@ -89,15 +102,17 @@ class RowSettings(Section):
         return OwnModels()
 
     def training_of(self, row: Row) -> TrainingSettings:
+        usual = self.sections_of(row).training
         if not row.is_trained:
-            return TrainingSettings.model_validate(_NO_TRAINING | {"curve_sentences": self.training.curve_sentences})
-        given = self.training.model_dump(include=self.training.model_fields_set & set(TrainingSettings.model_fields))
+            return TrainingSettings.model_validate(_NO_TRAINING | {"curve_sentences": usual.curve_sentences})
+        given = usual.model_dump(include=usual.model_fields_set & set(TrainingSettings.model_fields))
         given |= self.overrides(row, "training")
         model = self.model_of(row)
         defaults: dict[str, Any] = dict(ADAGRAD) if given.get("optimizer") == "adagrad" else {}
         defaults |= model.of_kind.training_defaults
         defaults |= LORA if model.lora else {}
         defaults |= {} if self.has_nll(row) else {"criterion": "bleu" if row.has_raw_scores else self.main}
+        defaults |= {"max_epochs": _ENDLESS} if given.get("max_operations") else {}
         defaults["valid_max_tokens"] = self.decoding.max_tokens
         if self.decoding.strategies and not given.keys() & {"valid_beam", "valid_length_penalty"}:
             defaults["valid_strategy"] = self.decoding.all_strategies()[0]
@@ -136,11 +151,13 @@ class RowSettings(Section):
         rows = self.rows_of_table1().values()
         has_inputs = any(map(self.decodes, rows))
         usual = self.training.criterion if "criterion" in self.training.model_fields_set else None
-        criteria = {self.overrides(row, "training").get("criterion", usual) for row in rows if row.is_trained} or {
-            usual
-        }
+        criteria = {self._criterion_as_written(row) for row in rows if row.is_trained}
         criterion = criteria.pop() if len(criteria) == 1 else usual
         return self.evaluation.main or (str(criterion or "bleu") if has_inputs else "nll")
+
+    def _criterion_as_written(self, row: Row) -> str | None:
+        written = self.sections_of(row).training.model_dump(exclude_unset=True) | self.overrides(row, "training")
+        return written.get("criterion")
 
     def in_full(self, measure: str) -> str:
         """A user's measure may go by the name of its file. pass@K checks by the main one if that is a user's."""
@@ -152,8 +169,8 @@ class RowSettings(Section):
 
     def differences(self, row: Row) -> dict[str, Any]:
         """The row's overrides that change something, by keys such as `model.dropout`."""
-        plain = Row.plain(row.latent)
-        found: dict[str, Any] = {"row.start_from": self.rows[row.start_key].label} if row.start_key else {}
+        plain = Row.plain(row.latent).on(row.task)
+        found: dict[str, Any] = {"row.start_from": self.rows[row.start_key].name} if row.start_key else {}
         for section, of in (("corpus", self.corpus_of), ("model", self.model_of), ("training", self.training_of)):
             if given := self.overrides(row, section):
                 usual = of(plain).model_dump()
@@ -175,27 +192,31 @@ class RowSettings(Section):
 
         By default it is a likelihood row with the same data, start, latent flag and pretrained model: the first with
         the same overrides, or else the first of all. The first latent one is compared with the LM. A row that has
-        no such control falls back on the row that it starts from.
+        no such control falls back on the row that it starts from, or else on its pretrained model as it came.
         """
         row = self.rows[key]
-        if row.baseline_key is not None:
+        if row.baseline_key is not None or not row.is_trained:
             return row.baseline_key
-        plain = [
-            name
+        rivals = {
+            name: other
             for name, other in self.rows.items()
-            if (other.method, other.start_key) == (BASELINE, row.start_key)
+            if (other.task, other.start_key) == (row.task, row.start_key)
             and self.model_of(other).pretrained == self.model_of(row).pretrained
             and self.same_data(self.corpus_of(other), self.corpus_of(row))
-        ]
+        }
+        plain = [name for name, other in rivals.items() if other.method == BASELINE]
+        untrained = next((name for name, other in rivals.items() if not (other.is_trained or other.baseline_key)), None)
         alike = [name for name in plain if self.rows[name].latent == row.latent]
         if key in alike[:1]:
-            return next((name for name in plain if row.latent and not self.rows[name].latent), None)
+            return next((name for name in plain if row.latent and not self.rows[name].latent), untrained)
         same = [name for name in alike if self.differences(self.rows[name]) == self.differences(row)]
-        return next((name for name in (*same[:1], *alike) if name != key), row.start_key)
+        return next((name for name in (*same[:1], *alike) if name != key), row.start_key or untrained)
 
     def rows_of_table1(self) -> dict[str, Row]:
         """Those on the study's own corpus, and any others on plain text, which no other table has."""
-        own = {key: row for key, row in self.rows.items() if self.same_data(self.corpus_of(row), self.corpus)}
+        own = [
+            key for key, row in self.rows.items() if self.same_data(self.corpus_of(row), self.sections_of(row).corpus)
+        ]
         return {key: row for key, row in self.rows.items() if key in own or not own or not self.decodes(row)}
 
     def rows_of_table2(self) -> dict[str, Row]:

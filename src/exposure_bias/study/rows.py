@@ -12,6 +12,7 @@ from exposure_bias.base.importing import adapter_for
 from exposure_bias.base.settings import PathText, Section, Text, refuse_unknown
 from exposure_bias.modeling.methods.base import Method, Needs, Reward, Teacher
 from exposure_bias.modeling.methods.registry import BASELINE, UNTRAINED, method_class
+from exposure_bias.reports.listing import on_task
 from exposure_bias.study import user_files
 
 SECTIONS = ("corpus", "model", "training")  # that a row may override
@@ -25,11 +26,30 @@ class Row(Section):
     label: Text
     method: PathText
     latent: bool = False
+    _task: str = ""
 
     @classmethod
     def plain(cls, latent: bool = False) -> "Row":
         """A row of likelihood that overrides nothing."""
         return cls(label="plain", method=BASELINE, latent=latent)
+
+    def on(self, task: str) -> "Row":
+        """The same row on one of the study's `tasks`. The rows that it names are those of that task."""
+        row = Row.model_validate(self.model_dump() | {"label": f"{self.name} ({task})" if task else self.name})
+        row._task = task
+        return row
+
+    @property
+    def task(self) -> str:
+        return self._task
+
+    @property
+    def name(self) -> str:
+        """Its label without its task."""
+        return self.label.removesuffix(f" ({self.task})") if self.task else self.label
+
+    def _key(self, written: Any) -> str | None:
+        return None if written is None else on_task(str(written), self.task) if self.task else str(written)
 
     @model_validator(mode="after")
     def _method(self) -> Self:
@@ -107,7 +127,7 @@ class Row(Section):
 
     @property
     def teacher_key(self) -> str | None:
-        return self.method_settings[self.teacher_field] if self.teacher_field else None
+        return self._key(self.method_settings[self.teacher_field]) if self.teacher_field else None
 
     @property
     def is_trained(self) -> bool:
@@ -115,11 +135,11 @@ class Row(Section):
 
     @property
     def baseline_key(self) -> str | None:
-        return str(self._own["baseline"]) if "baseline" in self._own else None
+        return self._key(self._own.get("baseline"))
 
     @property
     def start_key(self) -> str | None:
-        return str(self._own["start_from"]) if "start_from" in self._own else None
+        return self._key(self._own.get("start_from"))
 
     @property
     def has_raw_scores(self) -> bool:
@@ -136,11 +156,11 @@ class Row(Section):
     def written(self) -> dict[str, Any]:
         """The row as it would stand in `params.yaml`."""
         settings = {name: value for name, value in self.method_settings.items() if value is not None}
-        return {"label": self.label, "method": self.method, "latent": self.latent, **settings, **self._own}
+        return {"label": self.name, "method": self.method, "latent": self.latent, **settings, **self._own}
 
     def changed(self, changes: dict[str, Any]) -> "Row":
         """A key is one of the row's own, or a section's, such as `training.learning_rate`."""
-        content = self.model_dump()
+        content: dict[str, Any] = self.model_dump() | {"label": self.name}
         for key, value in changes.items():
             section, _, name = key.partition(".")
             if name and section in SECTIONS:
@@ -149,4 +169,5 @@ class Row(Section):
                 content[section] = given | {name: (given.get(name) or {}) | {inner: value} if inner else value}
             else:
                 content[key] = value
-        return Row.model_validate(content)
+        row = Row.model_validate(content)
+        return row.on(self.task) if self.task else row

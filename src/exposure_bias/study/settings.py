@@ -1,27 +1,31 @@
 """The settings that every study has. Each question adds its own section to them."""
 
 import unicodedata
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from exposure_bias.base.settings import Seed, Several, distinct, subsection
 from exposure_bias.modeling.measures.registry import USUAL, file_of, passing
-from exposure_bias.study import grids
+from exposure_bias.reports.listing import on_task
+from exposure_bias.study import searches
 from exposure_bias.study.row_settings import RowSettings
 from exposure_bias.study.rows import Row
 from exposure_bias.study.sections import Report
+from exposure_bias.study.tasks import with_whole_tasks
 
 
 class StudySettings(RowSettings):
     format: Literal[4] = 4
     seeds: Several[Seed]
     report: Report = subsection()
-    tune: Annotated[list[grids.Tuning], Field(min_length=1)] | None = None
+    tune: Annotated[list[searches.Tuning], Field(min_length=1)] | None = None
 
-    @property
-    def grids(self) -> dict[str, grids.Grid]:
-        return grids.by_row(self.tune or [], self.rows)
+    @cached_property
+    def searches(self) -> dict[str, searches.Search]:
+        """By the rows' keys in `params.yaml`."""
+        return searches.by_row(self.tune or [], self)
 
     def measures_of_outputs(self, draws: int) -> list[str]:
         """The main one first, for strategies that give at most so many outputs for an input.
@@ -38,6 +42,11 @@ class StudySettings(RowSettings):
     def measures_of_samples(self) -> list[str]:
         """Those for text that has no references."""
         return [name for name in self.evaluation.measures if name == file_of(name)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tasks(cls, content: Any) -> Any:
+        return with_whole_tasks(content) if isinstance(content, dict) and content.get("tasks") is not None else content
 
     @field_validator("tune", mode="before")
     @classmethod
@@ -66,7 +75,8 @@ class StudySettings(RowSettings):
 
     @field_validator("rows")
     @classmethod
-    def _labels(cls, rows: dict[str, Row]) -> dict[str, Row]:
+    def _labelled_and_on_tasks(cls, rows: dict[str, Row], info: ValidationInfo) -> dict[str, Row]:
         shown = (" ".join(unicodedata.normalize("NFKC", row.label).split()) for row in rows.values())
         distinct([f"the label {label}" for label in shown])
-        return rows
+        tasks = info.data.get("tasks")
+        return {on_task(key, task): row.on(task) for task in tasks for key, row in rows.items()} if tasks else rows

@@ -51,10 +51,12 @@ def _paragraphs(study: Study, reports: dict[str, Job]) -> Iterator[tuple[str, st
         f"{_table('parameters')} counts the parameters. {_table('compute')} counts all the computation that the "
         "project has a record of, with tuning and with runs that we do not report.",
     )
-    tuned = f"{_table('grids')} gives every grid and its best point, by the mean over the seeds on the validation set."
+    tuned = (
+        f"{_table('grids')} gives every search and its best point, by the mean over the seeds on the validation set."
+    )
     yield (
         "Search for settings (C2).",
-        (tuned if "tune" in reports else "The project records no finished grid search.")
+        (tuned if "tune" in reports else "The project records no finished search.")
         + " Each run's checkpoint is the best of its evaluations on the validation set.",
     )
     seeds = study.settings.seeds
@@ -121,8 +123,8 @@ def _tables(study: Study, reports: dict[str, Job], checksums: dict[str, str]) ->
         words=2,
     )
     if "tune" in reports:
-        header = ["Row", "Grid", "Best point", "Judged by", "Trials"]
-        caption = "The grids that were searched. Every trial was run with every seed."
+        header = ["Row", "Searched", "Best point", "Judged by", "Trials", "Seeds"]
+        caption = "The settings that were searched: on a grid, or by quasi-random trials where there is a range."
         document.table("appendix_grids", caption, header, facts.grids(reports["tune"]), words=4)
     caption = "The SHA-256 of each file, download and prepared corpus, and the revision of each pretrained model."
     lines = [[short_name(source), version] for source, version in checksums.items()]
@@ -149,3 +151,12 @@ def _shared_settings(study: Study) -> Iterator[list[str]]:
     hidden |= set() if plain.latent else {"code", "kl_warmup", "free_bits"}
     for name, section in sections.items():
         yield [name, describe(section.model_dump(mode="json", exclude=hidden, exclude_none=True))]
+    for task in settings.tasks or ():
+        own = {"corpus": settings.corpus_of, "model": settings.model_of, "training": settings.training_of}
+        values = {
+            name: value
+            for section, of in own.items()
+            for name, value in of(plain.on(task)).model_dump(mode="json", exclude=hidden).items()
+            if value != sections[section].model_dump(mode="json").get(name)
+        }
+        yield [f"task {task}", describe({"data": settings.corpus_of(plain.on(task)).name} | values)]

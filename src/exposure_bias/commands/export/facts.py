@@ -8,7 +8,7 @@ from pathlib import Path
 from exposure_bias.base.files import read_json
 from exposure_bias.reports import data_facts
 from exposure_bias.reports.render.table import number
-from exposure_bias.reports.rows import describe, plain
+from exposure_bias.reports.rows import describe
 from exposure_bias.stages.questions import Study
 from exposure_bias.stages.tuning.plan import Report
 from exposure_bias.stages.tuning.report import BEST
@@ -74,10 +74,9 @@ def compute(study: Study, reports: dict[str, Job]) -> list[list[str]]:
 def grids(report: Job) -> Iterator[list[str]]:
     best = read_json(Path(report.folder, BEST))["points"]
     for trials in Report.model_validate(report.arguments).trials:
-        grid = "; ".join(
-            f"{name.rpartition('.')[2]} " + ", ".join(map(plain, values)) for name, values in trials.grid.items()
-        )
-        yield [trials.label, grid, describe(best[trials.row]), trials.title, str(len(trials.points))]
+        space = "; ".join(f"{name.rpartition('.')[2]} {values}" for name, values in trials.space.items())
+        sizes = (str(len(each)) for each in (trials.points, trials.seeds))
+        yield [trials.label, space, describe(best[trials.row]), trials.title, *sizes]
 
 
 def corpora(study: Study) -> list[str]:

@@ -24,6 +24,7 @@ def score_files(reports: dict[str, Job]) -> Iterator[ScoreFile]:
         for each in scores.load(Path(reports[source].folder)):
             if each.items:
                 words = [source if each.strategy and not each.test else "", each.measure.name, each.text]
+                words.append(str(each.row).partition("@")[2])
                 tables[re.sub(r"[^\w.]+", "_", " ".join(words)).strip("_")][each.basis, len(each.items)].append(each)
         for name, groups in tables.items():
             for number, group in enumerate(groups.values(), 1):

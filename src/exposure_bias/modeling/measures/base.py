@@ -49,6 +49,7 @@ class MeasureInfo(NamedTuple):
     better: Direction = None
     effect: float | None = None  # the least difference that matters
     decimals: int = 3
+    out_of: float = 1  # its scale, such as 100 for a percentage
 
 
 class Measured(NamedTuple):
@@ -66,6 +67,10 @@ class BuiltIn(Measure):
 
     def of_corpus(self, generated: Sequence[GeneratedText]) -> Measured | None:
         """For one that is no mean of the texts' values."""
+        return None
+
+    def obstacle(self, generated: Sequence[GeneratedText]) -> str | None:
+        """Why it cannot tell right from wrong against these references, if so."""
         return None
 
     def signature(self, generated: Sequence[GeneratedText]) -> str | None:

@@ -52,6 +52,13 @@ class BLEU(Overlap):
         gold = generated._gold_tokens
         return super().value(generated) if gold is None else 100 * sentence_bleu(generated.tokens, gold)
 
+    def obstacle(self, generated: Sequence[GeneratedText]) -> str | None:
+        tokenize = self.metric(generated[0]._conventions).tokenizer
+        long = sum(len(tokenize(on_one_line(each.reference)).split()) >= 4 for each in generated)
+        if long >= len(generated) / 4:
+            return None
+        return "BLEU needs runs of four words, and the references are mostly shorter: use exact match or chrF"
+
 
 class ChrF(Overlap):
     title = "chrF"

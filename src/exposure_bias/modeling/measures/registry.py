@@ -67,5 +67,5 @@ def info_of(name: str) -> MeasureInfo:
     column = column_of(name)
     if issubclass(found := measure_class(name), BuiltIn):
         title = column if passing(name) else found.title
-        return MeasureInfo(column, title, found.better, found.effect, 2 if found.out_of > 1 else 3)
+        return MeasureInfo(column, title, found.better, found.effect, 2 if found.out_of > 1 else 3, found.out_of)
     return MeasureInfo(column, column, found.better)

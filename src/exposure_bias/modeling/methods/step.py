@@ -15,6 +15,7 @@ from exposure_bias.modeling.measures import scoring
 from exposure_bias.modeling.measures.scoring import Measures
 from exposure_bias.modeling.methods.base import Loss
 from exposure_bias.modeling.models.decoder import Decoder, Given, training_loss
+from exposure_bias.modeling.models.operations import Operations
 from exposure_bias.modeling.search import rollouts, sampling
 from exposure_bias.modeling.search.beam import search
 from exposure_bias.modeling.search.guided import GuidedSampler
@@ -36,6 +37,7 @@ class RunContext:
     input_vocabulary: Vocabulary | None = None
     text: dict[str, Any] = field(default_factory=dict)  # how the corpus was tokenised
     measures: Measures = field(default_factory=Measures)
+    operations: Operations = field(default_factory=Operations)
 
 
 @dataclass(frozen=True)
@@ -189,28 +191,31 @@ class Step:
                     self.logits(context), targets, reduction="none", label_smoothing=self.label_smoothing
                 )
                 return Loss((weights * losses).sum(), self.counters(context))
+        self._count(gradient=torch.is_grad_enabled())
         total = training_loss(self._decoder, self._batch, context, targets, self._given, weights, self.label_smoothing)
         return Loss(total, self.counters(context))
 
     def states(self, context: Tensor) -> Tensor:
         """[N, H] the hidden state from which each token is predicted, given the context's earlier words."""
         self._check(context=context)
+        self._count(gradient=torch.is_grad_enabled(), logits=False)
         return self._decoder.states(self._batch, context, self._given)
 
     def logits(self, context: Tensor) -> Tensor:
         """[N, V] the logits at each token, given the context's earlier words. For a loss of your own."""
-        return self._decoder.output(self.states(context))
+        return self._decoder.output(self._states_for_logits(context))
 
     def log_probs(self, context: Tensor, targets: Tensor) -> Tensor:
         """[N] each log p(target | the context's earlier words, z)."""
         self._check(targets=targets)
-        return self._decoder.output.log_probs(self.states(context), targets)
+        return self._decoder.output.log_probs(self._states_for_logits(context), targets)
 
     @torch.no_grad()
     def teacher_logits(self, context: Tensor) -> Tensor:
         """[N, V] the same as `logits`, of the row that the method's `Teacher` field names."""
         self._check(context=context)
         teacher, given = self._teacher()
+        self._run.operations.add_pass(teacher, given, len(context))
         return teacher.output(teacher.states(self._batch, context, given))
 
     @property
@@ -288,12 +293,14 @@ class Step:
         """The same for the `width` best outputs of a beam search, best first. All are made to end in time."""
         limits = torch.full_like(self._batch.last, self._limit(max_tokens, width=width) - 1)
         [found] = search(self._decoder, self._given, width, limits, [length_penalty], raw=self._run.raw)
+        longest = sum(1 + max((len(words) for _, words in best), default=0) for best in found)
+        self._run.operations.add_pass(self._decoder, self._given, width * longest)
         origin = [sentence for sentence, hypotheses in enumerate(found) for _ in hypotheses[:width]]
         return self.with_ids([[*words, END] for best in found for _, words in best[:width]], origin)
 
     def search(self, constrained: bool = False) -> Search:
         """A beam search by raw logits that the method steers. `constrained` allows only permutations of the input."""
-        return Search(self._decoder, self._batch, self._given, constrained)
+        return Search(self._decoder, self._batch, self._given, constrained, self._run.operations)
 
     def draw_from_model(self, where: float | Tensor) -> Tensor:
         """The gold words, with some drawn from the model, left to right.
@@ -301,6 +308,8 @@ class Step:
         `where` is each word's chance of that, or [N] booleans. A GPU has to finish its work to hand those back.
         """
         marked = where.cpu() if isinstance(where, Tensor) else torch.rand(self._batch.words.shape, device="cpu") < where
+        self._count(logits=False)
+        self._run.operations.add_logits(self._decoder, int(marked.sum()))
         return rollouts.from_model(self._decoder, self._batch, self._given, marked)
 
     def draw_from_reward(self, temperature: float, model_weight: float = 0) -> Tensor:
@@ -310,6 +319,7 @@ class Step:
         """
         if model_weight == 0:
             return self._similarity.draw(self._batch, temperature)
+        self._count()
         kind = (
             GuidedSampler if self._batch.words.is_cpu else GumbelSampler
         )  # asking which trials failed would stall a GPU
@@ -356,9 +366,18 @@ class Step:
     ) -> "Step":
         limit, origin = self._limit(max_tokens, k=k), [at for at in range(len(self._batch)) for _ in range(k)]
         rows = torch.arange(len(origin), device=self._device) // k
-        return self.with_ids(
-            sampling.roll_out([(model, given.select(rows)) for model, given in models], limit, choose), origin
-        )
+        models = [(model, given.select(rows)) for model, given in models]
+        drawn = sampling.roll_out(models, limit, choose)
+        for model, given in models:
+            self._run.operations.add_pass(model, given, sum(map(len, drawn)))
+        return self.with_ids(drawn, origin)
+
+    def _count(self, gradient: bool = False, logits: bool = True) -> None:
+        self._run.operations.add_pass(self._decoder, self._given, len(self._batch.words), gradient, logits)
+
+    def _states_for_logits(self, context: Tensor) -> Tensor:
+        self._run.operations.add_logits(self._decoder, len(self._batch.words), torch.is_grad_enabled())
+        return self.states(context)
 
     def _limit(self, max_tokens: int | None, **counts: int) -> int:
         limit = self._run.max_tokens + 1 if max_tokens is None else max_tokens

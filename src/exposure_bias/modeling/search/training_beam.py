@@ -9,6 +9,7 @@ from exposure_bias.data.vocabulary import END
 from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.models.decoder import Decoder, Given, SharesDropout
 from exposure_bias.modeling.models.dropout import without_dropout
+from exposure_bias.modeling.models.operations import Operations
 from exposure_bias.modeling.search.beam import Beam
 from exposure_bias.modeling.search.constraints import Permutation
 
@@ -16,7 +17,9 @@ from exposure_bias.modeling.search.constraints import Permutation
 class Search(Beam):
     """It ranks by raw logits. A decoder that cannot use the same dropout masks twice uses none."""
 
-    def __init__(self, decoder: Decoder, batch: Batch, given: Given, constrained: bool):
+    def __init__(self, decoder: Decoder, batch: Batch, given: Given, constrained: bool, operations: Operations):
+        self._operations = operations
+        operations.add_pass(decoder, given, 0)
         self._batch, self._given, by_length = batch, given, given.select(batch.order)
         if isinstance(decoder, SharesDropout):
             self._start = decoder.begin_training(batch, given)
@@ -33,7 +36,10 @@ class Search(Beam):
         """
         for gold in self._batch.words[:, None].split(self._batch.sizes):
             self.keep(slice(len(gold)))
-            yield gold, self.expand()
+            scores = self.expand()
+            self._operations.add_states(self.decoder, hypotheses := scores.shape[:2].numel())
+            self._operations.add_logits(self.decoder, hypotheses)
+            yield gold, scores
 
     def rescored(self, words: Tensor, marked: Tensor) -> Tensor:
         """[N, 2] the logits of the gold word and of `words` [N], with a gradient. Only the `marked` lines [N] count.
@@ -41,6 +47,7 @@ class Search(Beam):
         `words` is a path beside each gold sentence, which starts from the gold prefix again after every marked token.
         """
         batch, decoder, paths = self._batch, self.decoder, torch.stack([self._batch.words, words], 1)
+        self._operations.add_pass(decoder, self._given, paths.numel(), gradient=True, logits=False)
         if isinstance(decoder, SharesDropout):
             return decoder.output.at(decoder.follow(batch, self._start, paths, marked), paths)
 

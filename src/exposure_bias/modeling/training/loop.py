@@ -44,6 +44,7 @@ class History:
     curve: list[dict[str, float]] = field(default_factory=list)  # one point for each evaluation
     best: int = 0  # an index into `curve`
     sums: dict[str, list[float]] = field(default_factory=dict)  # the counters since the last evaluation
+    operations: int | None = 0  # of the steps so far. Unknown if the checkpoint that it resumed from had no count
 
     @property
     def stale(self) -> int:
@@ -91,17 +92,26 @@ def train(task: Trainer, settings: LoopSettings, seed: int, saving: Saving, titl
     unread: list[tuple[Loss, int]] = []
     coming = batches(len(task.lengths), size, seed, history.step)
     with _deferred_signals() as signals, closing(LiveCurves(saving.curves, history.curve)) as live:
-        while history.step < total and history.stale != settings.patience:
+        while (
+            history.step < total
+            and settings.share_of_operations(history.operations) < 1
+            and history.stale != settings.patience
+        ):
             indices, _, epoch = next(coming)
             errors = list(map(task.criterion.error, history.curve))
-            task.optimizer.rate_factor = rate_factor(settings, history.step, steps, errors)
+            task.optimizer.rate_factor = rate_factor(settings, history.step, steps, errors, history.operations)
+            counted = task.context.operations.total
             loss = update(task, indices, history.step, epoch, seed, settings.clip)
             unread.append((loss, len(indices)))
             history.step += 1
+            if history.operations is not None:
+                history.operations += task.context.operations.total - counted
+            spent = settings.share_of_operations(history.operations)
             average.update(history.step)
             progress.count(int(task.lengths[indices].sum()))
 
-            evaluating = settings.evaluates_after(history.step, steps) or history.step == total
+            evaluating = settings.evaluates_after(history.step, steps) or history.step == total or spent >= 1
+            progress.total_steps = min(total, math.ceil(history.step / spent)) if spent else total
             save_now = bool(signals) or time.monotonic() - saved >= saving.seconds
             if evaluating or save_now or len(unread) == READ_EVERY:
                 _read(unread, history, title)
@@ -153,7 +163,7 @@ def _restore(task: Trainer, average: WeightAverage, resume: Path) -> tuple[Histo
     task.optimizer.restore(state["optimizer"])
     average.restore(state["average"])
     log.info("resuming from step %d", state["history"]["step"])
-    return History(**state["history"]), state["best"]
+    return History(**{"operations": None} | state["history"]), state["best"]
 
 
 def _load(model: nn.Module, weights: dict[str, Tensor]) -> None:

@@ -9,11 +9,14 @@ from exposure_bias.modeling.kernels import randomness
 from exposure_bias.modeling.training.settings import LoopSettings
 
 
-def rate_factor(settings: LoopSettings, step: int, steps_per_epoch: int, validation: Sequence[float]) -> float:
+def rate_factor(
+    settings: LoopSettings, step: int, steps_per_epoch: int, validation: Sequence[float], operations: int | None = None
+) -> float:
     """What the learning rate is multiplied by at `step`, counted from 0. `validation` is the criterion so far."""
     factor = min(1, (step + 1) / settings.warmup_steps) if settings.warmup_steps else 1.0
     if settings.schedule == "cosine":
-        return factor * (1 + math.cos(math.pi * step / settings.total_steps(steps_per_epoch))) / 2
+        angle = math.pi * step / settings.total_steps(steps_per_epoch)
+        return factor * (1 + math.cos(max(angle, math.pi * settings.share_of_operations(operations)))) / 2
     if settings.schedule == "plateau":
         best_before = accumulate(validation, min)
         return factor / 2 ** sum(value >= best for value, best in zip(validation[1:], best_before, strict=False))

@@ -33,6 +33,7 @@ class LoopSettings(Section):
     patience: Count | None = 3  # null trains for all of `max_epochs`
     max_epochs: Count = 30
     max_steps: Count | None = None
+    max_operations: Positive | None = None  # floating-point ones
     schedule: Literal["constant", "plateau", "cosine"] = "constant"
     warmup_steps: Annotated[int, Field(ge=0)] = 0
     average: Annotated[Literal["auto"] | Share, BeforeValidator(lambda decay: 0 if decay is None else decay)] = "auto"
@@ -58,6 +59,10 @@ class LoopSettings(Section):
 
     def total_steps(self, steps_per_epoch: int) -> int:
         return min(self.max_epochs * steps_per_epoch, self.max_steps or sys.maxsize)
+
+    def share_of_operations(self, operations: int | None) -> float:
+        """How much of their budget is used up."""
+        return (operations or 0) / self.max_operations if self.max_operations else 0
 
 
 class TrainingSettings(LoopSettings):

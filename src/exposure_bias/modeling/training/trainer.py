@@ -69,6 +69,8 @@ class Trainer:
         shape = first + len(batch), self.model.z_size
         noise = randomness.normal(randomness.stream(self.seed, "z", step), shape, self.model.device)[first:]
         z, kl = self.model.infer(batch, noise, self.settings.free_bits)
+        if self.model.encoder:
+            self.context.operations.add_states(self.model.encoder, len(batch.words), gradient=True)
         if epoch < self.settings.kl_warmup:
             kl = kl * (epoch / self.settings.kl_warmup)
         self.model.decoder.seed_dropout(randomness.number(self.seed, "dropout", step) ^ first << 20)

@@ -25,8 +25,10 @@ class Document:
 
     title: str
     blocks: list[dict[str, Any]] = field(default_factory=list)
-    findings: list[str] = field(default_factory=list)  # plain sentences for the top of `report.html`
-    data_warnings: list[str] = field(default_factory=list)  # which stand even above those
+    findings: list[str] = field(default_factory=list)  # plain sentences that `report.html` lists after the answer
+    data_warnings: list[str] = field(default_factory=list)  # which it shows with the answer
+    answer: int = 0  # so many of the first blocks give the study's answer
+    marks: dict[str, str] = field(default_factory=dict)  # the caveats that have been stated, each with its letter
     tables: list[Table] = field(default_factory=list)
 
     def heading(self, text: str) -> None:
@@ -71,6 +73,7 @@ class Document:
         content = {
             "title": self.title,
             "blocks": self.blocks,
+            "answer": self.answer,
             "findings": self.findings,
             "data_warnings": self.data_warnings,
         }

@@ -49,9 +49,15 @@ _SETTINGS: dict[Any, Any] = {
 
 
 def blank(width: float, height: float) -> Figure:
-
     matplotlib.rcParams.update(_SETTINGS)
     return Figure(figsize=(width / INCH, height / INCH), layout="constrained")
+
+
+def saying(text: str, width: float) -> Figure:
+    """For a file that the workflow always writes, if there is nothing to draw. No report shows it."""
+    figure = blank(width, 3 * LINE)
+    figure.text(0.5, 0.5, text, ha="center", va="center")
+    return figure
 
 
 def panels(count: int, width: float, height: float = 190, across: int = 3) -> tuple[Figure, list[Axes]]:
@@ -97,7 +103,7 @@ def legend(figure: Figure, entries: Iterable[tuple[str, dict[str, Any]]]) -> Non
 
 def row_legend(figure: Figure, rows: list[ShownRow], *more: tuple[str, dict[str, Any]]) -> None:
     row_styles = styles(rows)
-    legend(figure, [*((row.label, row_styles[row.key]) for row in rows), *more])
+    legend(figure, [*{row.name: row_styles[row.key] for row in rows}.items(), *more])
 
 
 def averaged(frame: pd.DataFrame, by: str, columns: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -105,6 +111,12 @@ def averaged(frame: pd.DataFrame, by: str, columns: list[str]) -> tuple[pd.DataF
     whole = frame[frame.groupby(by)["seed"].transform("size") == frame["seed"].nunique()]
     groups = whole.groupby(by)[columns]
     return groups.mean(), groups.std().fillna(0)
+
+
+def averaging(seeds: list[int]) -> str:
+    """What a caption says of that."""
+    text = "Seeds are averaged up to the first one's stop, and the spread is one standard deviation."
+    return text if len(seeds) > 1 else "There is one seed."
 
 
 def band(axes: Axes, mean: pd.Series, deviation: pd.Series, look: dict[str, Any]) -> None:

@@ -1,25 +1,25 @@
 """Whether a difference between two rows can be read as one between their methods."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any
 
 import pandas as pd
 
 from exposure_bias.reports.listing import ShownRow
-from exposure_bias.reports.render.document import counted, listed
-from exposure_bias.reports.rows import describe
-from exposure_bias.reports.runs import Runs, training_of
-from exposure_bias.reports.verdicts.judging import ONE_SEED, Caveat, Comparison, judge
+from exposure_bias.reports.render.document import counted
+from exposure_bias.reports.rows import describe, in_words
+from exposure_bias.reports.runs import Runs
+from exposure_bias.reports.verdicts import rule
+from exposure_bias.reports.verdicts.budgets import control_for, equal_budget, trainings_of
+from exposure_bias.reports.verdicts.judging import Caveat, Comparison, judge
 from exposure_bias.reports.verdicts.scores import ItemScores
-from exposure_bias.store import manifests
 
-
-class _Training(NamedTuple):
-    label: str
-    cut_off: bool  # by `max_epochs`, while early stopping was still to come
-    budget: str  # where it is fixed by design and was used up
-    precision: str
-    torch: str
+ON_AN_EDGE = "the tuning of the row or of its baseline ended on an edge of its search"
+_AS_USUAL = "as in the section"
+# Any other setting of `model` changes the number of its parameters.
+_NOT_OF_SIZE = {f"model.{name}" for name in ("dropout", "heads", "initialization", "embeddings", "embedding_scale")}
+_NOT_OF_SIZE |= {"model.prompt", "model.revision"}
+_OF_BUDGET = {f"training.{name}" for name in ("max_epochs", "max_steps", "max_operations")}
 
 
 def judged(runs: Runs, table: Iterable[ItemScores]) -> pd.DataFrame:
@@ -32,66 +32,73 @@ def comparisons_of(runs: Runs) -> list[Comparison]:
     by_key, found = {row.key: row for row in runs.rows}, []
     for row in runs.rows:
         if baseline := by_key.get(row.baseline or ""):
-            own = {name: value for name, value in row.differs.items() if baseline.differs.get(name, ...) != value}
-            usual = {name: "as in the section" for name in baseline.differs if name not in row.differs}
-            names, varies = (row.key, baseline.key, row.label, baseline.label), row.is_trained or baseline.is_trained
-            found.append(Comparison(*names, caveat(runs, row, baseline), describe(own | usual), varies))
+            names, varies = (row.key, baseline.key, row.name, baseline.name), row.is_trained or baseline.is_trained
+            differs = describe(_differences(row, baseline))
+            found.append(Comparison(*names, caveat(runs, row, baseline), differs, varies, task=row.on_task))
     return found
 
 
 def caveat(runs: Runs, row: ShownRow, baseline: ShownRow) -> Caveat:
-    ours, theirs = _trainings(runs, row), _trainings(runs, baseline)
-    is_longer = _epochs(runs, row) > 1.01 * _epochs(runs, baseline) and any(run.budget for run in theirs)
-    if baseline.is_trained and (is_longer or len(row.starts) > len(baseline.starts)):
-        control = (
-            f"a likelihood row with start_from {row.starts[0]} that trains as long" if row.starts else "one as long"
-        )
-        return Caveat(True, f"it had a larger budget than its baseline: compare it with {control}")
-    if stopped := dict.fromkeys(run.label for run in ours + theirs if run.cut_off):
-        return Caveat(True, f"not converged: max_epochs cut off {listed(stopped)}")
-    by_design = row.differs.get("training.precision") != baseline.differs.get("training.precision")
-    for one, other in zip(ours, theirs, strict=False):  # seed by seed; an untrained row has no trainings
-        if one.precision != other.precision and not by_design:
-            return Caveat(True, f"trained in {one.precision}, and the baseline in {other.precision}")
-        if one.torch != other.torch:
-            return Caveat(True, f"trained with PyTorch {one.torch}, and the baseline with {other.torch}")
-    budgets = sorted({run.budget for run in ours + theirs if run.budget})
-    limits = [f"at a budget of {listed(budgets)}"] if budgets else []
-    if len(runs.seeds) == 1 and (row.is_trained or baseline.is_trained):
-        limits.append(ONE_SEED)
-    if baseline.is_trained and row.trials > baseline.trials:
-        limits.append(f"the baseline had fewer trials of the shared settings, {baseline.trials} against {row.trials}")
-    limits += [f"{one.label} is on the edge of its grid in {listed(one.edges)}" for one in (row, baseline) if one.edges]
-    return Caveat(False, "; ".join(limits))
+    """Between two rows of one method, the question is about their settings, and those cannot be unfair."""
+    differences, are_trained = _differences(row, baseline), row.is_trained and baseline.is_trained
+    of_method = row.method != baseline.method
+    budget = equal_budget(runs, row, baseline) if are_trained else None
+    if of_method and (size := _of_size(differences, are_trained)):
+        return Caveat(f"its model differs from the baseline's in {in_words(size)}: add a baseline with the same model")
+    if of_method and are_trained and not budget:
+        return Caveat(f"it had another budget than its baseline: add {control_for(runs, row, baseline)}")
+    if obstacle := _of_training(runs, row, baseline):
+        return Caveat(obstacle)
+    named = {name: value for name, value in differences.items() if not (budget and name in _OF_BUDGET)}
+    notes = [budget or "", f"differs from its baseline in {in_words(named)}" if named else ""]
+    notes += ["only one of the two is latent"] * (of_method and row.latent != baseline.latent)
+    notes += [ON_AN_EDGE] * bool(row.edges or baseline.edges)
+    tuning = _of_tuning(row, baseline) if of_method and are_trained else Caveat()
+    return tuning._replace(notes=tuple(filter(None, [*notes, *tuning.notes])))
 
 
 def cut_off(runs: Runs) -> list[str]:
     """The labels of the rows of which `max_epochs` stopped a run that early stopping was meant to end."""
-    return [row.label for row in runs.rows if any(run.cut_off for run in _trainings(runs, row))]
+    return [row.label for row in runs.rows if _is_cut_off(runs, row)]
 
 
-def _epochs(runs: Runs, row: ShownRow) -> float:
-    """That it was trained for, with the rows that it starts from, summed over the seeds."""
-    folders = (runs.folders.get(f"train/{key}/{seed}") for key in (row.key, *row.starts) for seed in runs.seeds)
-    return sum(training_of(folder)["curve"][-1]["epoch"] for folder in folders if folder)
+def _differences(row: ShownRow, baseline: ShownRow) -> dict[str, Any]:
+    own = {name: value for name, value in row.differs.items() if baseline.differs.get(name, ...) != value}
+    return own | {name: _AS_USUAL for name in baseline.differs if name not in row.differs}
 
 
-def _trainings(runs: Runs, row: ShownRow) -> list[_Training]:
-    found = []
-    for seed in runs.seeds if row.is_trained else ():
-        folder = runs.folders[f"train/{row.key}/{seed}"]
-        manifest, training = manifests.read(folder), training_of(folder)
-        settings, unfinished = manifest.settings, not training["converged"]
-        is_fixed = (
-            settings["schedule"] == "cosine"
-            or "max_steps" in settings
-            or len(training["curve"]) <= settings.get("patience", 1e99)
-        )
-        release = ".".join(manifest.facts["libraries"]["torch"].split(".")[:2])
-        steps = training["curve"][-1]["step"]
-        limit = (
-            counted(steps, "step") if steps == settings.get("max_steps") else counted(settings["max_epochs"], "epoch")
-        )
-        budget = limit if unfinished and is_fixed else ""
-        found.append(_Training(row.label, unfinished and not is_fixed, budget, manifest.facts["precision"], release))
-    return found
+def _of_size(differences: dict[str, Any], are_trained: bool) -> dict[str, Any]:
+    """An adapter is how one of the two was trained, if the other was not trained at all."""
+    spared = _NOT_OF_SIZE if are_trained else {*_NOT_OF_SIZE, "model.lora"}
+    return {name: value for name, value in differences.items() if name.startswith("model.") and name not in spared}
+
+
+def _is_cut_off(runs: Runs, row: ShownRow) -> bool:
+    return row.is_trained and any(run.is_cut_off for run in trainings_of(runs, row.key))
+
+
+def _of_training(runs: Runs, row: ShownRow, baseline: ShownRow) -> str | None:
+    if _is_cut_off(runs, row) or _is_cut_off(runs, baseline):
+        return "not converged: the limit on epochs cut off the row or its baseline, so raise it"
+    if not (row.is_trained and baseline.is_trained):
+        return None
+    by_design = row.differs.get("training.precision") != baseline.differs.get("training.precision")
+    for one, other in zip(trainings_of(runs, row.key), trainings_of(runs, baseline.key), strict=True):
+        if one.facts["precision"] != other.facts["precision"] and not by_design:
+            return f"trained in {one.facts['precision']}, and the baseline in {other.facts['precision']}"
+        ours, theirs = (".".join(run.facts["libraries"]["torch"].split(".")[:2]) for run in (one, other))
+        if ours != theirs:
+            return f"trained with PyTorch {ours}, and the baseline with {theirs}"
+    return None
+
+
+def _of_tuning(row: ShownRow, baseline: ShownRow) -> Caveat:
+    """More trials of a method's own settings can explain only a reading in the favour of that row."""
+    if row.trials == baseline.trials:
+        return Caveat()
+    fewer, most = ("the baseline", row.trials) if row.trials > baseline.trials else ("it", baseline.trials)
+    fact = f"{fewer} had fewer trials, {min(row.trials, baseline.trials)} against {most}"
+    obstacle = f"{fact}: tune both with {counted(most, 'trial')}"
+    if row.trials < baseline.trials:
+        return Caveat(obstacle, (fact,), ("worse",))
+    return Caveat(obstacle, (fact,), () if row.shared_trials > baseline.shared_trials else ("better", rule.AS_GOOD))

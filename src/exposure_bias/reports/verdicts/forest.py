@@ -9,8 +9,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from exposure_bias.reports.listing import ALL_TASKS
 from exposure_bias.reports.render import figures
-from exposure_bias.reports.render.document import Document
+from exposure_bias.reports.render.document import Document, in_prose
 from exposure_bias.reports.verdicts import rule
 from exposure_bias.reports.verdicts.judging import WITHHELD
 from exposure_bias.reports.verdicts.wording import interval_of
@@ -29,21 +30,31 @@ def add(document: Document, folder: Path, name: str, lines: pd.DataFrame, width:
 
 def _caption(lines: pd.DataFrame) -> str:
     baseline, *others = lines["baseline"].unique()
-    text = f"Each row minus {'its baseline' if others else baseline}. A filled mark is a difference that is shown"
-    text += ", and one within the grey band is too small to matter." if lines["effect"].notna().any() else "."
-    withheld = lines[lines["reading"] == WITHHELD].drop_duplicates("label")
-    reasons = "; ".join(withheld["label"] + ": " + withheld["reason"])
-    return text + (f" At a cross the verdict is withheld ({reasons})." if reasons else "")
+    text = f"Each row minus {'its baseline' if others else baseline}"
+    text += ", over all tasks." if set(lines["task"]) == {ALL_TASKS} else "."
+    text += " A filled mark is a clear difference." * bool(
+        set(lines["reading"]) - {rule.UNCLEAR, rule.AS_GOOD, WITHHELD}
+    )
+    text += " The grey band is too small to matter." * bool(lines["effect"].notna().any())
+    return text + " At a cross the verdict is withheld." * (WITHHELD in set(lines["reading"]))
+
+
+def _laid_out(lines: pd.DataFrame) -> pd.DataFrame:
+    """With the `name` of each line and the title of its `panel`. One measure on several tasks has a panel for a row."""
+    names = lines["label"].astype(str)
+    names += " vs " + lines["baseline"].astype(str) if lines["baseline"].nunique() > 1 else ""
+    if any(lines["task"]) and lines["title"].nunique() == 1:
+        return lines.assign(name=lines["task"].astype(str).replace(ALL_TASKS, "all tasks"), panel=names)
+    return lines.assign(name=names, panel=lines["title"])[lines["task"].isin(["", ALL_TASKS])]
 
 
 def _figures(lines: pd.DataFrame, width: float) -> Iterator[tuple[Figure, pd.DataFrame]]:
     if lines.empty:
-        yield figures.blank(width, AROUND), lines
+        yield figures.saying("No row has a baseline to be compared with.", width), lines
         return
-    names = lines["label"] + " vs " + lines["baseline"] if lines["baseline"].nunique() > 1 else lines["label"]
-    names = names.map(lambda name: figures.wrapped(name, 0.45 * width))
-    lines = lines.assign(name=names)
-    rows, groups, titles = (list(lines[column].unique()) for column in ("name", "decoder", "title"))
+    lines = _laid_out(lines)
+    lines = lines.assign(name=lines["name"].map(lambda name: figures.wrapped(name, 0.45 * width)))
+    rows, groups, titles = (list(lines[column].unique()) for column in ("name", "decoder", "panel"))
     margin = figures.LETTER * max(len(line) for row in rows for line in row.splitlines())
     across = min(len(titles), 3, max(1, int((width - margin) // PANEL)))
     step = max(5 + 5.5 * len(groups), 2 + figures.LINE * max(row.count("\n") + 1 for row in rows))
@@ -51,18 +62,24 @@ def _figures(lines: pd.DataFrame, width: float) -> Iterator[tuple[Figure, pd.Dat
     for some_rows in _batches(rows, int((room - AROUND) // step)):
         height = AROUND + step * len(some_rows)
         for some_titles in _batches(titles, across * int(room // height)):
-            own = lines[lines["name"].isin(some_rows) & lines["title"].isin(some_titles)]
+            own = lines[lines["name"].isin(some_rows) & lines["panel"].isin(some_titles)]
             shape = -(-len(some_titles) // across), min(across, len(some_titles))
             figure = figures.blank(width, height * shape[0])
             for index, title in enumerate(some_titles):
-                axes = figure.add_subplot(*shape, index + 1)
-                _panel(axes, own[own["title"] == title].to_dict("records"), some_rows, groups)
-                axes.set(title=title, xlabel="Difference")
+                shared = figure.axes[0] if index and lines["title"].nunique() == 1 else None
+                axes = figure.add_subplot(*shape, index + 1, sharex=shared)
+                _panel(axes, own[own["panel"] == title].to_dict("records"), some_rows, groups)
+                axes.set(title=title, xlabel=_axis(lines[lines["panel"] == title].iloc[0]))
                 axes.tick_params(labelleft=index % across == 0)
                 axes.locator_params(axis="x", nbins=max(2, int((width - margin) / shape[1] // 38)))
-            if any(groups):
+            if len(groups) > 1:
                 figures.legend(figure, [(name, _look(at)) for at, name in enumerate(groups)])
             yield figure, own
+
+
+def _axis(line: pd.Series) -> str:
+    what = "Difference" if line["panel"] == line["title"] else f"Difference in {in_prose(line['title'])}"
+    return f"{what} ({line['better']} is better)" if pd.notna(line["better"]) else what
 
 
 def _batches(items: list[str], size: int) -> list[list[str]]:

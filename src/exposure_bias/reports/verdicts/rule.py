@@ -26,7 +26,7 @@ class Evidence(NamedTuple):
     mean: float
     seeds: int
     seed_variance: float
-    items: int
+    items: float  # or groups of them. Where those differ in size, the number that they are worth
     item_variance: float
 
     @classmethod
@@ -40,13 +40,48 @@ class Evidence(NamedTuple):
         over_seeds, over_items = _variance_of_mean(means), _variance_of_mean(table.mean(0))
         return cls(float(means.mean()), seeds, max(over_seeds, noise), items, max(0, over_items - noise))
 
+    @classmethod
+    def of_scores(
+        cls, by_seed: ArrayLike, ours: Floats, theirs: Floats, groups: ArrayLike | None = None, out_of: float = 1
+    ) -> "Evidence":
+        """From two rows' scores [seeds, items]. Items with the same number in `groups` are not independent."""
+        gaps = ours - theirs
+        sizes = (
+            np.ones(gaps.shape[1])
+            if groups is None
+            else np.bincount(groups := np.unique(groups, return_inverse=True)[1])
+        )
+        jump = _unseen_jump(ours, theirs, gaps, out_of)
+        if groups is not None:  # the jackknife's pseudo-values, which for groups of one size are their means
+            means = gaps.mean(1, keepdims=True)
+            sums = np.array([np.bincount(groups, line) for line in gaps - means])
+            gaps = means + (len(sizes) - 1) * sums / np.maximum(1, sizes.sum() - sizes)
+        found, units = cls.of(by_seed, gaps), sizes.sum() ** 2 / np.square(sizes).sum()
+        return found._replace(items=units, item_variance=found.item_variance + 2 * (jump / units) ** 2 * (units > 1))
+
+
+def _unseen_jump(ours: Floats, theirs: Floats, gaps: Floats, out_of: float) -> float:
+    """How far an item that the test set lacks may differ, where the spread of the others cannot show that.
+
+    So it is for right or wrong, and wherever most items tie. As in Bonett and Price (2012), the variance then gets
+    one imagined item that each row wins.
+    """
+    low, high = min(ours.min(), theirs.min()), max(ours.max(), theirs.max())
+    if (
+        all(((side == low) | (side == high)).all() for side in (ours, theirs))
+        or (gaps == 0).mean() >= 0.5
+        or np.ptp(gaps) <= 1e-9 * (high - low)
+    ):
+        return float(high - low) or max(out_of, abs(high))
+    return 0
+
 
 def _variance_of_mean(values: Floats) -> float:
     return float(values.var(ddof=1)) / len(values) if len(values) > 1 else 0
 
 
 class Interval(NamedTuple):
-    """With one seed and no test items there is no interval, and both ends are NaN."""
+    """Where nothing varies, as with one seed and no test items, there is no interval, and both ends are NaN."""
 
     mean: float
     low: float
@@ -86,7 +121,7 @@ def intervals(table: Sequence[Evidence]) -> list[Interval]:
     def half_width(alpha: ArrayLike) -> Floats:
         return half_widths(seed_variances, seeds, item_variances, items, len(table), alpha)
 
-    halves = np.where((seeds == 1) & (items == 1), np.nan, half_width(ALPHA))
+    halves = np.where(seed_variances + item_variances > 0, half_width(ALPHA), np.nan)
     least, most = np.full(len(table), math.log(1e-16)), np.zeros(len(table))
     for _ in range(24):  # p is the level at which the interval just reaches zero
         middle = (least + most) / 2
@@ -136,5 +171,4 @@ def statement(seeds: int, rows: int, items: str | None) -> str:
     if not sources:
         return "With one seed there is no interval."
     corrected = f", and for the {rows} rows that are compared" if rows > 1 else ""
-    text = f"The {1 - ALPHA:.0%} interval allows for {' and '.join(sources)}{corrected}."
-    return text + (" With one seed it compares two models, and not two methods." if seeds == 1 else "")
+    return f"The {1 - ALPHA:.0%} interval allows for {' and '.join(sources)}{corrected}."

@@ -1,7 +1,7 @@
 """The one form of every measure's results: a score for each row, seed, test set, strategy and test item."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ class ItemScores:
     """The lines of that table that belong to one run, one measure and one kind of text."""
 
     row: Hashable
-    seed: Hashable
+    seed: Hashable  # a copy of another run has that one's
     measure: MeasureInfo
     value: float | None
     items: Any = None  # a list or an array. Their mean is the value, and their spread gives its error
@@ -26,6 +26,7 @@ class ItemScores:
     strategy: str = ""
     basis: str = ""  # two rows are compared only if this is the same, such as a checksum of the test text
     obstacle: str | None = None  # why no verdict can rest on them
+    groups: Any = None  # a number for each item, if some are not independent: those share theirs
 
     @property
     def text(self) -> str:
@@ -34,12 +35,19 @@ class ItemScores:
 
 def evidence(ours: Sequence[ItemScores], theirs: Sequence[ItemScores] = (), varies: bool = True) -> Evidence:
     """About a row's scores minus another's, or minus zero. Unless a row is trained, nothing `varies` with the seed."""
-    sides = [side if varies else side[:1] for side in (ours, theirs) if side]
-    by_seed, *other = (np.array([scores.value for scores in side], float) for side in sides)
-    if any(scores.items is None for side in sides for scores in side):
-        return Evidence.of(by_seed - sum(other))
-    by_item, *other_items = (np.array([scores.items for scores in side]) for side in sides)
-    return Evidence.of(by_seed - sum(other), by_item - sum(other_items))
+    theirs = theirs or [replace(scores, value=0, items=scores.items and [0] * len(scores.items)) for scores in ours]
+    runs = [len({scores.seed for scores in side}) for side in (ours, theirs)]
+    pairs = list(zip(ours, theirs, strict=True))[: None if varies and max(runs) > 1 else 1]
+    for side in (side for side in (0, 1) if runs[side] > 1):  # copies count once
+        pairs = list({pair[side].seed: pair for pair in reversed(pairs)}.values())[::-1]
+    by_seed = np.subtract(*(np.array([pair[side].value for pair in pairs], float) for side in (0, 1)))
+    if any(scores.items is None for pair in pairs for scores in pair):
+        found = Evidence.of(by_seed)
+    else:
+        first, second = (np.array([pair[side].items for pair in pairs], float) for side in (0, 1))
+        found = Evidence.of_scores(by_seed, first, second, ours[0].groups, ours[0].measure.out_of)
+    # A row with one run is taken to vary over seeds as much as the other does.
+    return found._replace(seed_variance=found.seed_variance * (1 + len(pairs))) if min(runs) == 1 else found
 
 
 def save(folder: Path, table: Iterable[ItemScores]) -> None:
@@ -51,7 +59,8 @@ def load(folder: Path) -> list[ItemScores]:
     return [ItemScores(**each | {"measure": MeasureInfo(*each["measure"])}) for each in stored]
 
 
-def by_item(table: Iterable[ItemScores]) -> pd.DataFrame:
+def by_item(table: Sequence[ItemScores]) -> pd.DataFrame:
     """With a line for each item, as `exposure-bias compare` reads it."""
     lines = ((scores.row, scores.seed, *item) for scores in table for item in enumerate(scores.items, 1))
-    return pd.DataFrame(lines, columns=["row", "seed", "item", "value"])
+    frame = pd.DataFrame(lines, columns=["row", "seed", "item", "value"])
+    return frame.assign(group=np.tile(table[0].groups, len(table))) if table[0].groups else frame

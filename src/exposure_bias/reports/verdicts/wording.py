@@ -1,11 +1,13 @@
 """Judged differences in words: their tables, the advice on seeds, and the findings."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
-from exposure_bias.reports.render.document import Document, listed
+from exposure_bias.reports.listing import ALL_TASKS
+from exposure_bias.reports.render.document import Document, in_prose, listed
 from exposure_bias.reports.render.table import Cell, Number, number
 from exposure_bias.reports.verdicts import power, rule
 from exposure_bias.reports.verdicts.judging import WITHHELD
@@ -17,27 +19,83 @@ def interval_of(line: Line) -> rule.Interval:
     return rule.Interval(line["mean"], line["low"], line["high"], line["p"])
 
 
-def add_table(document: Document, name: str, lines: pd.DataFrame, seeds: int, items: str | None) -> None:
-    """Of one measure. `items` names what its scores are means over."""
-    title, effect, decimals = lines["title"].iloc[0], lines["effect"].iloc[0], _decimals(lines)
-    about = f"{title}: each row minus its baseline. {rule.statement(seeds, lines['row'].nunique(), items)}"
-    if pd.notna(effect):
-        about += f" A row is as good as its baseline if the interval lies within {effect:g} of zero."
-    columns = {"label": "Row", "baseline": "Baseline", "differs": "Differs in", "decoder": "Text"}
+class Caveats:
+    """Those of some lines. Each is stated once in a document, and has a letter unless it goes with every verdict."""
+
+    def __init__(self, document: Document, lines: pd.DataFrame):
+        given = [set(notes) for notes in lines["notes"][lines["reading"] != WITHHELD]]
+        common, self._document, self._marks = set.intersection(*given or [set()]), document, dict[str, str]()
+        for note in dict.fromkeys(note for notes in lines["notes"] for note in notes):
+            taken = len({*document.marks.values(), *self._marks.values()} - {""})
+            self._marks[note] = document.marks.get(note) or ("" if note in common else _letter(taken))
+
+    def on(self, line: Line) -> str:
+        """To follow its reading."""
+        letters = ", ".join(sorted(filter(None, map(self._marks.get, line["notes"]))))
+        return f" ({letters})" if letters else ""
+
+    def sentences(self, notes: Iterable[str] | None = None) -> list[str]:
+        marks = {note: self._marks[note] for note in (self._marks if notes is None else notes)}
+        common = "; ".join(note for note, mark in marks.items() if not mark)
+        marked = (f"({mark}) {note[0].upper()}{note[1:]}." for note, mark in marks.items() if mark)
+        return [*([f"For every verdict: {common}."] if common else []), *marked]
+
+    def state(self) -> None:
+        """Those that the document has not yet."""
+        if new := self.sentences(note for note in self._marks if self._document.marks.get(note) != self._marks[note]):
+            self._document.text(" ".join(new))
+        self._document.marks |= self._marks
+
+
+def _letter(number: int) -> str:
+    return chr(ord("a") + number % 26) * (1 + number // 26)
+
+
+def by_row(lines: pd.DataFrame) -> str:
+    """The caveats of the verdicts that a table marks, for its caption."""
+    labels: dict[str, dict[str, None]] = {}
+    for line in lines[lines["reading"].isin(["better", "worse"])].to_dict("records"):
+        for note in line["notes"]:
+            labels.setdefault(note, {})[str(line["label"])] = None
+    return " ".join(f"For {listed(names)}: {note}." for note, names in labels.items())
+
+
+def about(lines: pd.DataFrame, seeds: int, items: str | None) -> str:
+    """What the intervals allow for. `items` names what the scores are means over."""
+    text = rule.statement(seeds, lines["label"].nunique(), items)
+    over_all = " The difference over all tasks is their plain mean, and its interval allows for the choice of tasks."
+    return text + over_all * any(lines["task"])
+
+
+def add_table(document: Document, name: str, lines: pd.DataFrame, how: str) -> None:
+    """Of one measure. `how` is what `about` says, which goes into the caption for a paper."""
+    title, effect, decimals = lines["title"].iloc[0], lines["effect"].iloc[0], decimals_of(lines)
+    what = f"{title}: each row minus its baseline."
+    what += f" A difference of less than {effect:g} does not matter." if pd.notna(effect) else ""
+    columns = {"label": "Row", "baseline": "Baseline", "task": "Task", "decoder": "Text"}
     columns = {column: heading for column, heading in columns.items() if any(lines[column])}
     cells: list[list[Cell]] = []
+    caveats = Caveats(document, lines)
     for line in lines.to_dict("records"):
         better = line["better"] if pd.notna(line["better"]) else None
         difference = Number(interval_of(line).show(decimals), None, better)  # baselines differ, so none is best
-        reading = f"{line['reading']} ({line['reason']})" if line["reason"] else line["reading"]
-        cells.append([*(line[column] for column in columns), difference, _p(line["p"]), reading])
-    document.text(about)
-    document.table(name, about, [*columns.values(), "Difference (interval)", "p", "Reading"], cells, len(columns))
+        words = (str(line[column]) for column in columns)
+        cells.append([*words, difference, _p(line["p"]), line["reading"] + caveats.on(line)])
+    document.text(what)
+    header = [*columns.values(), "Difference (interval)", "p", "Reading"]
+    document.table(name, " ".join([what, how, *caveats.sentences()]), header, cells, len(columns))
+    caveats.state()
 
 
-def _decimals(lines: pd.DataFrame) -> int:
+def decimals_of(lines: pd.DataFrame) -> int:
     largest = lines[["mean", "low", "high"]].abs().max(axis=None)
     return min(4, max(2 if largest < 10 else 1, 1 - math.floor(math.log10(largest)))) if largest > 0 else 2
+
+
+def tally(lines: pd.DataFrame) -> str:
+    """Of one row's lines for single tasks."""
+    wins, losses = (int((lines["reading"] == reading).sum()) for reading in ("better", "worse"))
+    return f"wins {wins} of {len(lines)} tasks and loses {losses}"
 
 
 def _p(value: float) -> str:
@@ -52,7 +110,7 @@ def add_outlook(document: Document, lines: pd.DataFrame) -> None:
     )
     cells = [
         [
-            *(line["label"], line["baseline"], ", ".join(filter(None, [line["title"], line["decoder"]]))),
+            *(line["label"], line["baseline"], ", ".join(filter(None, [line["title"], line["task"], line["decoder"]]))),
             *(number(line["largest_gain"]), f"{line['effect']:g}", _advice(line)),
         ]
         for line in lines.to_dict("records")
@@ -74,36 +132,18 @@ def _advice(line: Line) -> str:
 
 
 def findings(lines: pd.DataFrame, where: str) -> list[str]:
-    """`where` completes "better than its baseline"."""
-    is_single = len(lines) == lines["row"].nunique()
+    """In short, for measures other than the main one. `where` completes "better than its baseline"."""
+    lines = lines[lines["task"].isin(["", ALL_TASKS])]
 
-    def named(reading: str) -> str:
-        rows = lines[lines["reading"] == reading].groupby("label", sort=False)
-        return listed([f"{label} ({details(own, reading)})" for label, own in rows] or [""])
-
-    def details(own: pd.DataFrame, reading: str) -> str:
-        line = own.to_dict("records")[0]
-        if reading == WITHHELD:
-            return "; ".join(own["reason"].unique())
-        what = ", ".join(title.split(",")[0] for title in own["title"].unique())
-        amount = f"{line['mean']:+.2f} against {line['baseline']}"
-        return "; ".join(filter(None, [amount if is_single else what, line["reason"]]))
-
-    found = [f"Better than its baseline {where}: {named('better')}."]
-    if not named("better"):
-        found = [f"No row is shown to beat its baseline {where}."]
-    for reading, words in (("worse", "Worse than its baseline"), (rule.AS_GOOD, "Too close to matter")):
-        if named(reading):
-            found.append(f"{words} {where}: {named(reading)}.")
-    if not is_single and {"better", "worse"} & set(lines["reading"]):
-        found[-1] += " Each measure and kind of text is corrected for its rows, but not for the other measures."
-    if withheld := named(WITHHELD):
-        found.append(f"No verdict can be given {where} on {withheld}.")
-    if is_single and len(unclear := lines[lines["reading"] == rule.UNCLEAR].dropna(subset="largest_gain")):
-        widest = unclear.loc[unclear["largest_gain"].idxmax()].to_dict()
-        found.append(
-            f"The study cannot tell {listed(unclear['label'])} from the baseline. The largest gain still possible is "
-            f"{widest['largest_gain']:.2f} ({widest['label']}). Seeds advised for a gain of {widest['effect']:g}: "
-            f"{_advice(widest)}."
+    def measures(own: pd.DataFrame) -> str:
+        names = zip(own["title"], own["test"], strict=True)
+        return ", ".join(
+            dict.fromkeys(in_prose(title.split(",")[0]) + f" on {test}" * bool(test) for title, test in names)
         )
-    return found
+
+    found = []
+    for reading in ("better", "worse"):
+        if rows := list(lines[lines["reading"] == reading].groupby("label", sort=False)):
+            named = listed(f"{label} ({measures(own)})" for label, own in rows)
+            found.append(f"{reading.title()} than its baseline {where}: {named}.")
+    return found or [f"No row is shown to be better or worse than its baseline {where}."] * len(lines[:1])

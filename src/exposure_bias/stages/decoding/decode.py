@@ -40,6 +40,7 @@ def run(work: Work, settings: Decoding) -> None:
                 "strategy": strategy.name,
                 "decoding": strategy.in_words,
                 "lines": len(texts),
+                "draws": strategy.draws,
                 "cut_off": found.cut_off,
             }
             line |= {"beam": None, "length_penalty": None} | strategy.model_dump(include={"beam", "length_penalty"})
@@ -48,6 +49,7 @@ def run(work: Work, settings: Decoding) -> None:
             samples += [names | output for output in outputs]
         signatures = {f"{name}_signature": BUILT_IN[name]().signature(generated) for name in USUAL[:2]}
         tests[test] = signatures | {
+            "obstacles": {name: why for name in USUAL if (why := BUILT_IN[name]().obstacle(generated))},
             "treatment": references.treatment(),
             "basis": digest_of([references.inputs, references.texts, signatures["bleu_signature"]]),
             "inputs": references.inputs[:EXAMPLES],

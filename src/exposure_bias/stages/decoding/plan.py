@@ -14,7 +14,7 @@ from exposure_bias.study.naming import JobKind
 from exposure_bias.study.rows import Row
 
 DECODE = JobKind(
-    "measures.decode", "stages.decoding.decode:run", "measures/decode-", "decode", revision=4, unread=("corpus.json",)
+    "measures.decode", "stages.decoding.decode:run", "measures/decode-", "decode", revision=5, unread=("corpus.json",)
 )
 
 
@@ -48,7 +48,9 @@ def _plan(planner: Planner) -> Planned:
     if not (rows := planner.settings.rows_of_table2()):
         raise UserError("Table 2 has the rows that decode an input, and there is none. Set `corpus.task`, or a row's.")
     corpora = {f"corpus/{key}": planner.materials(row)["corpus"] for key, row in rows.items()}
-    return Shown(listing=planner.listing(rows, of_text=measures_of(planner))), decoded(planner, rows) | corpora
+    return Shown(listing=planner.listing(rows, of_text=measures_of(planner))), decoded(
+        planner, rows
+    ) | corpora | planner.groups(rows)
 
 
 TABLE2 = Question(

@@ -12,13 +12,13 @@ from exposure_bias.modeling.measures.base import MeasureInfo
 from exposure_bias.reports import data_facts
 from exposure_bias.reports.listing import Shown
 from exposure_bias.reports.render import figures
-from exposure_bias.reports.render.document import Document, counted, in_prose, listed, over_seeds, span, write_csv
+from exposure_bias.reports.render.document import Document, counted, in_prose, listed, over_seeds, write_csv
 from exposure_bias.reports.render.table import Cell, Number, mean_of
 from exposure_bias.reports.runs import Runs
 from exposure_bias.reports.verdicts import fairness, judging, rule, scores, wording
 from exposure_bias.reports.verdicts.scores import ItemScores
 from exposure_bias.stages.decoding import wiseman2016
-from exposure_bias.stages.decoding.scores import measures_of, output_scores, outputs_of
+from exposure_bias.stages.decoding.scores import measures_of, measures_shown, output_scores, outputs_of
 from exposure_bias.store import manifests
 from exposure_bias.store.plan import Work
 
@@ -30,13 +30,14 @@ CONDITIONS = {"data": "Data", "test": "Test set", "length_penalty": "Length pena
 def run(work: Work, settings: Shown) -> None:
     runs = Runs(settings.listing, work.inputs)
     names = {row.key: f"word ordering on {row.data}" if row.task == "ordering" else row.data for row in runs.rows}
+    names |= {row.key: row.on_task for row in runs.rows if row.on_task}
     results = outputs_of(runs)
+    results = results.assign(label=results["row"].map({row.key: row.name for row in runs.rows}))
     results = results.assign(system=results["label"], data=results["row"].map(names))
     first = results.drop_duplicates(["row", "seed", "test"])  # with the first strategy
-    by_beam = pd.concat(
-        run.sort_values("beam", kind="stable") for _, run in results.groupby(["row", "seed"], sort=False)
-    )
-    columns = dict.fromkeys([*COLUMNS, *runs.listing.of_text, "cut_off", "strategy"])
+    of_runs = results.groupby(["row", "seed"], sort=False)
+    by_beam = runs.by_task(pd.concat(run.sort_values("beam", kind="stable") for _, run in of_runs))
+    columns = dict.fromkeys([*COLUMNS, *runs.listing.of_text, "cut_off", "strategy", "task"])
     write_csv(work.folder / "table2.csv", by_beam.reindex(columns=list(columns)).astype({"beam": "Int64"}))
     judged: dict[tuple[object, ...], ItemScores] = {}  # for each measure, the first strategy that has it
     for each in output_scores(runs, results):
@@ -52,16 +53,13 @@ def run(work: Work, settings: Shown) -> None:
     document = Document(f"Table 2: {in_prose(main.title)} for {listed(dict.fromkeys(names.values()))}")
     document.items([*_heading(runs, names), *data_facts.scoring_lines(results, runs.listing), over_seeds(runs.seeds)])
     document.warning(runs.kept_notice())
-    for measure in measures_of(runs):
+    for measure in measures_shown(runs, results):
         _add_measure(document, runs, results.dropna(subset=measure.name), gains, measure, measure is main)
         if measure is main:
             _add_gains(document, runs, gains[gains["measure"] == main.name], main)
             against = "against the width of the beam" if _are_beams(results) else "under each strategy"
             document.figure("table2", f"{main.title} {against}. {over_seeds(runs.seeds)}")
     _add_cut_off(document, results)
-    for (data, decoding), lines in first[first["test"] == "test"].groupby(["data", "decoding"], sort=False):
-        values = span(lines.groupby("row")[main.name].mean())
-        document.findings.append(f"For {data} with {decoding}, the test {in_prose(main.title)} is {values}.")
     wiseman2016.add_published(document, runs)
     _add_examples(document, first[(first["test"] == "test") & (first["seed"] == runs.seeds[0])])
     document.save(work.folder, "table2")
@@ -81,7 +79,7 @@ def _gains(runs: Runs, results: pd.DataFrame) -> pd.DataFrame:
     """Each row minus its baseline, for each test set, strategy and length penalty."""
     keys, parts, comparisons = ["test", "length_penalty", "strategy"], [], fairness.comparisons_of(runs)
     for values, lines in results.groupby(keys, sort=False):
-        judged = judging.judge(output_scores(runs, lines), comparisons)
+        judged = judging.of_single_tasks(judging.judge(output_scores(runs, lines), comparisons))
         parts.append(judged.assign(**dict(zip(keys, values, strict=True))))
     return pd.concat(parts).merge(results[["row", "data"]].drop_duplicates())
 
@@ -142,7 +140,8 @@ def _add_measure(
         return mean_of(seeds[measure.name], measure, among, readings.get(tuple(line[keys]), ""))
 
     name = "table2" if is_main else f"table2_{measure.name}"
-    _add_grid(document, name, f"{title}. {over_seeds(runs.seeds)}", results, cell, {})
+    caveats = wording.by_row(gains[gains["measure"] == measure.name])
+    _add_grid(document, name, f"{title}. {over_seeds(runs.seeds)} {caveats}".strip(), results, cell, {})
 
 
 def _add_gains(document: Document, runs: Runs, gains: pd.DataFrame, measure: MeasureInfo) -> None:
@@ -153,7 +152,7 @@ def _add_gains(document: Document, runs: Runs, gains: pd.DataFrame, measure: Mea
         if measure.better == "higher"
         else f"{measure.title} minus that of the baseline. "
     )
-    about += rule.statement(len(runs.seeds), gains["row"].nunique(), "test sentences")
+    about += rule.statement(len(runs.seeds), gains["label"].nunique(), "test sentences")
     document.text(f"{about} The verdicts are in comparisons.md.")
     _add_grid(
         document,
@@ -163,8 +162,8 @@ def _add_gains(document: Document, runs: Runs, gains: pd.DataFrame, measure: Mea
         lambda own: wording.interval_of(own.iloc[0]).show(),
         {"baseline": "Baseline"},
     )
-    for line in gains[gains["reading"] == judging.WITHHELD].drop_duplicates("row").to_dict("records"):
-        document.warning(f"The gain of {line['label']} cannot be read as its method's: {line['reason']}.")
+    for reason, own in gains[gains["reading"] == judging.WITHHELD].groupby("reason", sort=False):
+        document.warning(f"No verdict is given on {listed(own['label'].unique())}: {reason}.")
 
 
 def _add_cut_off(document: Document, results: pd.DataFrame) -> None:

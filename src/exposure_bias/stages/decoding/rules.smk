@@ -21,6 +21,7 @@ use rule report_job as table2 with:
             train=rules.train.output,
             decode=rules.decode.output,
             own=rules.own.output,
+            groups=rules.groups.output,
         ),
     output:
         "results/table2.md",

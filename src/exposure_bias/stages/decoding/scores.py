@@ -37,9 +37,20 @@ def output_scores(runs: Runs, outputs: pd.DataFrame) -> list[ItemScores]:
     """`outputs` holds lines of `outputs_of`."""
     return [
         ItemScores(
-            line["row"], line["seed"], info, line[info.name], items, line["test"], line["strategy"], line["basis"]
+            *(line["row"], line["seed"], info, line[info.name], items, line["test"], line["strategy"], line["basis"]),
+            obstacle=line["obstacles"].get(info.name),
+            groups=runs.groups(line["row"], line["test"]) if len(items) * line["draws"] == line["lines"] else None,
         )
         for line in outputs.to_dict("records")
         for info in measures_of(runs)
         if (items := line["by_sentence"][info.name])
+    ]
+
+
+def measures_shown(runs: Runs, outputs: pd.DataFrame) -> list[MeasureInfo]:
+    """One that cannot tell right from wrong on any of the test sets is left out, unless it is the main one."""
+    return [
+        info
+        for info in measures_of(runs)
+        if info.name == runs.listing.main or not all(info.name in each for each in outputs.get("obstacles", ()))
     ]

@@ -20,9 +20,13 @@ def further_nlls(results: pd.DataFrame) -> list[str]:
     return [name for name in results if re.fullmatch("test_.+_nll", name)]
 
 
+def test_of(column: str) -> str:
+    return "test" if column in (TEST, WEIGHTED) else column.removeprefix("test_").removesuffix("_nll")
+
+
 def info_of(runs: Runs, column: str) -> MeasureInfo:
     nll = runs.listing.measures["nll"]._replace(name=column)
-    return nll if column in (TEST, WEIGHTED) else nll._replace(title=f"NLL on {column[5:-4]}")
+    return nll if column in (TEST, WEIGHTED) else nll._replace(title=f"NLL on {test_of(column)}")
 
 
 def by_sentence(runs: Runs, column: str = TEST) -> dict[tuple[str, int], Any]:
@@ -35,10 +39,17 @@ def by_sentence(runs: Runs, column: str = TEST) -> dict[tuple[str, int], Any]:
 def nll_scores(runs: Runs, results: pd.DataFrame) -> list[ItemScores]:
     """The NLL of a further test set is a measure of its own."""
     items = {name: by_sentence(runs, name) for name in (TEST, *further_nlls(results), WEIGHTED)}
+
+    def scores(row: str, seed: int, name: str, value: float) -> ItemScores:
+        own, groups = items[name][row, seed], runs.groups(row, test_of(name))
+        groups = groups and groups[: len(own)]
+        return ItemScores(
+            row, seed, info_of(runs, name), value, own.tolist(), basis=runs.tokenizers[row], groups=groups
+        )
+
     return [
-        ItemScores(*run, info_of(runs, name), line[name], items[name][run].tolist(), basis=runs.tokenizers[line["row"]])
+        scores(line["row"], line["seed"], name, line[name])
         for line in results.to_dict("records")
-        for run in [(line["row"], line["seed"])]
         for name in items
         if not math.isnan(line.get(name, math.nan))
     ]
@@ -63,7 +74,8 @@ def judged(runs: Runs, table: list[ItemScores]) -> pd.DataFrame:
     return judging.judge(table, comparisons, runs.seeds)
 
 
-def deciding(runs: Runs, lines: pd.DataFrame) -> pd.DataFrame:
-    """For each row, the line that gives its reading."""
+def deciding(runs: Runs, lines: pd.DataFrame, further: bool = False) -> pd.DataFrame:
+    """For each row, the line that gives its reading, and if asked those of the `further` test sets."""
     measures = {row.key: deciding_measure(runs, row.key, row.baseline) for row in runs.rows}
-    return lines[lines["measure"] == lines["row"].map(measures)]
+    is_further = further and ~lines["measure"].isin([TEST, WEIGHTED])
+    return lines[(lines["measure"] == lines["row"].map(measures)) | is_further]

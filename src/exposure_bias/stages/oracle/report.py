@@ -57,7 +57,8 @@ def run(work: Work, settings: Report) -> None:
         for line in totals.itertuples()
     ]
     if not (gaps := fairness.judged(runs, excesses)).empty:
-        wording.add_table(document, "oracle_excess", gaps, len(runs.seeds), None)
+        document.text(how := wording.about(gaps, len(runs.seeds), None))
+        wording.add_table(document, "oracle_excess", gaps, how)
     document.figure("oracle", "The error by position, its ratio, and the recovery from a corrupted word.")
     document.save(work.folder, "oracle")
 

@@ -87,7 +87,9 @@ def about_nll(
     for text, pairs in claims.items():
         known = {f"{a} below {b}": (a, b) for a, b in pairs if a in names and b in names}
         compared = {name: compare(*pair) for name, pair in known.items()}
-        obstacles = [f"{name}: {caveat.reason}" for name, (_, caveat) in compared.items() if caveat.is_withheld]
+        obstacles = [
+            f"{name}: {caveat.obstacle}" for name, (_, caveat) in compared.items() if caveat.withholds("better")
+        ]
         gains = {n: TABLE_1[b].test_nll - TABLE_1[a].test_nll for n, (a, b) in known.items() if {a, b} <= set(TABLE_1)}
         found.append(Claim(text, {name: gap for name, (gap, _) in compared.items()}, effect, gains, obstacles))
     return found

@@ -13,18 +13,21 @@ NLL = "NLL (nats per sentence)"
 
 
 def add_figures(document: Document, folder: Path, runs: Runs) -> None:
-    curves = runs.series("train", "curve", "training.json")
-    averaging = "Seeds are averaged up to the first one's stop, and the spread is one standard deviation."
-    averaging = averaging if len(runs.seeds) > 1 else "There is one seed."
-    filled = "Filled marks are latent rows. " if any(row.latent for row in runs.rows) else ""
+    """With several tasks, they are of the first. One that would show nothing is left out of the document."""
+    runs = runs.of_first_task()
+    curves, where = runs.series("train", "curve", "training.json"), runs.rows[0].on_task
+    where, filled = where and f", on {where}", "Filled marks are latent rows. " * any(row.latent for row in runs.rows)
     figures.save(figure2(runs, curves), folder, "figure2")
-    document.figure(
-        "figure2",
-        f"Test against train NLL at each evaluation. Both are on fixed subsets, so their level can differ from that "
-        f"on the whole sets. {filled}{averaging}",
-    )
+    if "test_nll" in curves and curves.groupby(["row", "seed"])["test_nll"].count().max() > 1:
+        document.figure(
+            "figure2",
+            f"Test against train NLL at each evaluation{where}. Both are on fixed subsets, so their level can differ "
+            f"from that on the whole sets. {filled}{figures.averaging(runs.seeds)}",
+        )
     figures.save(figure3(runs, curves), folder, "figure3")
-    document.figure("figure3", f"The share of decoder inputs that are the gold word. {averaging}")
+    if "gold_share" in curves and curves["gold_share"].min() < 1:
+        caption = f"The share of decoder inputs that are the gold word{where}. {figures.averaging(runs.seeds)}"
+        document.figure("figure3", caption)
 
 
 def figure2(runs: Runs, curves: pd.DataFrame) -> Figure:
@@ -33,7 +36,7 @@ def figure2(runs: Runs, curves: pd.DataFrame) -> Figure:
     curves = curves.reindex(columns=["row", "seed", "step", "train_nll", "test_nll"]).dropna()
     rows = [row for row in runs.rows if row.key in set(curves["row"])]  # the others have no NLL
     if not rows:
-        return figure
+        return figures.saying("No row has an NLL.", runs.listing.width)
     for row in rows:
         mean, deviation = figures.averaged(curves[curves["row"] == row.key], "step", ["train_nll", "test_nll"])
         for axes in (whole, detail):
@@ -47,7 +50,7 @@ def figure2(runs: Runs, curves: pd.DataFrame) -> Figure:
     detail.set_ylim(low["test_nll"] - margin["test_nll"] / 3, high["test_nll"] + margin["test_nll"] / 3)
     whole.set(xlabel=f"Train {NLL}", ylabel=f"Test {NLL}", title="Over training, from right to left")
     detail.set(xlabel=f"Train {NLL}", title="Detail around the minima")
-    figures.legend(figure, [(row.label, row_styles[row.key]) for row in rows])
+    figures.row_legend(figure, rows)
     return figure
 
 

@@ -48,7 +48,7 @@ def paper_name(row: ShownRow) -> str | None:
         if (
             same_kind
             and row.kind == "gru"
-            and not row.differs
+            and not (row.differs or row.on_task)
             and not row.settings.get("decay")
             and entry.settings.items() <= row.settings.items()
         ):

@@ -9,13 +9,13 @@ from exposure_bias.reports.render.table import number, spread
 from exposure_bias.reports.rows import describe
 from exposure_bias.reports.runs import Runs
 from exposure_bias.reports.verdicts import fairness, judging
+from exposure_bias.reports.verdicts.scores import ItemScores
 from exposure_bias.stages.decoding.scores import measures_of, output_scores, outputs_of
 from exposure_bias.stages.likelihood import scores as nlls
 from exposure_bias.stages.schmidt2019 import published
 from exposure_bias.stages.summary.plan import Average
 from exposure_bias.store.plan import Work
 
-READINGS = "_readings.json"
 _NAMES = ["row", "label", "seed"]
 
 
@@ -23,20 +23,26 @@ def run(work: Work, settings: Average) -> None:
     runs = Runs(settings.listing, work.inputs)
     results = numbers_of(runs)
     summary = _summary(runs, results)
-    write_csv(work.folder / "runs.csv", results)
-    write_csv(work.folder / "table1.csv", summary)
-    write_csv(work.folder / "curves.csv", runs.series("train", "curve", "training.json"))
+    write_csv(work.folder / "runs.csv", runs.by_task(results))
+    write_csv(work.folder / "table1.csv", runs.by_task(summary))
+    write_csv(work.folder / "curves.csv", runs.by_task(runs.series("train", "curve", "training.json")))
     metrics = {
         key: line.dropna().to_dict() for key, line in summary.set_index("row")[_columns(runs, results)].iterrows()
     }
-    # Only lines that `comparisons` has too. With a latent row, its verdicts on the NLL need importance weighting.
-    of_nll = [] if any(row.latent for row in runs.rows) else nlls.nll_scores(runs, results)
-    of_outputs = output_scores(runs, outputs_of(runs)) if settings.has_all_outputs else []
-    judged = pd.concat([nlls.judged(runs, of_nll), fairness.judged(runs, of_outputs)])
+    judged = pd.concat(lines for _, lines in verdicts(runs, results, settings.has_all_outputs))
     write_json(work.folder / "metrics.json", {"rows": metrics, "against_baseline": judging.as_metrics(judged)})
-    write_json(
-        work.folder / READINGS, {"format": 1, "lines": judged[["row", "measure", "reading"]].to_numpy().tolist()}
-    )
+
+
+def verdicts(runs: Runs, results: pd.DataFrame, has_all_outputs: bool) -> list[tuple[list[ItemScores], pd.DataFrame]]:
+    """The scores and the judged lines: first of the NLL, and then of the outputs.
+
+    Only lines that `comparisons` has too. With a latent row, its verdicts on the NLL need importance weighting.
+    """
+    of_nll, of_outputs = nlls.nll_scores(runs, results), output_scores(runs, outputs_of(runs))
+    return [
+        (of_nll, nlls.judged(runs, [] if any(row.latent for row in runs.rows) else of_nll)),
+        (of_outputs, fairness.judged(runs, of_outputs if has_all_outputs else [])),
+    ]
 
 
 def numbers_of(runs: Runs) -> pd.DataFrame:

@@ -11,9 +11,12 @@ from exposure_bias.reports.verdicts import fairness, forest, judging, scores, wo
 from exposure_bias.stages.likelihood import scores as nlls
 from exposure_bias.stages.planner import Judged
 from exposure_bias.stages.schmidt2019 import claims
+from exposure_bias.stages.summary.answer import Answer
 from exposure_bias.stages.summary.average import numbers_of
 from exposure_bias.stages.summary.plan import Comparisons
 from exposure_bias.store.plan import Work
+
+_OF_NLL = Judged("The NLL of the test set", "in its NLL", "test sentences")
 
 
 def run(work: Work, settings: Comparisons) -> None:
@@ -22,35 +25,35 @@ def run(work: Work, settings: Comparisons) -> None:
     weighted = runs.results("marginal")
     results = numbers_of(runs).merge(weighted, validate="1:1") if runs.rows else weighted
     of_nll = nlls.nll_scores(runs, results)
-    tables = {"nll": nlls.judged(runs, of_nll)}
-    for name in settings.judged:
-        tables[name] = fairness.judged(everything, scores.load(work.inputs[name])).assign(source=name)
-    if settings.listing.main != "nll":  # then the outputs come first, and their figure too
-        tables["nll"] = tables.pop("nll")
-    write_csv(work.folder / "comparisons.csv", pd.concat(tables.values()).drop(columns="title"))
-    write_csv(work.folder / "marginal.csv", weighted)
+    found = {"nll": of_nll} | {name: scores.load(work.inputs[name]) for name in settings.judged}
+    tables = {name: fairness.judged(everything, found[name]).assign(source=name) for name in settings.judged}
+    main = "nll" if settings.listing.main == "nll" else next(iter(tables))
+    tables["nll"] = nlls.judged(runs, of_nll)
+    tables = {main: tables[main]} | tables
+    write_csv(work.folder / "comparisons.csv", everything.by_task(judging.for_csv(pd.concat(tables.values()))))
+    write_csv(work.folder / "marginal.csv", runs.by_task(weighted))
     scores.save(work.folder, of_nll)
     write_json(work.folder / "comparisons.json", judging.as_metrics(pd.concat(tables.values())))
 
-    further = tables["nll"][tables["nll"]["measure"].isin(nlls.further_nlls(results))]
-    tables["nll"] = nlls.deciding(runs, tables["nll"])
-    shown = {name: lines for name, lines in tables.items() if not lines.empty}
+    document, width = Document(""), settings.listing.width
+    answer = Answer(document, everything, found[main], tables[main])
+    document.title = answer.title
+    answer.add_sentences()
+    answer.add_table()
+    forest.add(document, work.folder, "comparisons", answer.lines, width)
+    document.answer = len(document.blocks)
 
-    document, seeds = Document("Do the rows differ?"), len(everything.seeds)
-    document.warning(everything.kept_notice())
-    document.warning(runs.tokenizer_notice())
-    document.warning(_missing_controls(everything))
-    if not shown:
-        document.text("No NLLs to compare: a row needs a `baseline`, or a likelihood row with the same latent flag.")
-        forest.add(document, work.folder, "comparisons", tables["nll"], settings.listing.width)
-    for place, (name, lines) in enumerate(shown.items()):
-        if name == "nll":
-            _add_nlls(document, lines, further, seeds, int(results["sentences"].iloc[0]))
-        else:
-            _add_texts(document, name, settings.judged[name], lines, seeds)
-        forest.add(
-            document, work.folder, f"comparisons_{name}" if place else "comparisons", lines, settings.listing.width
-        )
+    tables["nll"] = nlls.deciding(runs, tables["nll"], further=True)
+    if not (shown := {name: lines for name, lines in tables.items() if not lines.empty}):
+        document.text("Nothing is compared: a row needs a `baseline`, or a likelihood row with the same latent flag.")
+    for warning in (everything.kept_notice(), runs.tokenizer_notice(), _missing_controls(everything)):
+        document.warning(warning)
+    for name, lines in shown.items():
+        words = settings.judged.get(name, _OF_NLL)
+        _add_tables(document, name, words, lines, len(everything.seeds), results)
+        if not (others := lines.drop(answer.lines.index) if name == main else lines).empty:
+            document.findings += wording.findings(others, words.where)
+            forest.add(document, work.folder, f"comparisons_{name}", others, width)
     if shown:
         wording.add_outlook(document, pd.concat(shown.values()))
     if runs.rows:
@@ -59,42 +62,34 @@ def run(work: Work, settings: Comparisons) -> None:
     document.save(work.folder, "comparisons")
 
 
-def _add_nlls(document: Document, lines: pd.DataFrame, further: pd.DataFrame, seeds: int, weighted: int) -> None:
-    about = "The NLL is in nats per sentence, so below zero is better."
-    if latent := list(lines["label"][lines["measure"] == "importance_nll"]):
-        about += (
+def _add_tables(
+    document: Document, source: str, words: Judged, lines: pd.DataFrame, seeds: int, results: pd.DataFrame
+) -> None:
+    document.heading(words.heading)
+    text = how = wording.about(lines, seeds, words.items)
+    if latent := list(lines["label"][lines["measure"] == nlls.WEIGHTED].unique()):
+        text += (
             f" Table 1 has only a bound for a latent row, so for {listed(latent)} both sides use the tighter "
-            f"importance-weighted NLL of the same {weighted:,} sentences."
+            f"importance-weighted NLL of the same {int(results['sentences'].iloc[0]):,} sentences."
         )
-    document.heading("Paired differences")
-    document.text(about)
-    wording.add_table(document, "comparisons", lines, seeds, "test sentences")
-    for measure, own in further.groupby("measure", sort=False):
-        wording.add_table(document, f"comparisons_{measure}", own, seeds, "test sentences")
-    document.findings += wording.findings(lines, "in test NLL")
-
-
-def _add_texts(document: Document, source: str, words: Judged, lines: pd.DataFrame, seeds: int) -> None:
-    heading, where, items = words
-    document.heading(heading)
-    document.text("A measure that is not simply better in one direction reads lower or higher.")
-    for measure, own in lines.groupby("measure", sort=False):
-        wording.add_table(document, f"comparisons_{source}_{measure}", own, seeds, items)
-    document.findings += wording.findings(lines, where)
+    document.text(text + " Each measure is corrected for its rows, but not for the other measures.")
+    for measure, own in lines.groupby(lines["measure"].replace(nlls.WEIGHTED, nlls.TEST), sort=False):
+        of_nll = "comparisons" if measure == nlls.TEST else f"comparisons_{measure}"
+        wording.add_table(document, of_nll if source == "nll" else f"comparisons_{source}_{measure}", own, how)
 
 
 def _missing_controls(runs: Runs) -> str | None:
     present = [(row.method, row.settings) for row in runs.rows]
     labels: dict[str, list[str]] = {}
-    for row in runs.rows:
+    for row in runs.of_first_task().rows:
         if (control := row.needs.control) and (row.method, {**row.settings, **control.settings}) not in present:
-            labels.setdefault(control.advice, []).append(row.label)
+            labels.setdefault(control.advice, []).append(row.name)
     return " ".join(f"{listed(names)} {advice}" for advice, names in labels.items()) or None
 
 
 def _add_marginal(document: Document, runs: Runs, results: pd.DataFrame, samples: int) -> None:
     sentences, columns = (
-        f"On {results['sentences'].iloc[0]:,} test sentences",
+        f"On {'up to ' * bool(runs.listing.tasks)}{results['sentences'].max():,} test sentences",
         {"bound_nll": "NLL", "perplexity": "Perplexity"},
     )
     title, about = "Perplexity", f"{sentences}. Perplexity is per token, the end symbol included."

@@ -1,6 +1,8 @@
 """`report.html`: every report of `all` on one page that needs no other file."""
 
 import base64
+from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,29 +16,32 @@ from exposure_bias.store.plan import Work
 
 def run(work: Work, settings: Page) -> None:
     sections = [_section(name, work.inputs[name]) for name in settings.reports]
-    _number_figures(sections)
-    findings = [finding for section in sections for finding in section["findings"]]
-    warnings = dict.fromkeys(
-        block["text"] for section in sections for block in section["blocks"] if block["kind"] == "warning"
+    [first] = (section for section in sections if section["name"] == "comparisons")
+    title, answer, first["title"] = first["title"], first["blocks"][: first["answer"]], "Every verdict"
+    findings, warnings = (
+        [text for section in sections for text in section[key]] for key in ("findings", "data_warnings")
     )
-    forest = [block for section in sections for block in section["blocks"] if block.get("number") == 1]
+    stated = set(warnings)
     for section in sections:
-        section["blocks"] = [block for block in section["blocks"] if block not in forest]
+        section["blocks"] = list(_without_repeats(section["blocks"][section["answer"] :], stated))
+    _number_figures([*answer, *(block for section in sections for block in section["blocks"])])
     provenance = _provenance(read_json(work.inputs["table1"] / "_records.json")["runs"], settings.sections)
     sections.append({"name": "provenance", "title": provenance.title, "blocks": provenance.blocks})
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters["around_names"] = OUR_NAME.split
     template = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
+    content = {"answer": answer, "data_warnings": warnings, "warnings": len(stated) - len(set(warnings))}
     write_text(
-        work.folder / "report.html",
-        template.render(
-            findings=findings,
-            warnings=len(warnings),
-            forest=forest,
-            data_warnings=sections[0]["data_warnings"],
-            sections=sections,
-        ),
+        work.folder / "report.html", template.render(title=title, findings=findings, sections=sections, **content)
     )
+
+
+def _without_repeats(blocks: list[dict[str, Any]], stated: set[str]) -> Iterator[dict[str, Any]]:
+    """Each warning is given once on the page."""
+    for block in blocks:
+        if block["kind"] != "warning" or block["text"] not in stated:
+            stated.update([block["text"]] if block["kind"] == "warning" else ())
+            yield block
 
 
 def _section(name: str, folder: Path) -> dict[str, Any]:
@@ -47,15 +52,12 @@ def _section(name: str, folder: Path) -> dict[str, Any]:
     return section | {"name": name}
 
 
-def _number_figures(sections: list[dict[str, Any]]) -> None:
-    """The paper's figures keep their numbers. The forest plot, which opens the page, is 1, and the others follow."""
-    last = 1
-    for block in (block for section in sections for block in section["blocks"] if block["kind"] == "figure"):
-        if block["name"] == "comparisons":
-            block["number"] = 1
-        else:
-            papers = block["name"].removeprefix("figure")
-            block["number"] = last = int(papers) if papers.isdigit() else last + 1
+def _number_figures(blocks: list[dict[str, Any]]) -> None:
+    """The paper's figures keep their numbers, and the others take those that are left."""
+    figures = {block["name"].removeprefix("figure"): block for block in blocks if block["kind"] == "figure"}
+    free = (number for number in map(str, count(1)) if number not in figures)
+    for name, block in figures.items():
+        block["number"] = name if name.isdigit() else next(free)
 
 
 def _provenance(records: list[dict[str, Any]], settings: dict[str, Any]) -> Document:

@@ -20,10 +20,11 @@ class Average(Shown):
     has_all_outputs: bool  # whether every row that decodes an input is among these
 
 
-class Table1(Shown):
+class Table1(Average):
     model: ModelSettings
     training: TrainingSettings
     criterion_title: str
+    criteria: dict[str, str]  # the title of each, by its column in the training curve
     model_name: str  # if it is pretrained
     corpus: str
     vectors: str
@@ -43,23 +44,27 @@ class Page(Section):
 def _numbers(planner: Planner) -> dict[str, Job]:
     """What the lines of Table 1 are made from."""
     rows = planner.settings.rows_of_table1()
-    return planner.runs(rows, evaluate=partial(evaluate, planner)) | decoded(planner, rows, first_only=True)
+    measured = planner.runs(rows, evaluate=partial(evaluate, planner)) | decoded(planner, rows, first_only=True)
+    return measured | planner.groups(rows)
 
 
 def listing_of_table1(planner: Planner) -> Listing:
     return planner.listing(planner.settings.rows_of_table1(), [NLL], measures_of(planner, first_only=True))
 
 
+def _has_all_outputs(planner: Planner) -> bool:
+    return planner.settings.rows_of_table2().keys() <= planner.settings.rows_of_table1().keys()
+
+
 def _average(planner: Planner) -> Planned:
-    rows = planner.settings.rows_of_table1()
-    has_all = planner.settings.rows_of_table2().keys() <= rows.keys()
-    return Average(listing=listing_of_table1(planner), has_all_outputs=has_all), _numbers(planner)
+    return Average(listing=listing_of_table1(planner), has_all_outputs=_has_all_outputs(planner)), _numbers(planner)
 
 
 def _table1(planner: Planner) -> Planned:
     given, rows, plain = planner.settings, planner.settings.rows_of_table1(), Row.plain()
+    plain = plain.on(next(iter(rows.values())).task)
     # The heading describes the sections, unless no row is like them.
-    usual = given.model.pretrained, given.corpus_of(plain)
+    usual = given.sections_of(plain).model.pretrained, given.corpus_of(plain)
     alike = [row for row in rows.values() if (given.model_of(row).pretrained, given.corpus_of(row)) == usual]
     is_fitting = given.model_of(plain).of_kind.can_do(given.corpus_of(plain).task)
     described = plain if alike and is_fitting else (alike or list(rows.values()))[0]
@@ -70,7 +75,13 @@ def _table1(planner: Planner) -> Planned:
     # A pretrained model's tokens have no unknown word, and so show the text best.
     inputs["corpus/shown"] = next((jobs["corpus"] for jobs in same if "pretrained" in jobs), inputs["corpus"])
     training = given.training_of(described.model_copy(update={"latent": any(row.latent for row in rows.values())}))
+    criteria = (criterion_info(given.training_of(row).criterion) for row in rows.values())
+    inputs |= {
+        f"corpus/task/{row.task}": planner.materials(row)["corpus"] for row in reversed(rows.values()) if row.task
+    }
     settings = Table1(
+        has_all_outputs=_has_all_outputs(planner),
+        criteria={f"valid_{info.name}": info.title for info in criteria},
         listing=listing_of_table1(planner),
         model=given.model_of(described),
         training=training,
@@ -86,13 +97,13 @@ def _table1(planner: Planner) -> Planned:
 def _comparisons(planner: Planner) -> Planned:
     given = planner.settings
     with_nll = {key: row for key, row in given.rows_of_table1().items() if given.has_nll(row)}
-    inputs = planner.runs(given.rows)
+    inputs = planner.runs(given.rows) | planner.groups(with_nll)
     inputs |= planner.runs(with_nll, evaluate=partial(evaluate, planner), marginal=partial(marginal, planner))
     inputs |= {each.name: planner.report(each.name) for each in planner.asked if each.judged or each is FIGURE4}
     judged = {
         each.name: each.judged for each in sorted(planner.asked, key=lambda each: each is not TABLE2) if each.judged
     }
-    listing = planner.listing(given.rows, [NLL])
+    listing = planner.listing(given.rows, [NLL], measures_of(planner, first_only=True))
     return Comparisons(listing=listing, importance_samples=given.evaluation.importance_samples, judged=judged), inputs
 
 

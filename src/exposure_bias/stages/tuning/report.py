@@ -1,23 +1,24 @@
-"""The best point of each row's grid, by its criterion on validation. No test number reaches this report."""
+"""The best point of each row's search, by its criterion on validation. No test number reaches this report."""
 
 import json
 import logging
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from exposure_bias.base.files import write_json
 from exposure_bias.data.locations import short_name
+from exposure_bias.reports.render import figures
 from exposure_bias.reports.render.document import Document, listed, over_seeds, write_csv
 from exposure_bias.reports.render.table import Cell, mean_of, spread
 from exposure_bias.reports.runs import Runs
 from exposure_bias.reports.verdicts import rule
 from exposure_bias.stages.tuning.plan import Report, Trials
 from exposure_bias.store.plan import Work
-from exposure_bias.study.grids import on_edge
 
 BEST = "_best.json"
 
@@ -26,7 +27,7 @@ log = logging.getLogger(__name__)
 
 def run(work: Work, settings: Report) -> None:
     runs = Runs(settings.listing, work.inputs)
-    results = runs.trainings().rename(columns=lambda name: name.replace("best_valid", "valid"))
+    results = runs.by_task(runs.trainings()).rename(columns=lambda name: name.replace("best_valid", "valid"))
     means = {
         trials.row: _values(trials, results).mean() * (-1 if trials.criterion.better == "higher" else 1)
         for trials in settings.trials
@@ -39,7 +40,8 @@ def run(work: Work, settings: Report) -> None:
     document = Document(f"Tuning {listed(trials.label for trials in settings.trials)}")
     title = " or ".join(dict.fromkeys(trials.title for trials in settings.trials))
     by = title.replace("Validation", "validation")
-    about = f"Each row's best point by mean {by}. No test number is used. {over_seeds(runs.seeds)}"
+    over = " It is the mean over all tasks." if settings.listing.tasks else ""
+    about = f"Each row's best point by mean {by}.{over} No test number is used. {over_seeds(runs.seeds)}"
     document.text(about)
     summary = (
         [
@@ -52,20 +54,41 @@ def run(work: Work, settings: Report) -> None:
     )
     document.table("tune", about, ["Row", "Best point", "Trials", title], summary, words=2)
     document.text("`exposure-bias use-best` writes these points into the rows of params.yaml.")
-    if (
-        len({math.prod(len(values) for name, values in each.grid.items() if "." in name) for each in settings.trials})
-        > 1
-    ):
-        document.warning("The rows had different numbers of trials of the shared settings, which favours some.")
+    if len({len(trials.points) for trials in settings.trials}) > 1:
+        document.warning("The rows had different numbers of trials. A verdict that this could explain is withheld.")
+    figures.save(_figure(settings, results), work.folder, "tune")
+    document.figure("tune", "The best validation score to expect from so many of each row's trials, drawn at random.")
     document.warning(runs.kept_notice())
     for trials in settings.trials:
         _add_row(document, trials, results, best[trials.row])
     document.save(work.folder, "tune")
 
 
-def _values(trials: Trials, results: pd.DataFrame) -> pd.DataFrame:
-    """A line for each seed, and a column for each point."""
-    return results.pivot(index="seed", columns="row", values=f"valid_{trials.criterion.name}")[list(trials.points)]
+def _values(trials: Trials, results: pd.DataFrame, column: str = "") -> pd.DataFrame:
+    """A line for each seed, and a column for each point. By default it is of the criterion."""
+    own = results[results["row"].isin(trials.points)]
+    means = own.groupby(["seed", "row"])[column or f"valid_{trials.criterion.name}"].mean()
+    return means.unstack()[list(trials.points)]
+
+
+def expected_best(from_the_worst: Sequence[float], trials: int) -> float:
+    """The mean of the best score over all sets of so many trials, after Dodge et al. (2019)."""
+    sets = math.comb(len(from_the_worst), trials)
+    return sum(math.comb(worse, trials - 1) / sets * value for worse, value in enumerate(from_the_worst))
+
+
+def _figure(settings: Report, results: pd.DataFrame) -> Figure:
+    """A panel for each criterion."""
+    titles = list(dict.fromkeys(trials.title for trials in settings.trials))
+    figure, panels = figures.panels(len(titles), settings.listing.width, height=150)
+    for trials in settings.trials:
+        ranked = sorted(_values(trials, results).mean(), reverse=trials.criterion.better == "lower")
+        counts, axes = range(1, len(ranked) + 1), panels[titles.index(trials.title)]
+        axes.plot(counts, [expected_best(ranked, n) for n in counts], **figures.look(settings.styles[trials.row]))
+        axes.set(xlabel="Trials", ylabel=trials.title)
+        axes.locator_params(axis="x", integer=True)
+    figures.legend(figure, [(trials.label, figures.look(settings.styles[trials.row])) for trials in settings.trials])
+    return figure
 
 
 def _table(all_trials: list[Trials], results: pd.DataFrame, best: dict[str, str]) -> pd.DataFrame:
@@ -76,9 +99,13 @@ def _table(all_trials: list[Trials], results: pd.DataFrame, best: dict[str, str]
             columns=[*dict.fromkeys(["seed", "valid_nll", f"valid_{trials.criterion.name}", "gold_share", "folder"])]
         )
         points = pd.DataFrame([trials.points[key] for key in own["row"]], index=own.index)
-        points = points.rename(columns={name: f"{name} (setting)" for name in (*measured, "best", "row", "trials")})
+        points = points.rename(
+            columns={name: f"{name} (setting)" for name in (*measured, "best", "row", "trials", "task")}
+        )
         parts.append(
-            points.join(measured).assign(best=own["row"] == best[trials.row], row=trials.row, trials=len(trials.points))
+            points.join(measured).assign(
+                best=own["row"] == best[trials.row], row=trials.row, trials=len(trials.points), task=own["task"]
+            )
         )
     return pd.concat(parts)
 
@@ -89,14 +116,14 @@ def _add_row(document: Document, trials: Trials, results: pd.DataFrame, best: st
     document.heading(f"{trials.label}: {len(trials.points)} trials")
     document.text("The row at its best point:")
     document.code(line)
-    if edges := on_edge(trials.grid, trials.points[best]):
+    if edges := trials.edges[best]:
         warning = (
-            f"The best point of {trials.label} lies on the edge of its grid in {listed(edges)}. A better one may "
+            f"The best point of {trials.label} lies on the edge of its search in {listed(edges)}. A better one may "
             "lie beyond."
         )
         document.warning(warning)
         log.warning("warning: %s", warning)
-    values, shares = _values(trials, results), results.pivot(index="seed", columns="row", values="gold_share")
+    values, shares = _values(trials, results), _values(trials, results, "gold_share")
     behind = values.sub(values[best], axis=0) * (-1 if trials.criterion.better == "higher" else 1)
     others = [key for key in trials.points if key != best]
     intervals = dict(zip(others, rule.intervals([rule.Evidence.of(behind[key]) for key in others]), strict=True))

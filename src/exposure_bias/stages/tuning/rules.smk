@@ -2,11 +2,12 @@
 
 
 use rule report_job as tune with:
-    """A grid of settings, judged on validation."""
+    """Trials of settings, judged on validation."""
     input:
         needs("tune", train=rules.train.output),
     output:
         "results/tune.md",
         "results/tune.csv",
+        "results/tune.pdf",
     log:
         "logs/tune.log",

@@ -122,5 +122,8 @@ def _released(roots: tuple[str, ...], users: tuple[str, ...]) -> str:
 
 
 def training_json(content: dict[str, Any]) -> dict[str, Any]:
-    """`training.json`. The first release did not note that a run on pairs used up its epochs, as each of them did."""
-    return {"converged": False} | content
+    """`training.json`. The first release did not note that a run on pairs used up its epochs, as each of them did.
+
+    No release counted the operations.
+    """
+    return {"converged": False, "operations": None} | content
