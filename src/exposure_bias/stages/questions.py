@@ -25,7 +25,7 @@ MAX_RUNS = 2_000  # more is more likely a slip than a plan
 _COLUMNS = (
     *("row", "label", "seed", "decoder", "temperature", "sentences", "examples", "test_nll", "importance_nll"),
     *("system", "beam", "test", "length_penalty", "folder", "file", "kl", "gold_share", "epochs", "seconds", "cut_off"),
-    *("strategy", "decoding", "lines", "basis", "task", "operations"),
+    *("strategy", "decoding", "lines", "draws", "obstacles", "basis", "task", "operations"),
 )
 
 

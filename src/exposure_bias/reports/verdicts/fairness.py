@@ -7,7 +7,7 @@ import pandas as pd
 
 from exposure_bias.reports.listing import ShownRow
 from exposure_bias.reports.render.document import counted
-from exposure_bias.reports.rows import describe, in_words
+from exposure_bias.reports.rows import describe, in_words, plain
 from exposure_bias.reports.runs import Runs
 from exposure_bias.reports.verdicts import rule
 from exposure_bias.reports.verdicts.budgets import control_for, equal_budget, trainings_of
@@ -15,7 +15,6 @@ from exposure_bias.reports.verdicts.judging import Caveat, Comparison, judge
 from exposure_bias.reports.verdicts.scores import ItemScores
 
 ON_AN_EDGE = "the tuning of the row or of its baseline ended on an edge of its search"
-_AS_USUAL = "as in the section"
 # Any other setting of `model` changes the number of its parameters.
 _NOT_OF_SIZE = {f"model.{name}" for name in ("dropout", "heads", "initialization", "embeddings", "embedding_scale")}
 _NOT_OF_SIZE |= {"model.prompt", "model.revision"}
@@ -50,7 +49,10 @@ def caveat(runs: Runs, row: ShownRow, baseline: ShownRow) -> Caveat:
     if obstacle := _of_training(runs, row, baseline):
         return Caveat(obstacle)
     named = {name: value for name, value in differences.items() if not (budget and name in _OF_BUDGET)}
-    notes = [budget or "", f"differs from its baseline in {in_words(named)}" if named else ""]
+    notes = [
+        f"the rows are compared {budget}" if budget else "",
+        f"the row differs from its baseline in {in_words(named)}" if named else "",
+    ]
     notes += ["only one of the two is latent"] * (of_method and row.latent != baseline.latent)
     notes += [ON_AN_EDGE] * bool(row.edges or baseline.edges)
     tuning = _of_tuning(row, baseline) if of_method and are_trained else Caveat()
@@ -64,7 +66,7 @@ def cut_off(runs: Runs) -> list[str]:
 
 def _differences(row: ShownRow, baseline: ShownRow) -> dict[str, Any]:
     own = {name: value for name, value in row.differs.items() if baseline.differs.get(name, ...) != value}
-    return own | {name: _AS_USUAL for name in baseline.differs if name not in row.differs}
+    return own | {name: f"not {plain(value)}" for name, value in baseline.differs.items() if name not in row.differs}
 
 
 def _of_size(differences: dict[str, Any], are_trained: bool) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from exposure_bias.reports.verdicts.judging import WITHHELD
 from exposure_bias.reports.verdicts.wording import interval_of
 
 PANEL = 85  # the least width of one, in points
-AROUND = 48  # the height of a panel's title and axis
+AROUND = 60  # the height of a panel's title and axis
 
 
 def add(document: Document, folder: Path, name: str, lines: pd.DataFrame, width: float) -> None:
@@ -78,8 +78,8 @@ def _figures(lines: pd.DataFrame, width: float) -> Iterator[tuple[Figure, pd.Dat
 
 
 def _axis(line: pd.Series) -> str:
-    what = "Difference" if line["panel"] == line["title"] else f"Difference in {in_prose(line['title'])}"
-    return f"{what} ({line['better']} is better)" if pd.notna(line["better"]) else what
+    direction = f"\n({line['better']} is better)" if pd.notna(line["better"]) else ""
+    return ("Difference" if line["panel"] == line["title"] else f"Difference in {in_prose(line['title'])}") + direction
 
 
 def _batches(items: list[str], size: int) -> list[list[str]]:

@@ -36,9 +36,8 @@ class Caveats:
 
     def sentences(self, notes: Iterable[str] | None = None) -> list[str]:
         marks = {note: self._marks[note] for note in (self._marks if notes is None else notes)}
-        common = "; ".join(note for note, mark in marks.items() if not mark)
-        marked = (f"({mark}) {note[0].upper()}{note[1:]}." for note, mark in marks.items() if mark)
-        return [*([f"For every verdict: {common}."] if common else []), *marked]
+        in_order = sorted(marks.items(), key=lambda item: bool(item[1]))
+        return [f"({mark}) " * bool(mark) + f"{note[0].upper()}{note[1:]}." for note, mark in in_order]
 
     def state(self) -> None:
         """Those that the document has not yet."""
@@ -138,7 +137,9 @@ def findings(lines: pd.DataFrame, where: str) -> list[str]:
     def measures(own: pd.DataFrame) -> str:
         names = zip(own["title"], own["test"], strict=True)
         return ", ".join(
-            dict.fromkeys(in_prose(title.split(",")[0]) + f" on {test}" * bool(test) for title, test in names)
+            dict.fromkeys(
+                in_prose(title.split(",")[0]) + f" on {test}" * (test not in ("", "test")) for title, test in names
+            )
         )
 
     found = []

@@ -62,7 +62,11 @@ def deciding_measure(runs: Runs, *keys: object) -> str:
 
 def judged(runs: Runs, table: list[ItemScores]) -> pd.DataFrame:
     """Each row has one reading on the test set. Its line for the other of the two NLLs is withheld."""
-    bounds = {scores.measure.name: "only a bound" for scores in table if scores.measure.name != WEIGHTED}
+    bounds = {
+        scores.measure.name: "a latent row has only a bound on this test set"
+        for scores in table
+        if scores.measure.name != WEIGHTED
+    }
     unfit = {
         WEIGHTED: bounds | {TEST: f"only a bound: see {WEIGHTED}"},
         TEST: {WEIGHTED: f"only a part of the test set: see {TEST}"},

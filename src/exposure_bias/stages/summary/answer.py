@@ -33,6 +33,7 @@ class Answer:
         else:
             own = [(each, each.test) for each in table if each.measure.name == self.measure.name]
             lines = lines[lines["measure"] == self.measure.name]
+        lines = lines.sort_values("test", key=lambda tests: tests != "test", kind="stable")
         self._rows = {row.key: row for row in runs.rows if any(each.row == row.key for each, _ in own)}
         self._scores = pd.DataFrame(
             [
@@ -68,9 +69,14 @@ class Answer:
         header = titles if len(sets) > 1 else [self.measure.title, "Difference (interval)", "Reading"]
         cells = ([name, *self._cells(name, sets)] for name in self._scores["label"].unique())
         spread = " ± is the standard deviation over seeds." * (len(sets) == 1 < len(self._runs.seeds))
-        words = " A word marks a verdict against the row's baseline." * (len(sets) > 1)
+        words = (
+            f" Each column is a {'task' if self._runs.listing.tasks else 'test set'}, and a word is a verdict on it."
+            * (len(sets) > 1)
+        )
         caption = " ".join([f"{self.title}.{spread}{words}", self._lead(), *self._caveats.sentences()])
         self._document.table("answer", caption, ["Row", *header], cells)
+        if words:
+            self._document.text(words.strip())
 
     def _lead(self) -> str:
         listing, tasks = self._runs.listing, self._runs.listing.tasks
@@ -79,11 +85,10 @@ class Answer:
         text = f"The score is {what}{how}, and {self.measure.better} is better."
         if self.lines.empty:
             return text
-        sources = (
-            [counted(len(listing.seeds), "seed")] * (len(listing.seeds) > 1) + ["test items"] + ["tasks"] * bool(tasks)
-        )
+        sources = [counted(len(listing.seeds), "seed")] * (len(listing.seeds) > 1)
+        sources += ["the test items", *["the tasks"] * bool(tasks), "the number of rows"]
         text += " All tasks have the same weight." * bool(tasks)
-        text += f" Each difference has a 95% interval that allows for the {listed([*sources, 'number of rows'])}."
+        text += f" Each difference has a 95% interval that allows for {listed(sources)}."
         is_weighted = nlls.WEIGHTED in set(self.lines["measure"])
         return text + " A latent row's score is a bound, so its difference uses a tighter estimate." * is_weighted
 
@@ -110,7 +115,7 @@ class Answer:
             else:
                 mean, reading = (
                     round(seeds.mean(), measure.decimals),
-                    "" if reading.startswith(rule.UNCLEAR) else reading,
+                    reading.removeprefix(rule.UNCLEAR).strip(),
                 )
                 yield Number(f"{number(mean, measure.decimals)} {reading}".strip(), mean, measure.better)
 

@@ -53,7 +53,8 @@ def run(work: Work, settings: Comparisons) -> None:
         _add_tables(document, name, words, lines, len(everything.seeds), results)
         if not (others := lines.drop(answer.lines.index) if name == main else lines).empty:
             document.findings += wording.findings(others, words.where)
-            forest.add(document, work.folder, f"comparisons_{name}", others, width)
+            has_verdicts = (others["reading"] != judging.WITHHELD).groupby(others["title"]).transform("any")
+            forest.add(document, work.folder, f"comparisons_{name}", others[has_verdicts | ~has_verdicts.any()], width)
     if shown:
         wording.add_outlook(document, pd.concat(shown.values()))
     if runs.rows:

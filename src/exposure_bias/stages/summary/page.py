@@ -21,7 +21,7 @@ def run(work: Work, settings: Page) -> None:
     findings, warnings = (
         [text for section in sections for text in section[key]] for key in ("findings", "data_warnings")
     )
-    stated = set(warnings)
+    stated = set(warnings := warnings[:1])  # any further ones are in the details
     for section in sections:
         section["blocks"] = list(_without_repeats(section["blocks"][section["answer"] :], stated))
     _number_figures([*answer, *(block for section in sections for block in section["blocks"])])
