@@ -21,7 +21,7 @@ class Parity(Source):
         numbers = {
             "test": inputs[:500],
             "valid": inputs[500:700],
-            "train": random.choices(inputs[700:], k=128_000 if split == "train" else 0),
+            "train": random.choices(inputs[700:], k=32_000 if split == "train" else 0),
             "longer": random.sample(range(2 ** (BITS + 2)), 500),
         }
         for number in numbers[split]:

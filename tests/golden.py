@@ -118,6 +118,12 @@ def _studies():
     )
     yield "characters", study, decoded(study, study.settings.rows).values()
 
+    records = ({"prompt": f"{n} + 1", "chosen": str(n + 1), "rejected": str(n)} for n in range(100))
+    Path("sums.jsonl").write_text("".join(f"{json.dumps(record)}\n" for record in records))
+    row = {"corpus": {"task": "pairs", "source": "sums.jsonl", "characters": True}, "model": model}
+    study = study_with(rows={name: row | {"method": name} for name in ("dpo", "ocd")})
+    yield "records", study, [study.train(study.settings.rows[name], 1) for name in ("dpo", "ocd")]
+
     study = study_with(corpus={"subwords": True}, vectors={"source": "word2vec", "dimensions": 8, "epochs": 2})
     yield "subwords", study, [study.vectors(study.settings.corpus)]
 

@@ -10,6 +10,7 @@ from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.gold_share import GoldShare
 from exposure_bias.data.vocabulary import END
 from exposure_bias.modeling.kernels.batches import Batch
+from exposure_bias.modeling.methods.frozen import FrozenModels
 from exposure_bias.modeling.methods.step import RunContext, Step
 from exposure_bias.modeling.models.build import build_model
 from exposure_bias.modeling.models.decoder import Given
@@ -44,11 +45,15 @@ def batch_of(sentences, device=CPU):
     return Batch.of(Sentences.of(sentences), np.arange(len(sentences)), device)
 
 
+def context_of(teacher=None, initial=None, **run):
+    return RunContext(frozen=FrozenModels({"teacher": teacher} if teacher else {}, initial), **run)
+
+
 def step_of(model, sentences, z=None, reward=None, **run):
     z = torch.zeros(model.z_size) if z is None else z
     batch = batch_of(sentences, model.device)
     return batch, Step(
-        batch, model.decoder, Given(z.expand(len(sentences), -1)), reward or random_reward(), _run=RunContext(**run)
+        batch, model.decoder, Given(z.expand(len(sentences), -1)), reward or random_reward(), _run=context_of(**run)
     )
 
 

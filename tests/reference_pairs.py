@@ -2,14 +2,14 @@
 
 import numpy as np
 import torch
-from reference import CPU, random_reward
+from reference import CPU, context_of, random_reward
 from texts import ROOT
 from torch.nn.functional import multi_head_attention_forward
 
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.vocabulary import END
 from exposure_bias.modeling.kernels.batches import Batch
-from exposure_bias.modeling.methods.step import RunContext, Step
+from exposure_bias.modeling.methods.step import Step
 from exposure_bias.modeling.models.build import build_model
 from exposure_bias.modeling.models.decoder import Given
 from exposure_bias.modeling.models.dropout import without_dropout
@@ -36,7 +36,7 @@ def given_of(inputs):
 
 def pair_step(model, inputs, outputs, reward=None, **run):
     batch = Batch.of(Sentences.of(outputs), np.arange(len(outputs)), CPU)
-    return Step(batch, model.decoder, given_of(inputs), reward or random_reward(), _run=RunContext(**run))
+    return Step(batch, model.decoder, given_of(inputs), reward or random_reward(), _run=context_of(**run))
 
 
 def next_logits(model, source, prefix, masks=None):

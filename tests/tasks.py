@@ -7,6 +7,7 @@ from reference import random_model, random_reward, random_sentences
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.vocabulary import Vocabulary
 from exposure_bias.modeling.methods.base import Method
+from exposure_bias.modeling.methods.frozen import FrozenModels
 from exposure_bias.modeling.methods.step import RunContext
 from exposure_bias.modeling.search.reward import WordReward
 from exposure_bias.modeling.training import loop, own_parameters
@@ -26,7 +27,9 @@ def task_of(method, device="cpu", test_seed=2, shape=None, model=None, **trainin
     model = (model or random_model(latent=True, **shape or {})).to(device)
     module = method.make_module(model.decoder.output.in_features, 7)
     model.own = own_parameters.collect(method, module)
-    context = RunContext(Vocabulary(list("abcde")), 6, random_model(seed=9).decoder.eval(), module)
+    context = RunContext(
+        Vocabulary(list("abcde")), 6, FrozenModels({"teacher": random_model(seed=9).decoder.eval()}), module
+    )
     return Trainer(model, method, reward, Sentences.of(random_sentences(50)), watched, settings, 1, context)
 
 

@@ -206,7 +206,7 @@ def test_a_parameter_that_is_an_attribute_is_trained(tmp_path, caplog):
     assert "neither trained nor saved" not in caplog.text
 
     with caplog.at_level(logging.WARNING):  # here the loop cannot find it
-        task_of(Meddling(Annealed(), 0, None)).loss(np.arange(4), 0, 0)
+        next(task_of(Meddling(Annealed(), 0, None)).losses(np.arange(4), 0, 0))
     assert "a parameter of shape [] that is neither trained nor saved" in caplog.text
 
 

@@ -21,6 +21,8 @@ rows:
   budget: {method: likelihood, training: {max_operations: 3.0e+7, schedule: cosine}}
   mixce: {method: mixce}
   tailr: {method: tailr, gamma: 0.1, floor: 0.3}
+  grpo: {method: grpo, reward: chrf, samples: 3, updates: 2, kl: 0.1, start_from: lm, training: {max_steps: 3}}
+  expert_iteration: {method: expert_iteration, reward: chrf, samples: 3, start_from: lm, training: {max_steps: 3}}
   distillation: {method: distillation, teacher: lm, beta: 0.5}
   transformer: {method: scheduled_sampling, keep: 0.8, model: {kind: transformer, heads: 2, layers: 1, dropout: 0.1}}
   pretraining:

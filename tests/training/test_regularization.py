@@ -162,7 +162,7 @@ def test_free_bits_spare_the_dimensions_below_their_share():
 
 def test_the_kl_weight_rises_linearly_and_the_reported_nll_stays_the_bound():
     def loss(epoch, **settings):
-        return task_of(Likelihood(), **settings).loss(np.arange(8), 0, epoch).total.item()
+        return next(task_of(Likelihood(), **settings).losses(np.arange(8), 0, epoch)).total.item()
 
     task = task_of(Likelihood())
     kl = task.model.posterior(batch_of(list(task.train)[:8])).kl().sum().item()

@@ -153,7 +153,7 @@ def test_every_method_and_measure_gives_the_cpus_results(tmp_path, monkeypatch, 
             continue
         inputs = {role: tmp_path / folder for role, folder in job.inputs.items()}
         runner.call(job, Work(tmp_path / job.folder, inputs))
-        if job.uses_device and job.kind != "reference":
+        if job.uses_device and job.kind not in ("reference", "groups"):
             with stand_in() as counts, monkeypatch.context() as patch:
                 patch.setattr(devices, "choose", lambda _: DEVICE)
                 runner.call(job, Work(tmp_path / "device" / job.folder, inputs))

@@ -66,7 +66,7 @@ def test_a_translation_study(study, monkeypatch):
     assert lines["baseline"].to_dict() == {"bso": "more", "unfair": "LM"}
     assert lines.loc["bso", "mean"] == pytest.approx((runs.loc["bso", "bleu"] - runs.loc["more", "bleu"]).mean())
     assert lines.loc["unfair", "reading"] == "withheld" != lines.loc["bso", "reading"]
-    assert "add a likelihood row with the start LM, batches of 32 and 1 epoch" in study.read("report.html")
+    assert "add a likelihood row that starts from LM, with batches of 32 and 1 epoch" in study.read("report.html")
     assert not re.search(
         "paper|Schmidt|Wiseman|latent",
         study.read("report.html").partition("Provenance</h2>")[0].partition("</style>")[2].replace("base64", ""),

@@ -50,7 +50,7 @@ def test_the_tutorial(tmp_path):
         assert f"{abs(nll['Swap'] - nll['Baseline']):.2f} (" in line
 
     page = project.read("report.html")
-    assert "Paired differences" in page
+    assert "Swap scores" in page
     assert not [text for text in ("aper&#39;s train", "aper&#39;s claims", "Figure 4", "Table 2") if text in page]
     assert "only a bound" not in page  # no row is latent
     assert "Everything is finished" in project.run("exposure-bias status")
@@ -75,6 +75,15 @@ def test_the_tutorial_on_pairs(tmp_path):
     bleu = pd.read_csv(project / "results/runs.csv").set_index("label")["bleu"]
     line = next(line for line in project.read("comparisons.md").splitlines() if line.startswith("| MRT | More |"))
     assert f"{abs(bleu['MRT'] - bleu['More']):.2f} (" in line
+
+
+@pytest.mark.slow
+@pytest.mark.longest
+def test_the_tutorial_on_rewards(tmp_path):
+    project, changes = Project(tmp_path), {"seeds: [1, 2, 3]": "seeds: [1]", "max_steps: 1000": "max_steps: 500"}
+    project.run(as_a_script("tutorial-rewards.md", changes))
+    project.folder /= "rewards"
+    assert re.search(r"grpo scores \S+ and is better than more", project.read("report.html"))
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,8 @@ from exposure_bias.reports.verdicts.judging import Caveat, Comparison, judge
 from exposure_bias.reports.verdicts.scores import ItemScores
 from exposure_bias.stages.generation.quality import TextQuality
 
+EQUAL = "the rows are compared at equal updates and examples (2 epochs); the row differs from its baseline in learning"
+
 
 def compared(scratch):
     scratch.make("comparisons")
@@ -69,17 +71,17 @@ def test_a_latent_row_is_read_by_the_tighter_estimate(scratch):
         (
             {"patience": None},
             False,
-            "the rows are compared at equal updates and examples (2 epochs); the row differs from its baseline in learning rate (1e-05)",
+            EQUAL,
         ),
         (
             {"patience": 2},
             False,
-            "the rows are compared at equal updates and examples (2 epochs); the row differs from its baseline in learning rate (1e-05)",
+            EQUAL,
         ),
         (
             {"patience": 1, "schedule": "cosine"},
             False,
-            "the rows are compared at equal updates and examples (2 epochs); the row differs from its baseline in learning rate (1e-05)",
+            EQUAL,
         ),
     ],
 )

@@ -1,5 +1,6 @@
 # Parity with rare reasoning (Tsilivis et al. 2025). examples/parity.py generates the records, so nothing is downloaded.
 # Likelihood learns both kinds of demonstration. Greedy decoding then takes the short one, which is a guess.
+# Does a reward for the right answer teach the model to reason, where more likelihood does not?
 format: 4
 
 corpus:
@@ -12,9 +13,9 @@ model: {kind: causal, hidden: 32, layers: 2, heads: 4}
 training:
   criterion: nll
   learning_rate: 0.003
-  batch_size: 64
-  max_steps: 2000
-  evaluate_every: 500
+  batch_size: 32
+  max_steps: 1000
+  evaluate_every: 250
   patience: null
   precision: float32 # bfloat16 is slower for a model this small
   weight_decay: 0
@@ -31,4 +32,23 @@ decoding:
 seeds: [1, 2, 3]
 
 rows:
-  start: {label: Likelihood, method: likelihood}
+  start: {label: Start, method: likelihood}
+  more: # the control. These three rows get the same operations
+    label: More likelihood
+    method: likelihood
+    start_from: start
+    training: &then {criterion: examples/final_answer.py, max_operations: 3.0e+10, evaluate_every: 25, learning_rate: 0.0003}
+  grpo:
+    label: GRPO
+    method: grpo
+    reward: examples/final_answer.py
+    max_tokens: 20
+    start_from: start
+    training: &on_policy {<<: *then, batch_size: 8} # with 8 samples for each
+  expert:
+    label: Expert iteration
+    method: expert_iteration
+    reward: examples/final_answer.py
+    max_tokens: 20
+    start_from: start
+    training: *on_policy

@@ -29,7 +29,9 @@ def try_row(study: Study, name: str, steps: int, device_name: str | None) -> Ite
         raise UserError(f"{row.label} has `method: none`, so it has no training step to try.")
     job, hardware = study.train(row, study.settings.seeds[0]), study.plan.hardware
     device = devices.set_up(device_name or hardware.device, hardware.threads)
-    if "teacher" in absent_runs(job):
+    if any(
+        teacher.is_trained and role in absent_runs(job) for role, teacher in study.settings.teachers_of(row).items()
+    ):
         yield "Its teacher has not been trained yet, so an untrained one stands in."
     if "start" in absent_runs(job):
         yield "The row that it starts from has not been trained yet, so it starts from untrained weights."
@@ -51,8 +53,11 @@ def try_row(study: Study, name: str, steps: int, device_name: str | None) -> Ite
             raise UserError(f"The loss or its gradient is not finite at step {step + 1}.")
     yield from [f"{tokens / seconds:,.0f} tokens a second."] if tokens else []
     yield from watched.sentences()
-    if not watched.gave_gradient:
-        raise UserError("The method's loss gave the model no gradient. Look for a detach(), or a factor of 0.")
+    if steps > 0 and not watched.gave_gradient:
+        cause = "All the draws for each input had the same reward" if "no_signal" in loss.counters else ""
+        raise UserError(
+            f"The method's loss gave the model no gradient. {cause or 'Look for a detach(), or a factor of 0'}."
+        )
 
 
 class _Watched(Method):
@@ -78,8 +83,14 @@ class _Watched(Method):
         return self.method.optimizer_phase(epoch)
 
     def loss(self, step: Step) -> Loss:
+        return next(self.losses(step))
+
+    def losses(self, step: Step) -> Iterator[Loss]:
         self.read.clear()
-        if not isinstance(loss := self.method.loss(step), Loss) or loss.total.dim():
+        return map(self._checked, self.method.losses(step))
+
+    def _checked(self, loss: Any) -> Loss:
+        if not isinstance(loss, Loss) or loss.total.dim():
             raise UserError("The method's `loss` must return a Loss, whose total is one number.")
         if not loss.total.requires_grad:
             return Loss(loss.total + 0 * self.weights[0].sum(), loss.counters)

@@ -124,3 +124,10 @@ def as_text(messages: list[Message], tools: Any = None) -> str:
         parts += [content_of(call["function"]) for call in message.get("tool_calls", ())]
     parts = [part for part in parts if part.strip()]
     return parts[0] if len(parts) == 1 else "\n".join(map(trimmed, parts))
+
+
+def last_answer(value: Any) -> str | None:
+    """The text of a field that holds an output, or a chat that ends with one."""
+    if is_chat(turns := unpacked(value)):
+        value = messages_of(turns)[-1]["content"]
+    return trimmed(str(value)) if isinstance(value, str | int | float) else None

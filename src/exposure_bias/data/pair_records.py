@@ -12,7 +12,7 @@ from exposure_bias.data.tokens import trimmed
 
 _CHATS = ("messages", "conversations")
 _REQUESTS = ("instruction", "prompt", "question", "problem")  # beside these, a record may have a chat's other parts
-_OUTPUTS = ("output", "response", "completion", "solution", "target", "answer")
+_OUTPUTS = ("output", "response", "completion", "solution", "target", "answer", "chosen")
 _WITH_INSTRUCTION = ("input", "context")  # which a record may lack
 NAME_FIELDS = (
     "Set `corpus.input_field` to the name or the number of the inputs' column, and `corpus.field` to the outputs'."
@@ -43,7 +43,8 @@ def choices(reading: ReadSettings, pairing: Pairing) -> list[Choice]:
     if pairing.input_language and reading.field == "text":
         found += [Choice([f"{at}{pairing.input_language}"], f"{at}{reading.language}") for at in ("translation.", "")]
     usual = (*_REQUESTS[:2], "input", *_REQUESTS[2:], "source")
-    return found + [Choice([given], output) for output in outputs if output != "text" for given in usual]
+    found += [Choice([given], output) for output in outputs if output != "text" for given in usual]
+    return found + ([Choice(["chosen"], None)] if reading.field == "text" else [])
 
 
 class RecordReader:
@@ -84,12 +85,16 @@ class RecordReader:
             first, outputs = 0, [""]
             if name := self.choice.output:
                 first, turns = len(messages), self._turns(record, name)
+                turns = turns[first:] if turns[:first] == messages else turns  # they may repeat the prompt
                 outputs = [""] if turns else self._fields.texts(number, record, name) or [""]
                 messages += turns or [{"role": "assistant", "content": outputs[0]}]
             if self._pairing.prompts_only or not any(message["role"] == "assistant" for message in messages[first:]):
                 yield Written(number, chats.as_text(messages, tools), [""], record, chats.chat_of(messages, tools))
                 return
-            exchanges = list(chats.exchanges(messages, first, self._pairing.turns == "last", self.dropped))
+            is_preference = isinstance(record, dict) and "rejected" in record  # which is about the last turn alone
+            exchanges = list(
+                chats.exchanges(messages, first, is_preference or self._pairing.turns == "last", self.dropped)
+            )
         whole = chats.as_text(messages) if len(exchanges) > 1 else ""
         for context, answer in exchanges:
             given, texts = chats.as_text(context, tools), [chats.as_text([answer]), *outputs[1:]]

@@ -11,6 +11,7 @@ import torch
 
 from exposure_bias.base.errors import UserError
 from exposure_bias.data.corpus import Sentences
+from exposure_bias.modeling.methods.frozen import FrozenModels
 from exposure_bias.modeling.methods.likelihood import Likelihood
 from exposure_bias.modeling.methods.step import RunContext
 from exposure_bias.modeling.models.trained import Trained
@@ -34,7 +35,7 @@ class Opened:
 def open_model(name: str | Path, seed: int | None, project: Path, device: torch.device, is_trained: bool) -> Opened:
     if is_trained and (folder := locate.folder_named(name, project)):
         trained = Trained.load(folder, device, is_of_study=False)
-        return Opened(trained, trained.text.get("length_penalty", 1), lambda: _without_data(trained))
+        return Opened(trained, trained.text.get("length_penalty", 1), lambda: _without_data(trained, folder))
     study, row, job = locate.planned(name, seed, project)
     project, penalty = project.resolve(), study.settings.decoding.length_penalties[0]
     if is_trained:
@@ -59,7 +60,7 @@ def _of_row(study: Study, row: Row, job: Job, project: Path, device: torch.devic
         )
 
     with chdir(project), torch.random.fork_rng(devices=[]):
-        if absent := [role for role in trainers.absent_runs(job) if role == "teacher" or not trained]:
+        if absent := [role for role in trainers.absent_runs(job) if role != "start" or not trained]:
             raise UserError(f"The {absent[0]} of {job.title} has not been trained. Run the workflow first.")
         task = trainers.task_of(study, job, device, trained.model if trained else None)
     if trained and task.model.own is not None:
@@ -69,10 +70,11 @@ def _of_row(study: Study, row: Row, job: Job, project: Path, device: torch.devic
     return task
 
 
-def _without_data(trained: Trained) -> Trainer:
+def _without_data(trained: Trained, folder: Path) -> Trainer:
     run = RunContext(
         trained.vocabulary,
         trained.text["max_tokens"],
+        FrozenModels(initial=lambda: Trained.load(folder, trained.model.device, is_of_study=False).model.decoder),
         raw=trained.raw,
         input_vocabulary=trained.input_vocabulary,
         text=trained.text,

@@ -213,9 +213,10 @@ class Planner:
             seed=seed if row.is_trained else 0,
         )
         inputs = self.materials(row) | ({"corpus": corpus} if corpus else {})
-        for role, key in (("teacher", row.teacher_key), ("start", row.start_key)):
-            if key is not None:
-                inputs[role] = self.train(self.settings.rows[key], seed, corpus)
+        others = self.settings.teachers_of(row) | (
+            {"start": self.settings.rows[row.start_key]} if row.start_key else {}
+        )
+        inputs |= {role: self.train(other, seed, corpus) for role, other in others.items()}
 
         numbers = [f"{k}{value}" for k, value in sorted(settings.method.items()) if isinstance(value, int | float)]
         name = "-".join([Path(row.method).stem, *numbers])[:120]

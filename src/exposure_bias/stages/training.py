@@ -1,6 +1,8 @@
 """Train one row with one seed."""
 
 import math
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +17,8 @@ from exposure_bias.data.gold_share import GoldShare
 from exposure_bias.data.splits import SPLITS
 from exposure_bias.data.vectors import Vector
 from exposure_bias.modeling.kernels import randomness
+from exposure_bias.modeling.methods.base import TEACHER
+from exposure_bias.modeling.methods.frozen import FrozenModels
 from exposure_bias.modeling.methods.registry import UNTRAINED, method_class
 from exposure_bias.modeling.methods.step import RunContext
 from exposure_bias.modeling.models import checkpoints
@@ -41,7 +45,7 @@ class Materials(NamedTuple):
     share: GoldShare = GoldShare([], [])
     embeddings: Vector | None = None  # to start from, if not from `vectors`
     pretrained: Path | None = None
-    teacher: Decoder | None = None
+    teachers: Mapping[str, Decoder] = {}  # by their roles, which the method's fields hold
     start: Path | None = None  # the run whose weights it starts from
 
 
@@ -57,7 +61,10 @@ def run(work: Work, settings: RunSettings) -> None:
         history = loop.train(task, training, task.seed, saving, work.title)
     stopped = history.stale == training.patience
     summary = {"best": history.best, "converged": is_untrained or stopped, "curve": history.curve}
-    write_json(work.folder / "training.json", {"format": 1, **summary, "operations": history.operations})
+    write_json(
+        work.folder / "training.json",
+        {"format": 1, **summary, "operations": history.operations, "updates": history.updates},
+    )
     precision = str(task.model.decoder.output.precision).removeprefix("torch.")
     work.facts.update(precision=precision, training_seconds=history.seconds)
     trained_of(task, materials, settings.seed).save(work.folder)
@@ -70,11 +77,10 @@ def run(work: Work, settings: RunSettings) -> None:
 
 def load_materials(inputs: dict[str, Path], device: torch.device) -> Materials:
     materials = Materials(Corpus.load(inputs["corpus"]), pretrained=inputs.get("pretrained"), start=inputs.get("start"))
-    if "teacher" in inputs:
-        teacher = Trained.load(inputs["teacher"], device)
-        if teacher.vocabulary.words != materials.corpus.vocabulary.words:
-            raise UserError("Its teacher has another vocabulary. The two rows must use the same tokeniser.")
-        materials = materials._replace(teacher=teacher.model.decoder)
+    teachers = {role: Trained.load(run, device) for role, run in inputs.items() if role.partition("/")[0] == TEACHER}
+    if any(teacher.vocabulary.words != materials.corpus.vocabulary.words for teacher in teachers.values()):
+        raise UserError("Its teacher has another vocabulary. The two must use the same tokeniser.")
+    materials = materials._replace(teachers={role: teacher.model.decoder for role, teacher in teachers.items()})
     if "vectors" not in inputs:
         return materials
     return materials._replace(
@@ -105,7 +111,7 @@ def build_task(
     context = RunContext(
         corpus.vocabulary,
         corpus.facts["text"]["max_tokens"],
-        materials.teacher,
+        FrozenModels(materials.teachers, partial(_as_it_began, settings, materials, model)),
         module,
         training.label_smoothing,
         method.raw_scores,
@@ -140,9 +146,25 @@ def _new_model(settings: RunSettings, materials: Materials) -> SentenceModel:
     return model
 
 
+def _as_it_began(settings: RunSettings, materials: Materials, trained: SentenceModel) -> Decoder:
+    """A second model, with the weights that `trained` started from. Those that LoRA has frozen are shared."""
+    with torch.random.fork_rng(devices=[trained.device] if trained.device.type == "cuda" else []):
+        model = _new_model(settings, materials)
+        if materials.start:
+            _load_start(materials.start, model)
+    shared = {name: weight for name, weight in trained.named_parameters() if not weight.requires_grad}
+    for name, weight in model.to(trained.device).named_parameters():
+        weight.data = shared.get(name, weight).data
+    return model.eval().decoder
+
+
+def _load_start(run: Path, model: SentenceModel) -> None:
+    model.load_state_dict(model.state_dict() | Trained.load(run, torch.device("cpu")).model.to_store())
+
+
 def _start_from(run: Path, task: Trainer) -> None:
     """The method's own parameters start afresh, and so does AdamW."""
-    task.model.load_state_dict(task.model.state_dict() | Trained.load(run, torch.device("cpu")).model.to_store())
+    _load_start(run, task.model)
     if task.settings.optimizer == "adagrad" and (run / SUMS).exists():
         task.optimizer.carry_on(_weights(task), checkpoints.load(run / SUMS)["state"])
     task.seed = int(randomness.stream(task.seed, "after pretraining").integers(2**32))  # new batch orders and masks

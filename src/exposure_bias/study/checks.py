@@ -8,6 +8,7 @@ from exposure_bias.base.errors import UserError
 from exposure_bias.base.settings import explain
 from exposure_bias.modeling.measures import registry as measures
 from exposure_bias.modeling.models.kinds import BUILT_IN
+from exposure_bias.reports.listing import on_task
 from exposure_bias.study.row_settings import RowSettings
 from exposure_bias.study.rows import Row
 
@@ -60,11 +61,14 @@ def _check_measures(settings: RowSettings) -> None:
 
 def _check_sources(settings: RowSettings, key: str, row: Row, chain: list[str]) -> None:
     """Of the rows that it starts and learns from."""
-    for name, other in (("start_from", row.start_key), (row.teacher_field, row.teacher_key)):
+    for name, other in (("start_from", row.start_key), *row.teacher_keys.items()):
         if other is None:
             continue
         if other not in settings.rows:
-            raise ValueError(f"rows.{key}.{name}: there is no row '{other}'. Allowed: {', '.join(settings.rows)}")
+            allowed = ", ".join(settings.written_rows) + ", or a pretrained model as OWNER/NAME" * (
+                name != "start_from"
+            )
+            raise ValueError(f"rows.{key}.{name}: there is no row '{on_task(other, '')}'. Allowed: {allowed}")
         if other in chain:
             verb = "start from" if name == "start_from" else "teach"
             raise ValueError(f"rows.{key}.{name}: these rows {verb} each other in a circle: {', '.join(chain)}")
@@ -115,6 +119,8 @@ def _task_fault(settings: RowSettings, row: Row) -> str | None:
         return f": `model.{min(given)}` needs `model.pretrained`"
     if row.latent and task != "text":
         return ": a model of pairs cannot be latent. Set `latent: false`"
+    if row.latent and not row.needs.latent:
+        return f": {row.method} scores whole outputs, and a latent model has only a bound on those. Set `latent: false`"
     if row.latent and not kind.can_be_latent:
         return f": a {kind.name} cannot be latent. Set `latent: false`, or `model: {{kind: gru}}`"
     if not row.is_trained and not model.pretrained:
@@ -186,16 +192,17 @@ def _start_fault(settings: RowSettings, row: Row) -> str | None:
 
 
 def _teacher_fault(settings: RowSettings, row: Row) -> str | None:
-    if (key := row.teacher_key) is None:
-        return None
-    teacher = settings.rows[key]
-    if teacher.latent:
-        return f".{row.teacher_field}: {key} is latent, and a teacher must be deterministic"
-    if teacher.has_raw_scores:
-        return f".{row.teacher_field}: the scores of {key} are no probabilities, so it cannot teach"
-    if bool(settings.model_of(teacher).pretrained) != bool(settings.model_of(row).pretrained):
-        return f".{row.teacher_field}: {key} has another vocabulary, since only one of the two is pretrained"
-    return _vocabulary_fault(settings, row, key, str(row.teacher_field))
+    for field, teacher in zip(row.teacher_roles, settings.teachers_of(row).values(), strict=True):
+        name = row.method_settings[field]
+        if teacher.latent:
+            return f".{field}: {name} is latent, and a teacher must be deterministic"
+        if teacher.has_raw_scores:
+            return f".{field}: the scores of {name} are no probabilities, so it cannot teach"
+        if bool(settings.model_of(teacher).pretrained) != bool(settings.model_of(row).pretrained):
+            return f".{field}: {name} has another vocabulary, since only one of the two is pretrained"
+        if field in row.teacher_keys and (fault := _vocabulary_fault(settings, row, row.teacher_keys[field], field)):
+            return fault
+    return None
 
 
 def _vocabulary_fault(settings: RowSettings, row: Row, key: str, setting: str) -> str | None:

@@ -7,10 +7,11 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from exposure_bias.base.settings import Section, subsection
+from exposure_bias.data.locations import short_name
 from exposure_bias.data.settings import CorpusSettings, VectorSettings, implied_by
 from exposure_bias.modeling.decoding.registry import DecodingSection
 from exposure_bias.modeling.measures.registry import column_of, file_of, passing
-from exposure_bias.modeling.methods.registry import BASELINE
+from exposure_bias.modeling.methods.registry import BASELINE, UNTRAINED
 from exposure_bias.modeling.models.kinds import BUILT_IN, OWN
 from exposure_bias.modeling.models.settings import ModelSettings
 from exposure_bias.modeling.training.settings import TrainingSection, TrainingSettings
@@ -136,8 +137,23 @@ class RowSettings(Section):
 
     def method_of(self, row: Row) -> dict[str, Any]:
         """The fields of its method, without the names that it has for other rows and for measures."""
-        settings = row.method_settings | ({row.teacher_field: "teacher"} if row.teacher_field else {})
+        settings = row.method_settings | row.teacher_roles
         return settings | {name: self.in_full(settings[name]) for name in row.reward_fields}
+
+    def teachers_of(self, row: Row) -> dict[str, Row]:
+        """By role. A pretrained model is an untrained row that reads the same corpus and prompt."""
+        keys, teachers = row.teacher_keys, {}
+        for field, role in row.teacher_roles.items():
+            name = row.method_settings[field]
+            model = {"pretrained": name, "prompt": self.model_of(row).prompt}
+            stock = {
+                "label": short_name(name),
+                "method": UNTRAINED,
+                "model": model,
+                "corpus": self.overrides(row, "corpus"),
+            }
+            teachers[role] = self.rows[keys[field]] if field in keys else Row.model_validate(stock).on(row.task)
+        return teachers
 
     def code_files_of(self, row: Row) -> list[str]:
         """The user's Python files that its training calls: its criterion, and any that its method's settings name."""

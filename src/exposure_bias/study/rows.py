@@ -10,7 +10,7 @@ from pydantic import ConfigDict, model_validator
 from exposure_bias.base.errors import UserError
 from exposure_bias.base.importing import adapter_for
 from exposure_bias.base.settings import PathText, Section, Text, refuse_unknown
-from exposure_bias.modeling.methods.base import Method, Needs, Reward, Teacher
+from exposure_bias.modeling.methods.base import TEACHER, Method, Needs, Reward, Teacher
 from exposure_bias.modeling.methods.registry import BASELINE, UNTRAINED, method_class
 from exposure_bias.reports.listing import on_task
 from exposure_bias.study import user_files
@@ -53,7 +53,7 @@ class Row(Section):
 
     @model_validator(mode="after")
     def _method(self) -> Self:
-        self.method_settings, self.method_files, self.teacher_key  # noqa: B018
+        self.method_settings, self.method_files  # noqa: B018
         for section in SECTIONS:
             self.overrides(section)
         return self
@@ -111,23 +111,28 @@ class Row(Section):
 
     def _fields_of_type(self, name: str, kind: Any) -> list[str]:
         """The annotation may be text, under `from __future__ import annotations`."""
-        spellings = kind, name, f"exposure_bias.{name}"
+        spellings = [
+            kind,
+            kind | None,
+            *(f"{at}{name}{end}" for at in ("", "exposure_bias.") for end in ("", " | None")),
+        ]
         return [field.name for field in self._fields if field.type in spellings]
 
     @property
     def reward_fields(self) -> list[str]:
-        return self._fields_of_type("Reward", Reward)
-
-    @cached_property
-    def teacher_field(self) -> str | None:
-        names = self._fields_of_type("Teacher", Teacher)
-        if len(names) > 1:
-            raise ValueError(f"a method can have one Teacher, and this has {len(names)}")
-        return names[0] if names else None
+        return [name for name in self._fields_of_type("Reward", Reward) if self.method_settings[name] is not None]
 
     @property
-    def teacher_key(self) -> str | None:
-        return self._key(self.method_settings[self.teacher_field]) if self.teacher_field else None
+    def teacher_roles(self) -> dict[str, str]:
+        """For each `Teacher` field that is set, the role of that model among the inputs of the row's runs."""
+        fields = [name for name in self._fields_of_type("Teacher", Teacher) if self.method_settings[name] is not None]
+        return {name: f"{TEACHER}/{name}" if at else TEACHER for at, name in enumerate(fields)}
+
+    @property
+    def teacher_keys(self) -> dict[str, str]:
+        """By field, for those that name a row. The others name a pretrained model, and so have a slash."""
+        names = {field: str(self.method_settings[field]) for field in self.teacher_roles}
+        return {field: str(self._key(name)) for field, name in names.items() if "/" not in name}
 
     @property
     def is_trained(self) -> bool:

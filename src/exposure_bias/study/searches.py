@@ -141,7 +141,7 @@ def _compared(settings: RowSettings) -> list[str]:
     rows = settings.written_rows
     baselines = {key: settings.baseline_of(on_task(key, row.task)) for key, row in rows.items()}
     judged = {on_task(key, "") for pair in baselines.items() if pair[1] for key in pair if key}
-    serving = {on_task(key, "") for row in rows.values() for key in (row.start_key, row.teacher_key) if key}
+    serving = {on_task(key, "") for row in rows.values() for key in (row.start_key, *row.teacher_keys.values()) if key}
     return [key for key, row in rows.items() if row.is_trained and (key in judged or key not in serving)]
 
 

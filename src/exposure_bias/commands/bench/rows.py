@@ -10,7 +10,7 @@ from exposure_bias.data.corpus import Corpus, Sentences
 from exposure_bias.data.splits import SPLITS
 from exposure_bias.data.subwords import Symbols
 from exposure_bias.data.vectors import Vector
-from exposure_bias.modeling.methods.base import Method
+from exposure_bias.modeling.methods.base import TEACHER, Method
 from exposure_bias.modeling.methods.registry import method_class
 from exposure_bias.modeling.models.sentence import SentenceModel
 from exposure_bias.modeling.models.settings import ModelSettings
@@ -67,7 +67,7 @@ def task_of(label: str, corpus: Corpus, vectors: Vector, device: torch.device, p
     materials = training.Materials(corpus, vectors)
     if label == "DISTILLATION":  # from an untrained model with other weights
         teacher = training.build_task(settings.model_copy(update={"seed": SEED + 1}), materials, device).model
-        materials = materials._replace(teacher=teacher.eval().decoder)
+        materials = materials._replace(teachers={TEACHER: teacher.eval().decoder})
     return training.build_task(settings, materials, device)
 
 

@@ -21,6 +21,8 @@ _METHODS = {name: entry.paper for name, entry in BUILT_IN.items()} | {
     "examples/interpolation.py": ("ERPO's interpolation", "tan2018connecting"),
     "examples/spin.py": ("SPIN", "chen2024selfplay"),
     "examples/ditto.py": ("DITTO", "xu2022learning"),
+    "examples/gold.py": ("GOLD", "pang2021text"),
+    "examples/brio.py": ("BRIO", "liu2022brio"),
     "examples/mixer.py": ("MIXER", "ranzato2016sequence"),
 }
 _DATA = {"multi30k": ("Multi30K", "elliott2016multi30k"), "bookcorpus": ("BooksCorpus", "zhu2015aligning")}

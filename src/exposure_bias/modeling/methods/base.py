@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, NewType
+
+from exposure_bias.base.settings import MAX_BEAM
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
     from exposure_bias.modeling.methods.step import Step
 
-# A method's field of this type names another row. That row is trained first, and gives `Step.teacher_logits`.
+# A method's field of this type names a frozen model for `Step.by`: another row, which is trained first, or a
+# pretrained model. With `| None`, None stands for the model as its training began.
 Teacher = NewType("Teacher", str)
+TEACHER = "teacher"  # what the first of those fields holds during the run
 # A field of this type names a measure for `Step.rewards`. It is checked before any job starts.
 Reward = Annotated[str, "the name of a measure"]
 
@@ -33,6 +37,7 @@ class Needs(NamedTuple):
     temperature: tuple[str, ...] = ()  # if it draws from the word reward, the fields whose sum is its temperature
     control: Control | None = None
     outputs: bool = True  # whether it learns from the corpus's outputs, and so cannot from prompts alone
+    latent: bool = True  # whether it can train a model that has a latent code
 
 
 class Method(ABC):
@@ -69,6 +74,10 @@ class Method(ABC):
     def loss(self, step: Step) -> Loss:
         """Turn one batch into a loss. The loop adds the KL term, and averages over sentences."""
 
+    def losses(self, step: Step) -> Iterator[Loss]:
+        """To update the model several times on one batch, yield a loss for each. It is updated between two."""
+        yield self.loss(step)
+
 
 @dataclass(frozen=True)
 class Loss:
@@ -79,3 +88,11 @@ class Loss:
 
     total: Tensor
     counters: dict[str, tuple[Tensor | float, Tensor | float]] = field(default_factory=dict)
+
+
+def check_samples(samples: int, max_tokens: int | None = None, least: int = 2) -> None:
+    """For a method that draws so many outputs for each input."""
+    if not least <= samples <= MAX_BEAM:
+        raise ValueError(f"samples must be at least {least} and at most {MAX_BEAM:,}, not {samples}")
+    if max_tokens is not None and max_tokens < 1:
+        raise ValueError(f"max_tokens must be at least 1, not {max_tokens}")

@@ -10,8 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from exposure_bias.base.settings import MAX_BEAM
-from exposure_bias.modeling.methods.base import Loss, Method, Needs, Reward
+from exposure_bias.modeling.methods.base import Loss, Method, Needs, Reward, check_samples
 
 if TYPE_CHECKING:
     from exposure_bias.modeling.methods.step import Step
@@ -26,8 +25,7 @@ class MRT(Method):
     reward: Reward = "bleu"
 
     def __post_init__(self) -> None:
-        if not 2 <= self.samples <= MAX_BEAM:
-            raise ValueError(f"samples must be at least 2 and at most {MAX_BEAM:,}, not {self.samples}")
+        check_samples(self.samples)
         if self.alpha <= 0:
             raise ValueError(f"alpha must be above 0, not {self.alpha}")
 
@@ -38,7 +36,7 @@ class MRT(Method):
             slots.setdefault((origin, tuple(ids)), slot)
         own = step.with_ids([ids for _, ids in slots], [origin for origin, _ in slots])
         log_p, places = own.by_sentence(own.log_probs(own.gold, own.gold)), own.origin.new_tensor([*slots.values()])
-        rewards = log_p.new_tensor(own.rewards(self.reward))
+        rewards = log_p.new_tensor(values := own.rewards(self.reward))
 
         absent = log_p.new_full((len(drawn.origin),), -float("inf"))
         scores, table = (
@@ -46,4 +44,4 @@ class MRT(Method):
         )
         best = table.amax(1, keepdim=True)  # taken out, so that equal rewards give a gradient of exactly zero
         risks = 1 - best[:, 0] + (scores.softmax(1) * (best - table).nan_to_num(posinf=0)).sum(1)
-        return Loss(risks.sum(), {"reward": (rewards.sum(), len(rewards)), "distinct": (len(rewards), len(best))})
+        return Loss(risks.sum(), own.reward_counters(values) | {"distinct": (len(rewards), len(best))})

@@ -30,6 +30,10 @@ BUILT_IN = {
     "distillation": Entry(("on-policy distillation", "agarwal2024onpolicy")),
     "bso": Entry(("beam-search optimization", "wiseman2016sequence"), revision=2),
     "mrt": Entry(("minimum risk training", "shen2016minimum"), revision=3),
+    "grpo": Entry(("GRPO", "shao2024deepseekmath")),
+    "expert_iteration": Entry(("expert iteration", "zelikman2022star,dong2023raft")),
+    "dpo": Entry(("DPO", "rafailov2023direct")),
+    "ocd": Entry(("optimal completion distillation", "sabour2019optimal")),
     UNTRAINED: Entry(),
 }
 

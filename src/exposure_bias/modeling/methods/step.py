@@ -1,6 +1,7 @@
 """One training step, as a method sees it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,8 +14,10 @@ from exposure_bias.data.vocabulary import END, Vocabulary
 from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.measures import scoring
 from exposure_bias.modeling.measures.scoring import Measures
-from exposure_bias.modeling.methods.base import Loss
+from exposure_bias.modeling.methods.base import TEACHER, Loss
+from exposure_bias.modeling.methods.frozen import FrozenModels
 from exposure_bias.modeling.models.decoder import Decoder, Given, training_loss
+from exposure_bias.modeling.models.dropout import learning_without_dropout
 from exposure_bias.modeling.models.operations import Operations
 from exposure_bias.modeling.search import rollouts, sampling
 from exposure_bias.modeling.search.beam import search
@@ -30,7 +33,7 @@ class RunContext:
 
     vocabulary: Vocabulary | None = None
     max_tokens: int = 50  # of a text in the corpus
-    teacher: Decoder | None = None
+    frozen: FrozenModels = field(default_factory=FrozenModels)
     module: nn.Module | None = None
     label_smoothing: float = 0
     raw: bool = False  # as `Method.raw_scores`
@@ -63,6 +66,8 @@ class Step:
     _origin: Tensor | None = None
     _source: "Step | None" = None  # the step that `origin` refers to
     _references: Callable[[], References] | None = None  # of a batch of the corpus, on pairs
+    _trained: tuple[Decoder, Given] | None = None  # if the model is a frozen one
+    _has_dropout: bool = True
 
     # The batch
 
@@ -128,7 +133,8 @@ class Step:
             raise ValueError(f"Each sentence needs at least one id, and every id must be from 0 to {symbols - 1}.")
         rows = torch.tensor(list(origin), device="cpu").to(self._device, non_blocking=True)
         batch, kl = Batch.of_lists(sentences, self._device), None if self._kl is None else self._kl[rows]
-        return replace(self, _batch=batch, _given=self._given.select(rows), _kl=kl, _origin=rows, _source=self)
+        own = self._by_trained
+        return replace(own, _batch=batch, _given=own._given.select(rows), _kl=kl, _origin=rows, _source=self)
 
     def with_texts(self, texts: Sequence[str], origin: Sequence[int] | Tensor | None = None) -> "Step":
         """The same for texts, which are tokenised as the corpus was. Each gets the end symbol."""
@@ -165,6 +171,20 @@ class Step:
         first, examples = self._examples()
         return list(map(first._references().record, examples)) if first._references else [{} for _ in examples]
 
+    def reward_counters(self, rewards: Sequence[float]) -> dict[str, tuple[Tensor | float, Tensor | float]]:
+        """For the curves: the mean reward, the mean length, and the share of groups whose rewards are all equal.
+
+        A group is the sentences that have one `origin`.
+        """
+        groups: dict[int, set[float]] = {}
+        for origin, reward in zip(self.origin.tolist(), rewards, strict=True):
+            groups.setdefault(origin, set()).add(reward)
+        return {
+            "reward": (sum(rewards), len(rewards)),
+            "length": (len(self._batch.words), len(rewards)),
+            "no_signal": (sum(len(group) == 1 for group in groups.values()), len(groups)),
+        }
+
     def _examples(self) -> tuple["Step", list[int]]:
         """The step on the corpus that this one comes from, and which of its sentences each one here was made for."""
         first, examples = self, list(range(len(self._batch)))
@@ -172,6 +192,28 @@ class Step:
             origin = first.origin.tolist()
             first, examples = first._source, [origin[at] for at in examples]
         return first, examples
+
+    # Other models
+
+    def by(self, model: str | None) -> "Step":
+        """The same sentences with a frozen model, which scores, samples and searches without a gradient.
+
+        `model` is a `Teacher` field's value or a snapshot's name. None is the model as its training began.
+        Any step that is made from this one has the trained model again.
+        """
+        own, frozen = self._by_trained, self._run.frozen[model]
+        given = replace(own._given, z=own._given.z.new_zeros(len(self._batch), frozen.z_size))
+        return replace(own, _decoder=frozen, _given=given, _trained=(own._decoder, own._given))
+
+    def snapshot(self, name: str, share: float = 1) -> None:
+        """Freeze a copy of the model under this name, or move that copy by a `share` of the way towards the model."""
+        if not 0 < share <= 1:
+            raise ValueError(f"share must be above 0 and at most 1, not {share}.")
+        self._run.frozen.snapshot(name, self._by_trained._decoder, share, self.number)
+
+    def without_dropout(self) -> "Step":
+        """The same step, and any that is made from it, with the model's dropout off."""
+        return replace(self, _has_dropout=False)
 
     # The model
 
@@ -191,32 +233,34 @@ class Step:
                     self.logits(context), targets, reduction="none", label_smoothing=self.label_smoothing
                 )
                 return Loss((weights * losses).sum(), self.counters(context))
-        self._count(gradient=torch.is_grad_enabled())
-        total = training_loss(self._decoder, self._batch, context, targets, self._given, weights, self.label_smoothing)
+        with self._scoring():
+            self._count(gradient=torch.is_grad_enabled())
+            total = training_loss(
+                self._decoder, self._batch, context, targets, self._given, weights, self.label_smoothing
+            )
         return Loss(total, self.counters(context))
 
     def states(self, context: Tensor) -> Tensor:
         """[N, H] the hidden state from which each token is predicted, given the context's earlier words."""
         self._check(context=context)
-        self._count(gradient=torch.is_grad_enabled(), logits=False)
-        return self._decoder.states(self._batch, context, self._given)
+        with self._scoring():
+            self._count(gradient=torch.is_grad_enabled(), logits=False)
+            return self._decoder.states(self._batch, context, self._given)
 
     def logits(self, context: Tensor) -> Tensor:
         """[N, V] the logits at each token, given the context's earlier words. For a loss of your own."""
-        return self._decoder.output(self._states_for_logits(context))
+        with self._scoring():
+            return self._decoder.output(self._states_for_logits(context))
 
     def log_probs(self, context: Tensor, targets: Tensor) -> Tensor:
         """[N] each log p(target | the context's earlier words, z)."""
         self._check(targets=targets)
-        return self._decoder.output.log_probs(self._states_for_logits(context), targets)
+        with self._scoring():
+            return self._decoder.output.log_probs(self._states_for_logits(context), targets)
 
-    @torch.no_grad()
     def teacher_logits(self, context: Tensor) -> Tensor:
-        """[N, V] the same as `logits`, of the row that the method's `Teacher` field names."""
-        self._check(context=context)
-        teacher, given = self._teacher()
-        self._run.operations.add_pass(teacher, given, len(context))
-        return teacher.output(teacher.states(self._batch, context, given))
+        """[N, V] the same as `logits`, by the model that the method's first `Teacher` field names."""
+        return self.by(TEACHER).logits(context)
 
     @property
     def output_weights(self) -> Tensor:
@@ -280,19 +324,29 @@ class Step:
             words, is_kept = gold[turn.sentence // k, turn.position], turn.position < kept[turn.sentence // k]
             return words if turn.position < fewest else words.where(is_kept, sampler.choose(turn.logits))
 
-        return self._roll_out([self._teacher() if teacher else (self._decoder, self._given)], choose, max_tokens, k)
+        return self._roll_out([self.by(TEACHER) if teacher else self], choose, max_tokens, k)
 
     def roll_out(
         self, choose: Callable[[sampling.Turn], Tensor], max_tokens: int | None = None, *, k: int = 1
     ) -> "Step":
         """As `sample`, but `choose` gives the next id [n] of each sentence that goes on. The end symbol ends one."""
-        models = [(self._decoder, self._given), *([self._teacher()] if self._run.teacher else [])]
-        return self._roll_out(models, choose, max_tokens, k)
+        return self._roll_out(
+            [self, *([self.by(TEACHER)] if TEACHER in self._run.frozen else [])], choose, max_tokens, k
+        )
 
-    def beam(self, width: int, max_tokens: int | None = None, *, length_penalty: float = 1.0) -> "Step":
-        """The same for the `width` best outputs of a beam search, best first. All are made to end in time."""
+    def beam(
+        self, width: int, max_tokens: int | None = None, *, length_penalty: float = 1.0, same_length: bool = False
+    ) -> "Step":
+        """The same for the `width` best outputs of a beam search, best first. All are made to end in time.
+
+        With `same_length`, each has exactly as many tokens as the sentence that it is made for.
+        """
         limits = torch.full_like(self._batch.last, self._limit(max_tokens, width=width) - 1)
-        [found] = search(self._decoder, self._given, width, limits, [length_penalty], raw=self._run.raw)
+        if same_length:
+            limits = (self.padded(self._batch.words) != END).sum(1)
+        [found] = search(
+            self._decoder, self._given, width, limits, [length_penalty], raw=self._run.raw, can_end=not same_length
+        )
         longest = sum(1 + max((len(words) for _, words in best), default=0) for best in found)
         self._run.operations.add_pass(self._decoder, self._given, width * longest)
         origin = [sentence for sentence, hypotheses in enumerate(found) for _ in hypotheses[:width]]
@@ -352,21 +406,31 @@ class Step:
             raise ValueError("This step has no word vectors. Delete the line `needs = ...` from the method's class.")
         return self._reward
 
-    def _teacher(self) -> tuple[Decoder, Given]:
-        if (teacher := self._run.teacher) is None:
-            raise ValueError("To have a teacher, a method needs a field of the type exposure_bias.Teacher.")
-        return teacher, replace(self._given, z=self._given.z.new_zeros(len(self._batch), teacher.z_size))
+    @property
+    def _by_trained(self) -> "Step":
+        return (
+            replace(self, _decoder=self._trained[0], _given=self._trained[1], _trained=None) if self._trained else self
+        )
+
+    def _scoring(self) -> AbstractContextManager[Any]:
+        if self._trained:
+            return torch.no_grad()
+        return (
+            nullcontext()
+            if self._has_dropout or not self._decoder.drops_out
+            else learning_without_dropout(self._decoder)
+        )
 
     def _roll_out(
         self,
-        models: list[tuple[Decoder, Given]],
+        steps: list["Step"],
         choose: Callable[[sampling.Turn], Tensor],
         max_tokens: int | None,
         k: int,
     ) -> "Step":
         limit, origin = self._limit(max_tokens, k=k), [at for at in range(len(self._batch)) for _ in range(k)]
         rows = torch.arange(len(origin), device=self._device) // k
-        models = [(model, given.select(rows)) for model, given in models]
+        models = [(step._decoder, step._given.select(rows)) for step in steps]
         drawn = sampling.roll_out(models, limit, choose)
         for model, given in models:
             self._run.operations.add_pass(model, given, sum(map(len, drawn)))
@@ -379,8 +443,13 @@ class Step:
         self._run.operations.add_logits(self._decoder, len(self._batch.words), torch.is_grad_enabled())
         return self.states(context)
 
+    @property
+    def max_tokens(self) -> int:
+        """The most that a draw has by default, with its end symbol."""
+        return self._run.max_tokens + 1
+
     def _limit(self, max_tokens: int | None, **counts: int) -> int:
-        limit = self._run.max_tokens + 1 if max_tokens is None else max_tokens
+        limit = self.max_tokens if max_tokens is None else max_tokens
         for name, count in {"max_tokens": limit, **counts}.items():
             if count < 1:
                 raise ValueError(f"{name} must be at least 1, not {count}.")

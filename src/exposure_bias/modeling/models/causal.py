@@ -30,10 +30,13 @@ class CausalDecoder(TransformerDecoder):
 
 
 def build(sizes: Sizes, settings: ModelSettings) -> CausalDecoder:
-    """All of a head's units are rotary, since copying from the input needs exact distances."""
+    """All of a head's units are rotary, since copying from the input needs exact distances.
+
+    The library's starting weights suit wide models. With those, a narrow one can take thousands of steps to copy.
+    """
     assert sizes.input_symbols is not None
     rope = {"rope_type": "default", "rope_theta": 10_000.0, "partial_rotary_factor": 1.0}
-    body, output = gpt_neox(sizes.symbols, settings, rope_parameters=rope)
+    body, output = gpt_neox(sizes.symbols, settings, rope_parameters=rope, initializer_range=settings.hidden**-0.5)
     decoder = CausalDecoder(body, output, settings.dropout)
     if not sizes.has_one_vocabulary:
         body.set_input_embeddings(

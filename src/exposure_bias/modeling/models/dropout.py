@@ -71,3 +71,13 @@ def in_mode(module: Any, training: bool) -> Iterator[None]:
 
 def without_dropout(module: Any) -> AbstractContextManager[None]:
     return in_mode(module, training=False)
+
+
+@contextmanager
+def learning_without_dropout(module: Any) -> Iterator[None]:
+    """The same with a gradient, which cuDNN's recurrent layers give only in training mode."""
+    with without_dropout(module):
+        for part in module.modules():
+            if isinstance(part, nn.RNNBase) and not part.dropout:
+                part.train()
+        yield

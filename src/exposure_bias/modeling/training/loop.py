@@ -26,6 +26,9 @@ from exposure_bias.modeling.training.settings import LoopSettings
 from exposure_bias.modeling.training.trainer import Trainer
 
 READ_EVERY = 25  # steps between reading losses back from the device
+EARLY = 5  # steps after which a run says that its rewards are all equal
+
+Counters = dict[str, tuple[Tensor | float, Tensor | float]]
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +43,7 @@ class Saving(NamedTuple):
 @dataclass
 class History:
     step: int = 0
+    updates: int = 0  # more than the steps, if the method makes several in one
     seconds: float = 0
     curve: list[dict[str, float]] = field(default_factory=list)  # one point for each evaluation
     best: int = 0  # an index into `curve`
@@ -53,24 +57,38 @@ class History:
 
 
 def update(task: Trainer, indices: Ids, step: int, epoch: float, seed: int, clip: float) -> Loss:
-    """One whole training step. Its batch is cut into `accumulate` parts. It leaves every result on the device."""
+    """One whole training step: an update for each loss that the method yields. It leaves every result on the device.
+
+    Its batch is cut into `accumulate` parts. The loss that it returns is the mean over the updates.
+    """
     randomness.seed_all(seed, "method", step, next(task.model.parameters()).device)
     task.model.zero_grad()
-    total: Tensor | float = 0
-    counters: dict[str, tuple[Tensor | float, Tensor | float]] = {}
-    size = math.ceil(len(indices) / task.settings.accumulate)
-    for first in range(0, len(indices), size):
-        loss = task.loss(indices[first : first + size], step, epoch, first)
+    size, totals, counters = math.ceil(len(indices) / task.settings.accumulate), list[Tensor](), Counters()
+    parts = [task.losses(indices[first : first + size], step, epoch, first) for first in range(0, len(indices), size)]
+    while (total := _gradient(task, parts, counters, is_later=bool(totals))) is not None:
+        norm = task.optimizer.step(1 if task.method.clips_summed_gradient else len(indices), clip)
+        totals.append(total + 0 * norm)  # a NaN in the gradient shows in the loss
+        task.updates += 1
+    if not totals:
+        raise UserError("The method's `losses` must yield at least one loss for each batch.")
+    return Loss(sum(totals[1:], totals[0]) / len(totals), counters)
+
+
+def _gradient(task: Trainer, parts: list[Iterator[Loss]], counters: Counters, is_later: bool) -> Tensor | None:
+    """Of each part's next loss. It returns their sum, or None if no part has another."""
+    total = None
+    for loss in filter(None, (next(part, None) for part in parts)):
+        if total is None and is_later:
+            task.model.zero_grad()
         if task.model.settings.of_kind.has_torch_attention:
             devices.make_attention_deterministic(loss.total)
         loss.total.backward()
-        total = total + loss.total.detach() if first else loss.total.detach()
+        total = loss.total.detach() if total is None else total + loss.total.detach()
         for name, (above, below) in loss.counters.items():
             before = counters.get(name)
             pair = _detached(above), _detached(below)
             counters[name] = (before[0] + pair[0], before[1] + pair[1]) if before else pair
-    norm = task.optimizer.step(1 if task.method.clips_summed_gradient else len(indices), clip)
-    return Loss(total + 0 * norm, counters)  # a NaN in the gradient shows in the loss
+    return total
 
 
 def _detached(value: Tensor | float) -> Tensor | float:
@@ -100,10 +118,11 @@ def train(task: Trainer, settings: LoopSettings, seed: int, saving: Saving, titl
             indices, _, epoch = next(coming)
             errors = list(map(task.criterion.error, history.curve))
             task.optimizer.rate_factor = rate_factor(settings, history.step, steps, errors, history.operations)
-            counted = task.context.operations.total
+            counted, updated = task.context.operations.total, task.updates
             loss = update(task, indices, history.step, epoch, seed, settings.clip)
             unread.append((loss, len(indices)))
             history.step += 1
+            history.updates += task.updates - updated
             if history.operations is not None:
                 history.operations += task.context.operations.total - counted
             spent = settings.share_of_operations(history.operations)
@@ -113,8 +132,9 @@ def train(task: Trainer, settings: LoopSettings, seed: int, saving: Saving, titl
             evaluating = settings.evaluates_after(history.step, steps) or history.step == total or spent >= 1
             progress.total_steps = min(total, math.ceil(history.step / spent)) if spent else total
             save_now = bool(signals) or time.monotonic() - saved >= saving.seconds
-            if evaluating or save_now or len(unread) == READ_EVERY:
+            if evaluating or save_now or len(unread) == READ_EVERY or history.step == EARLY:
                 _read(unread, history, title)
+                _warn_if_no_signal(history, min(EARLY, total))
                 release_gaps()
             if evaluating:
                 with average.in_model():
@@ -148,6 +168,7 @@ def untrained(task: Trainer, title: str) -> History:
 
 def _save(task: Trainer, average: WeightAverage, history: History, best: dict[str, Tensor], saving: Saving) -> None:
     state = {"model": task.model.to_store(), "optimizer": task.optimizer.state, "own": own_state.saved(task)}
+    state["snapshots"] = task.context.frozen.saved()
     checkpoints.save(saving.path, {**state, "average": average.values, "best": best, "history": asdict(history)})
     saving.done()
 
@@ -161,9 +182,10 @@ def _restore(task: Trainer, average: WeightAverage, resume: Path) -> tuple[Histo
         return History(), {}
     _load(task.model, state["model"])
     task.optimizer.restore(state["optimizer"])
+    task.context.frozen.restore(state.get("snapshots", {}))
     average.restore(state["average"])
     log.info("resuming from step %d", state["history"]["step"])
-    return History(**{"operations": None} | state["history"]), state["best"]
+    return History(**{"operations": None, "updates": state["history"]["step"]} | state["history"]), state["best"]
 
 
 def _load(model: nn.Module, weights: dict[str, Tensor]) -> None:
@@ -180,6 +202,15 @@ def _read(unread: list[tuple[Loss, int]], history: History, title: str) -> None:
             for index, value in enumerate(pair):
                 sums[index] += value.item() if isinstance(value, Tensor) else value
     unread.clear()
+
+
+def _warn_if_no_signal(history: History, step: int) -> None:
+    shares = {point["no_signal"] for point in (*history.curve, _means(history)) if "no_signal" in point}
+    if history.step == step and shares == {1}:
+        log.warning(
+            "warning: so far all the draws for each input had the same reward, so there is nothing to learn from. "
+            "Check the reward, draw more samples, or start from a model that is sometimes right."
+        )
 
 
 def _means(history: History) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """Algorithm 1 of Schmidt (2019): what the loop trains, for every row and task."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 from exposure_bias.base.errors import UserError
@@ -24,6 +24,7 @@ _COLUMNS = {"row", "label", "seed", "step", "epoch", "loss", "train_nll", "valid
 
 class Trainer:
     criterion = Criterion()
+    updates = 0  # of the weights, in this process
     method_file: str | None = None  # if the method is a user's
     references: TrainingReferences | None = None  # on pairs
 
@@ -43,18 +44,20 @@ class Trainer:
         self.settings, self.context = settings, context
         self.optimizer = Optimizer(model, model.decoder.output, settings)
 
-    def loss(self, indices: Ids, step: int, epoch: float, first: int = 0) -> Loss:
-        """`first` sentences of the same step come before these."""
+    def losses(self, indices: Ids, step: int, epoch: float, first: int = 0) -> Iterator[Loss]:
+        """One for each update on these sentences. `first` others of the same step come before them."""
         phase = self.method.optimizer_phase
         if epoch == int(epoch) and phase(int(epoch)) != (phase(int(epoch) - 1) if epoch else 0):
             self.optimizer.forget()
         made = self.step_of(indices, step, epoch, first)
-        loss = self.method.loss(made)
-        if taken := sorted({*_COLUMNS, self.criterion.column} & loss.counters.keys()):
-            raise UserError(f"A counter cannot be named {taken[0]}, as the training curve has that column already.")
-        if step == 0:
-            own_parameters.warn_of_untrained(loss.total, self.model)
-        return Loss(loss.total + made.kl.sum(), loss.counters)
+        for update, loss in enumerate(self.method.losses(made)):
+            if taken := sorted({*_COLUMNS, self.criterion.column} & loss.counters.keys()):
+                raise UserError(f"A counter cannot be named {taken[0]}, as the training curve has that column already.")
+            if update and self.model.latent:
+                raise UserError("A latent row can be updated only once on a batch, since its code is drawn once.")
+            if step == 0:
+                own_parameters.warn_of_untrained(loss.total, self.model)
+            yield Loss(loss.total + made.kl.sum(), loss.counters)
 
     def step_of(self, indices: Ids, step: int, epoch: float, first: int = 0) -> Step:
         """On these examples of the training split."""

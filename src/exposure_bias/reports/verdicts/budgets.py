@@ -19,6 +19,7 @@ class Training(NamedTuple):
     settings: dict[str, Any]
     facts: dict[str, Any]
     steps: int
+    updates: int
     evaluations: int
     operations: int | None
     converged: bool  # whether validation stopped it
@@ -26,6 +27,11 @@ class Training(NamedTuple):
     @property
     def step_size(self) -> int:
         return self.settings["batch_size"] * self.settings.get("accumulate", 1)
+
+    @property
+    def pace(self) -> tuple[int, float]:
+        """The examples and the updates of a step."""
+        return self.step_size, self.updates / max(1, self.steps)
 
     @property
     def is_cut_off(self) -> bool:
@@ -44,7 +50,7 @@ def trainings_of(runs: Runs, key: str) -> list[Training]:
     found = []
     for folder in (runs.folders[f"train/{key}/{seed}"] for seed in runs.seeds):
         manifest, run = manifests.read(folder), training_of(folder)
-        length = run["curve"][-1]["step"], len(run["curve"])
+        length = run["curve"][-1]["step"], run["updates"], len(run["curve"])
         found.append(Training(manifest.settings, manifest.facts, *length, run["operations"], run["converged"]))
     return found
 
@@ -52,7 +58,7 @@ def trainings_of(runs: Runs, key: str) -> list[Training]:
 def equal_budget(runs: Runs, row: ShownRow, baseline: ShownRow) -> str | None:
     """In words, or None if they had none. What the two share by starting from the same row does not count."""
     ours, theirs = _unshared(runs, row, baseline), _unshared(runs, baseline, row)
-    if len(ours) == len(theirs) == 1 and ours[0][0].step_size == theirs[0][0].step_size:
+    if len(ours) == len(theirs) == 1 and ours[0][0].pace == theirs[0][0].pace:
         if all(map(_had_equal_room, *ours, *theirs)):
             used_up = dict.fromkeys(run.length for run in ours[0] + theirs[0] if not run.converged)
             return "at equal updates and examples" + (f" ({listed(used_up)})" if used_up else ", with early stopping")
@@ -77,10 +83,11 @@ def equal_budget(runs: Runs, row: ShownRow, baseline: ShownRow) -> str | None:
 def control_for(runs: Runs, row: ShownRow, baseline: ShownRow) -> str:
     """What a baseline would need to have the row's budget."""
     own = trainings_of(runs, row.key)
-    start = f"the start {next(each.name for each in runs.rows if each.key == row.starts[0])}, " if row.starts else ""
-    length = "no limit before validation stops it" if all(run.converged for run in own) else own[0].length
-    operations = "" if math.isnan(count := _operations([own])) else f", or else {count:.3g} operations"
-    return f"a {baseline.method_in_words} row with {start}batches of {own[0].step_size} and {length}{operations}"
+    start = f" that starts from {next(x.name for x in runs.rows if x.key == row.starts[0])}," if row.starts else ""
+    length = "early stopping" if all(run.converged for run in own) else own[0].length
+    budgets = [f"batches of {own[0].step_size} and {length}"] if own[0].updates == own[0].steps else []
+    budgets += [] if math.isnan(count := _operations([own])) else [f"{count:.3g} operations"]
+    return f"a {baseline.method_in_words} row{start} with {', or else '.join(budgets)}"
 
 
 def _unshared(runs: Runs, row: ShownRow, other: ShownRow) -> list[list[Training]]:
@@ -96,8 +103,8 @@ def _had_equal_room(one: Training, other: Training) -> bool:
 
 def _totals(stages: Sequence[list[Training]]) -> tuple[float, float]:
     """The updates and the examples, as means over the seeds."""
-    steps = [fmean(run.steps for run in seeds) for seeds in stages]
-    return sum(steps), sum(count * seeds[0].step_size for count, seeds in zip(steps, stages, strict=True))
+    updates = sum(fmean(run.updates for run in seeds) for seeds in stages)
+    return updates, sum(fmean(run.steps * run.step_size for run in seeds) for seeds in stages)
 
 
 def _operations(stages: Sequence[list[Training]]) -> float:

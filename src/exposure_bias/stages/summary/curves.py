@@ -2,11 +2,17 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 from exposure_bias.reports.render import figures
-from exposure_bias.reports.render.document import Document, in_prose
+from exposure_bias.reports.render.document import Document, in_prose, listed
 from exposure_bias.reports.runs import Runs
 
-_TITLES = {"kl": "KL", "length": "Tokens of a draw", "no_signal": "Share of groups with no signal"}
+_TITLES = {
+    "kl": "KL of a token from the reference",
+    "length": "Tokens of a draw",
+    "no_signal": "Share of groups with no signal",
+}
 _ELSEWHERE = {"row", "label", "seed", "step", "epoch", "loss", "gold_share", "train_nll", "valid_nll", "test_nll"}
 
 
@@ -41,3 +47,14 @@ def add_figure(document: Document, folder: Path, runs: Runs, criteria: dict[str,
     figures.row_legend(figure, [row for *_, rows in panels for row in rows])
     figures.save(figure, folder, "curves")
     document.figure("curves", f"The course of training. {figures.averaging(runs.seeds)}")
+
+
+def no_signal(runs: Runs) -> str | None:
+    curves = runs.series("train", "curve", "training.json")
+    shares = curves.groupby("label", sort=False)["no_signal"].min() if "no_signal" in curves else pd.Series()
+    labels = list(shares.index[shares == 1])
+    return (
+        f"For {listed(labels)}, all the draws for each input had the same reward, so none taught anything."
+        if labels
+        else None
+    )

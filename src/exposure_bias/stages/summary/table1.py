@@ -21,7 +21,7 @@ from exposure_bias.stages.likelihood import scores as nlls
 from exposure_bias.stages.schmidt2019 import curves, published
 from exposure_bias.stages.summary import average
 from exposure_bias.stages.summary.answer import Answer
-from exposure_bias.stages.summary.curves import add_figure
+from exposure_bias.stages.summary.curves import add_figure, no_signal
 from exposure_bias.stages.summary.plan import Table1
 from exposure_bias.store import manifests
 from exposure_bias.store.plan import Work
@@ -71,7 +71,7 @@ def run(work: Work, settings: Table1) -> None:
     disguised, unfinished = data_facts.disguised(runs.rows, trainings), fairness.cut_off(runs)
     if not outputs.empty and outputs["cut_off"].any():
         caption.append(data_facts.cut_off_line(outputs))
-    warnings = list(filter(None, [runs.kept_notice(), runs.tokenizer_notice(), disguised]))
+    warnings = list(filter(None, [runs.kept_notice(), runs.tokenizer_notice(), disguised, no_signal(runs)]))
     if unfinished:
         warnings.append(f"The limit on epochs, and not validation, stopped runs of: {', '.join(unfinished)}.")
     document.table("table1", " ".join(filter(None, caption + warnings)), header, cells, 1 + bool(names))

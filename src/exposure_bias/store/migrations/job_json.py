@@ -124,6 +124,6 @@ def _released(roots: tuple[str, ...], users: tuple[str, ...]) -> str:
 def training_json(content: dict[str, Any]) -> dict[str, Any]:
     """`training.json`. The first release did not note that a run on pairs used up its epochs, as each of them did.
 
-    No release counted the operations.
+    No release counted the operations, or made several updates in a step.
     """
-    return {"converged": False, "operations": None} | content
+    return {"converged": False, "operations": None, "updates": content["curve"][-1]["step"]} | content
