@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import subprocess
 import sys
 import warnings
@@ -88,7 +89,7 @@ def test_one_seed_is_about_two_models():
         (lambda scores: scores.drop(index=5), "missing: row 0, seed 1, item 2"),
         (lambda scores: pd.concat([scores, scores[7:8].assign(value=1)]), "twice: row 1, seed 0, item 1"),
         (lambda scores: scores.assign(value="0,5"), "not '0,5': row 0, seed 0, item 0"),
-        (lambda scores: scores.drop(columns="seed"), "lack the column seed"),
+        (lambda scores: scores.drop(columns="value"), "lack the column value"),
         (lambda scores: scores.assign(row=scores["row"] + 1), "baseline '0' is not among"),
     ],
 )
@@ -262,6 +263,8 @@ def test_wide_tables_and_decimal_commas(compare, monkeypatch):
         (["item;a;b", "1;1,5;2.5", "2;1;2"], "numbers with points and numbers with commas"),
         (["item,a,b", "1,n/a,2", "2,1,2"], "'n/a' in the column a"),
         (["item,a,b", "1,1,5,2", "2,1,2"], "does not fit its header"),
+        (["item,a,b", "1,1,2", "2,1,3", "Total,2,5"], "'Total' seems to sum up"),
+        (["nr,a,b", "1,1,2", "2,5,3", "3,2,9"], "nr seems to number the lines"),
         (["item,a,b", "1,,2", "2,1,2"], "row a, seed 1, item 1"),
     ],
 )
@@ -316,3 +319,33 @@ def test_bleu_gets_no_verdict_on_short_answers_and_a_copy_has_a_p_of_1(compare):
     compare("-r ref a b --output out")
     lines = pd.read_csv("out/compare.csv")
     assert lines["p"].tolist() == pytest.approx([1] * 4) and (lines["low"] < 0).all()
+
+
+def test_usual_names_and_percent_signs(compare):
+    write(
+        "a",
+        [
+            "Model;Run;question_id;Accuracy",
+            *(f"m{m};{s};{q};{50 + 9 * m + s * q % 3},5 %" for m, s, q in product((0, 1), (1, 2, 3), range(9))),
+        ],
+    )
+    assert re.search(r"Higher values .* m1 . m0 . 9\.0+ ", compare("a"), re.S)
+
+
+def test_a_task_or_a_seed_that_is_all_right_or_all_wrong_is_no_copy():
+    generator = np.random.default_rng(0)
+    tasks = [
+        np.ones((2, 3, 50)),
+        *(generator.random((2, 3, 50)) + np.array([[0, 0, 0], [0.2, -0.1, -0.1]])[..., None] for _ in range(5)),
+    ]
+    for order in (tasks, tasks[::-1]):
+        scores = pd.concat(frame(values).assign(task=f"t{at}") for at, values in enumerate(order))
+        assert exposure_bias.compare(scores, 0)["reading"].iloc[-1] == "cannot tell"
+    right = np.arange(200) < np.array([[0, 0, 4], [16, 125, 18]])[..., None]
+    assert one_line(right).difference == pytest.approx(right[1].mean() - right[0].mean())
+
+
+def test_items_at_a_ceiling_are_no_repeats():
+    values = np.random.default_rng(0).random((2, 3, 300))
+    values[..., :100] = 1
+    assert one_line(values)[2:6] == pytest.approx(one_line(frame(values).eval("group = item"))[2:6])

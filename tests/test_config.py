@@ -122,7 +122,7 @@ def test_a_reference_to_a_row_is_checked_only_when_its_target_is_asked_for():
     assert plan.report("page")
     with pytest.raises(UserError, match=r"`oracle\.rows`: there is no row 'gone'"):
         plan.report("oracle")
-    with pytest.raises(UserError, match=r"(?s)`tune\.grid`.*'keep' is not a setting"):
+    with pytest.raises(UserError, match=r"(?s)`tune`.*'keep' is not a setting"):
         plan.report("tune")
 
 

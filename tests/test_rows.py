@@ -76,5 +76,5 @@ def test_several_rows_are_tuned_each_over_its_grid():
     tuned = set(study.report("tune").inputs.values())
     assert len(tuned) == 6
     assert {run_of(study, "lm").folder, run_of(study, "drop").folder} < tuned
-    with pytest.raises(UserError, match=r"(?s)`tune\.grid`.*'hiden' is not a setting"):
+    with pytest.raises(UserError, match=r"(?s)`tune`.*'hiden' is not a setting"):
         study_of({"lm": LM}, tune={"row": "lm", "grid": {"model.hiden": [8]}}).report("tune")

@@ -14,6 +14,7 @@ from reference import random_sentences
 from reference_pairs import KINDS, assert_same, log_p, pair_model, pair_step
 
 import exposure_bias
+from exposure_bias.commands.bench.stand_in import DEVICE, stand_in
 from exposure_bias.data.vocabulary import END, Vocabulary
 from exposure_bias.modeling.methods.dpo import DPO
 from exposure_bias.modeling.methods.expert_iteration import ExpertIteration
@@ -21,6 +22,9 @@ from exposure_bias.modeling.methods.grpo import GRPO
 from exposure_bias.modeling.methods.ocd import OCD, nearest
 from exposure_bias.modeling.methods.step import Step
 from exposure_bias.modeling.models import transformer
+from exposure_bias.project.params import load_settings
+from exposure_bias.project.trainers import task_of
+from exposure_bias.stages.questions import Study
 
 INPUTS, GOLDS = [[3], [2, 3, 1]], [[2, 3], [4, 5, 2]]
 TRL = json.loads(trl_cases.RECORDED.read_text())
@@ -175,3 +179,18 @@ def test_a_frozen_model_scores_and_searches_and_a_snapshot_lags(kind):
 def test_a_beam_of_the_same_length(kind):
     own = step_with(kind)[1].beam(2, same_length=True)
     assert [len(ids) for ids in own.ids(own.gold)] == [3, 3, 4, 4]
+
+
+@pytest.mark.parametrize("method", [OCD(0), DPO()], ids=["ocd", "dpo"])
+def test_the_methods_for_pairs_give_the_same_loss_on_the_stand_in_for_a_gpu(method, scratch):
+    source = jsonl("sums", ({"prompt": f"{n} + 1", "chosen": f"{n + 1}", "rejected": f"{n}"} for n in range(40)))
+    scratch.set(corpus={"task": "pairs", "source": source, "characters": True}, model={"hidden": 16, "heads": 2})
+    scratch.rows(lm={"method": "likelihood"})
+
+    def loss_on(device):
+        task = task_of(study := Study(load_settings()), study.train(study.settings.rows["lm"], 1), device)
+        return method.loss(task.step_of(torch.arange(8).numpy(), 0, 0)).total.item()
+
+    expected = loss_on(torch.device("cpu"))
+    with stand_in():
+        assert loss_on(DEVICE) == pytest.approx(expected, rel=1e-4)

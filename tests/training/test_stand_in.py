@@ -38,6 +38,9 @@ METHODS = {
     "mixce": {},
     "tailr": {},
     "distillation": {"teacher": "likelihood", "on_policy": 1},
+    "grpo": {"reward": "chrf", "samples": 2, "updates": 2, "kl": 0.1},
+    "expert_iteration": {"reward": "chrf", "samples": 2},
+    str(ROOT / "examples/gold.py"): {},
     str(ROOT / "examples/mixer.py"): {"warmup_epochs": 0},
     str(ROOT / "examples/look_ahead.py"): {},
 }
@@ -124,7 +127,7 @@ def test_every_method_and_measure_gives_the_cpus_results(tmp_path, monkeypatch, 
         "rows": {
             Path(name).stem: {"method": name, **own}
             for name, own in METHODS.items()
-            if decoder == "gru" or name in SAMPLING
+            if decoder == "gru" or name in (*SAMPLING, "grpo")
         },
         "generation": {"temperatures": [1], "samples": 3},
         "continuations": {"oracle": "erpo", "prompts": 2, "prompt_tokens": 2, "tokens": 4, "particles": 2},

@@ -65,7 +65,7 @@ def test_all_that_quotes_a_users_text_is_private_and_public_data_is_not(scratch,
     scratch.set(vectors={"source": "word2vec", "epochs": 1, "dimensions": 4})
     scratch.set(corpus={"source": serve("text.txt", (scratch / "text.txt").read_bytes())})
     scratch.make("table1")
-    assert versioned() == {"likelihood", "evaluate", "average"}  # an address may be private too
+    assert versioned() == {"likelihood", "evaluate", "groups", "average"}  # an address may be private too
     assert len(list(scratch.folder.glob(".exposure-bias/spare/runs/*"))) == 3  # what has left DVC keeps a spare copy
 
     scratch.set(corpus={"source": "lee", "sentences": 100})

@@ -32,7 +32,7 @@ def test_a_pretrained_model_beside_a_gru(scratch):
     assert table["decoder"].unique().tolist() == ["real", "oracle", "greedy", "ancestral", "top_p 0.9"]
     assert (table["excess"] != 0).tolist() == [False, *[True] * 4] * 2
     comparisons = pd.read_csv(project / "results/comparisons.csv")
-    assert set(comparisons["label"]) == {"STOCK"}  # the GRU's NLL is of other tokens
+    assert set(comparisons["label"]) == {"LM"}  # the GRU's NLL is of other tokens
     assert comparisons.query("measure == 'repetition'")["low"].notna().all()
     assert "different tokenisers or test texts, so the NLLs of one group cannot be compared" in project.read(
         "table1.md"

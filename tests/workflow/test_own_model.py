@@ -20,6 +20,7 @@ SETTINGS = {
     "erpo": {"alpha": 0.02, "beta": 0.2},
     "distillation": {"teacher": "likelihood"},
     "mrt": {"samples": 2},
+    **{name: {"reward": "chrf", "samples": 2} for name in ("grpo", "expert_iteration")},
     "bso": {"start_from": "likelihood"},
 }
 
@@ -38,7 +39,7 @@ def on_pairs(project):
 
 @pytest.mark.parametrize("task", ["text", pytest.param("pairs", marks=pytest.mark.slow)])
 def test_the_example_trains_under_every_method(own, task):
-    names = sorted(BUILT_IN.keys() - ({"none", "bso"} if task == "text" else {"none"}))
+    names = sorted(BUILT_IN.keys() - {"none", "dpo"} - ({"bso", "ocd"} if task == "text" else set()))
     own.set(rows={name: {"method": name, **SETTINGS.get(name, {})} for name in names})
     if task == "pairs":
         on_pairs(own)

@@ -43,7 +43,7 @@ def test_tuning_with_one_seed(scratch, caplog):
     tuning = scratch.csv("tune.csv")
     best = tuning.loc[tuning["valid_nll"].idxmin(), "keep"]
     assert f"drop: {{label: DROP, method: word_dropout, latent: false, keep: {best}}}" in caplog.text
-    assert "two models, and not two methods" in scratch.read("comparisons.md")
+    assert "fewer trials, 1 against 2" in scratch.read("comparisons.md")
     assert "alpha" not in caplog.text  # no row has one
 
 

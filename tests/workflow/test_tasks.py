@@ -19,9 +19,7 @@ def study(scratch):
     tasks = {name: {"corpus": f"{name}.jsonl"} for name in ("two", "three", "five")}
     tasks["five"] |= {"model": {"hidden": 32}, "training": {"max_epochs": 2}}
     scratch.set(corpus={"source": "two.jsonl", "task": "pairs", "characters": True}, tasks=tasks, seeds=[1, 2])
-    scratch.set(
-        model={"kind": "transformer", "hidden": 16, "heads": 2, "layers": 1}, decoding={"strategies": ["greedy"]}
-    )
+    scratch.set(model={"hidden": 16, "heads": 2, "layers": 1}, decoding={"strategies": ["greedy"]})
     scratch.set(training={"criterion": "exact", "learning_rate": 0.02, "max_epochs": 3, "patience": None})
     return scratch
 
@@ -96,6 +94,7 @@ def test_a_field_declares_groups_and_trains_nothing(study):
     study.command("export out")
     scores = pd.read_csv("out/scores/test_nll.csv")
     assert scores["group"].nunique() == 7
+    assert "form 7 groups, which the intervals allow for. 7 of those are in the training" in study.read("table1.md")
     found = study.csv("comparisons.csv").query("measure == 'test_nll'")["high"].item()
     assert found == pytest.approx(exposure_bias.compare(scores, "lm")["high"].item(), rel=1e-4)
     assert found != pytest.approx(exposure_bias.compare(scores.drop(columns="group"), "lm")["high"].item(), rel=1e-4)

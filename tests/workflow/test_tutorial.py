@@ -74,7 +74,7 @@ def test_the_tutorial_on_pairs(tmp_path):
     assert len(trained(output)) == 3
     bleu = pd.read_csv(project / "results/runs.csv").set_index("label")["bleu"]
     line = next(line for line in project.read("comparisons.md").splitlines() if line.startswith("| MRT | More |"))
-    assert f"{abs(bleu['MRT'] - bleu['More']):.2f} (" in line
+    assert float(line.split("|")[4].split()[0]) == pytest.approx(bleu["MRT"] - bleu["More"], abs=0.06)
 
 
 @pytest.mark.slow

@@ -148,7 +148,7 @@ def test_a_control_with_equal_operations(scratch):
     scratch.set(rows={"lm": LM, "mrt": mrt}, training={"patience": None})
     reason = compared(scratch).loc["mrt", "test_nll"]["reason"]
     budget = float(re.search(r"or else (\S+) operations", reason)[1])
-    scratch.rows(lm={"method": "likelihood", "training": {"max_operations": budget, "max_epochs": 99}}, mrt=mrt)
+    scratch.rows(lm={"method": "likelihood", "training": {"max_operations": budget}}, mrt=mrt)
     assert scratch.make() == ["lm, seed 1"]
     runs = scratch.csv("runs.csv")
     assert runs["operations"].tolist() == pytest.approx([budget] * 2, rel=0.05)

@@ -119,8 +119,8 @@ def add_vectors(document: Document, rows: list[ShownRow], vectors: dict[str, Any
             document.warning(f"For {row.label}, {warning}")
 
 
-def add_reading(document: Document, corpus: dict[str, Any]) -> None:
-    document.heading("What was read")
+def add_reading(document: Document, corpus: dict[str, Any], task: str = "") -> None:
+    document.heading(f"What was read for {task}" if task else "What was read")
     groups: dict[tuple[str, ...], list[dict[str, Any]]] = {}
     for file in corpus["read"]:
         how = (file["encoding"], file["format"], LAYOUTS[file["layout"]], "by us" if file["tokenize"] else "already")

@@ -22,7 +22,18 @@ def run(work: Work, settings: Grouping) -> None:
         numbers: dict[Hashable, int] = {}
         found = [numbers.setdefault(key, len(numbers)) for key in keys]
         groups[test] = found if len(numbers) < len(found) else None
-    write_json(work.folder / "result.json", {"format": 1, "groups": groups})
+    write_json(work.folder / "result.json", {"format": 1, "groups": groups, "in_train": _in_train(corpus, settings)})
+
+
+def _in_train(corpus: Corpus, settings: Grouping) -> int:
+    """How many of the test set's declared groups the training split has too."""
+    if not (settings.group_field and corpus.training_references):
+        return 0
+    test, train = (
+        {as_json(value) for record in each.records if (value := value_at(record, settings.group_field)) is not ABSENT}
+        for each in (corpus.references["test"], corpus.training_references)
+    )
+    return len(test & train)
 
 
 def _group(references: References, pair: int, field: str | None, test: str) -> str:

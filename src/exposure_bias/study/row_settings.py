@@ -107,13 +107,18 @@ class RowSettings(Section):
         if not row.is_trained:
             return TrainingSettings.model_validate(_NO_TRAINING | {"curve_sentences": usual.curve_sentences})
         given = usual.model_dump(include=usual.model_fields_set & set(TrainingSettings.model_fields))
-        given |= self.overrides(row, "training")
+        for layer in (
+            each.overrides("training") for each in [*map(self.rows.__getitem__, self.starts_of(row)[::-1]), row]
+        ):
+            replaced = ("max_epochs", "max_steps") if layer.get("max_operations") else ()  # by a budget of its own
+            given = {name: value for name, value in given.items() if name not in replaced} | layer
         model = self.model_of(row)
         defaults: dict[str, Any] = dict(ADAGRAD) if given.get("optimizer") == "adagrad" else {}
         defaults |= model.of_kind.training_defaults
         defaults |= LORA if model.lora else {}
         defaults |= {} if self.has_nll(row) else {"criterion": "bleu" if row.has_raw_scores else self.main}
         defaults |= {"max_epochs": _ENDLESS} if given.get("max_operations") else {}
+        defaults |= {"criterion": self.main} if row.needs.by_main and self.decodes(row) else {}
         defaults["valid_max_tokens"] = self.decoding.max_tokens
         if self.decoding.strategies and not given.keys() & {"valid_beam", "valid_length_penalty"}:
             defaults["valid_strategy"] = self.decoding.all_strategies()[0]
@@ -207,8 +212,8 @@ class RowSettings(Section):
         """The row that this one is compared with.
 
         By default it is a likelihood row with the same data, start, latent flag and pretrained model: the first with
-        the same overrides, or else the first of all. The first latent one is compared with the LM. A row that has
-        no such control falls back on the row that it starts from, or else on its pretrained model as it came.
+        the same overrides, or with the same model, or of all. The first latent one is compared with the LM.
+        A row that has no such control falls back on the row that it starts from, or on its untrained model.
         """
         row = self.rows[key]
         if row.baseline_key is not None or not row.is_trained:
@@ -226,6 +231,7 @@ class RowSettings(Section):
         if key in alike[:1]:
             return next((name for name in plain if row.latent and not self.rows[name].latent), untrained)
         same = [name for name in alike if self.differences(self.rows[name]) == self.differences(row)]
+        same += [name for name in alike if self.model_of(self.rows[name]) == self.model_of(row)]
         return next((name for name in (*same[:1], *alike) if name != key), row.start_key or untrained)
 
     def rows_of_table1(self) -> dict[str, Row]:

@@ -31,6 +31,8 @@ from exposure_bias.study.sections import Report
 
 OF_OUTPUTS = ("bleu", "chrf", "exact", "rouge")
 BOOTSTRAPPED = {"bleu": BLEU(), "chrf": ChrF()}
+_HIGHER = re.compile(r"(?i)^(?!.*(?:err|loss)).*(?<![a-z])(acc|accuracy|bleu|chrf|rouge|f1|exact)(?![a-z])")
+FIRST = "each task's first metric"
 LONG = 4  # words. A reference of this length that comes twice is the same item, and no answer that many items have
 
 
@@ -106,10 +108,14 @@ def _add_means(document: Document, measured: Measured, lines: pd.DataFrame) -> N
 
 def _measured(options: Options, document: Document) -> tuple[Measured, Bootstrap]:
     measured: Measured
-    if len(options.files) == 1 and not options.references and not harness.is_json(options.files[0]):
-        document.text(f"{'Higher' if options.higher_is_better else 'Lower'} values are better.")
-        info = MeasureInfo("value", "value", "higher" if options.higher_is_better else "lower", decimals=2)
-        measured, bootstrap = {info: scores.cubes_of(tables.read_scores(options.files[0]))}, Bootstrap()
+    if len(options.files) == 1 and not options.references:
+        table = tables.read_scores(options.files[0])
+        names = [name for name in table if name not in scores.KEYS]
+        is_higher = options.higher_is_better or all(map(_HIGHER.search, names))
+        document.text(f"{'Higher' if is_higher else 'Lower'} values are better.")
+        info = MeasureInfo("value", "value", "higher" if is_higher else "lower", decimals=2)
+        table = table.rename(columns={names[0]: "value"}) if "row" in table else table
+        measured, bootstrap = {info: scores.cubes_of(table)}, Bootstrap()
     else:
         systems = outputs.systems_of(options.files)
         if any(len(files) > 1 for files in systems.values()):
@@ -130,11 +136,9 @@ def _untrained(systems: dict[str, list[str]]) -> frozenset[Hashable]:
 
 
 def _of_harness(systems: dict[str, list[str]], samples: dict[str, harness.Samples]) -> Measured:
-    """By the metrics that all its files have."""
+    """By the metrics that all its files have. If there is none, each task has its first."""
     metrics = [name for name in next(iter(samples.values())).scores if all(name in x.scores for x in samples.values())]
-    if not metrics:
-        raise UserError("These samples have no metric in common. Compare the tasks one by one.")
-    measured: Measured = {MeasureInfo(name, name, "higher"): [] for name in metrics}
+    measured: Measured = {MeasureInfo(name, name, "higher"): [] for name in metrics or [FIRST]}
     tasks, seeds = dict.fromkeys(map(harness.task_of, samples)), set()
     for task in tasks:
         own = {name: [file for file in files if harness.task_of(file) == task] for name, files in systems.items()}
@@ -145,11 +149,13 @@ def _of_harness(systems: dict[str, list[str]], samples: dict[str, harness.Sample
         groups = pd.factorize(np.array(list(documents.values()), object))[0]
         seeds.add(len(others))
         for info, cubes in measured.items():
+            metric = info.name if metrics else next(iter(samples[first].scores))
             values = [
-                [list(map(samples[file].scores[info.name].get, documents)) for file in each] for each in own.values()
+                [list(map(samples[file].scores.get(metric, {}).get, documents)) for file in each]
+                for each in own.values()
             ]
             if not np.isfinite(cube := np.array(values, float)).all() or len(seeds) > 1:
-                raise UserError(f"Every sample needs a number for {info.name}, and every task as many files.")
+                raise UserError(f"Every sample needs a number for {metric}, and every task as many files.")
             cubes.append(Cube(list(own), cube, groups, task if len(tasks) > 1 else "", _untrained(own)))
     return measured
 

@@ -42,6 +42,8 @@ def refuse_unequal_seeds(systems: dict[str, list[str]]) -> None:
 
 
 def _files(pattern: str) -> list[str]:
+    if Path(pattern).is_dir():  # as lm-evaluation-harness fills one
+        pattern = f"{glob.escape(pattern)}/**/samples_*.jsonl"
     found = sorted(glob.glob(str(Path(pattern).expanduser()), recursive=True))  # noqa: PTH207
     if not (files := [pattern] if Path(pattern).is_file() else found):
         raise UserError(f"There is no file {pattern}.")

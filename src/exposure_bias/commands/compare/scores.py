@@ -19,6 +19,7 @@ from exposure_bias.reports.verdicts.scores import ItemScores
 
 MAX_SCORES = 30_000_000
 KEYS = ("row", "seed", "item", "group", "task")
+_SUMMARY = r"(?:total|sum|mean|average|avg|overall|median|std|sd)\.?"
 
 
 class Cube(NamedTuple):
@@ -81,7 +82,7 @@ def _table(cube: Cube, measure: MeasureInfo) -> Iterator[ItemScores]:
     for row, seeds in zip(cube.rows, cube.values, strict=True):
         first: dict[bytes, int] = {}  # the seed of each distinct run
         for seed, items in enumerate(seeds):
-            may_be_copy = len(items) > 1 and row not in cube.untrained
+            may_be_copy = np.ptp(items) > 0 and row not in cube.untrained
             run = (
                 first.setdefault(hashlib.sha256(np.ascontiguousarray(items).data).digest(), seed)
                 if may_be_copy
@@ -96,11 +97,17 @@ def cubes_of(scores: pd.DataFrame) -> list[Cube]:
     """One for each task."""
     if "value" not in scores and "row" not in scores:
         scores = _long(scores)
+    if len(absent := [name for name in ("seed", "item") if name not in scores]) == 1 or "task" in scores:
+        scores = scores.assign(**dict.fromkeys(absent, 1))
     if lacking := [name for name in ("row", "seed", "item", "value") if name not in scores]:
         raise UserError(f"The scores lack the column {lacking[0]}. They need row, seed, item and value.")
     refuse_too_many(len(scores))
     if scores.empty or any(scores[name].isna().any() for name in KEYS if name in scores):
         raise UserError("Every score needs its row, its seed and its item, and its group or task if any has one.")
+    for name in (name for name in KEYS[1:] if name in scores and not pd.api.types.is_numeric_dtype(scores[name])):
+        if (names := pd.Series(scores[name].unique(), dtype=str)).str.fullmatch(_SUMMARY, case=False).any():
+            summary = names[names.str.fullmatch(_SUMMARY, case=False)].iloc[0]
+            raise UserError(f"The {name} '{summary}' seems to sum up the others. Delete its lines, or rename it.")
     if "task" not in scores:
         return [_cube(scores, "")]
     if (scores["task"] == ALL_TASKS).any():
@@ -121,7 +128,10 @@ def _long(wide: pd.DataFrame) -> pd.DataFrame:
     """From a column for each row, or one such as lm_seed2 for each run."""
     keys, columns = ([name for name in wide if (name in KEYS) == is_key] for is_key in (True, False))
     refuse_too_many(len(wide) * len(columns))
-    runs = [re.fullmatch(r"(.+?)[ _.-]seed[ _]?(\d+)", str(name), re.IGNORECASE) for name in columns]
+    for name in columns if len(wide) > 2 else ():
+        if (pd.to_numeric(wide[name], errors="coerce").diff()[1:] == 1).all():
+            raise UserError(f"The column {name} seems to number the lines. Call it item or seed.")
+    runs = [re.fullmatch(r"(.+?)[ _.-](?:seed|run)[ _]?(\d+)", str(name), re.IGNORECASE) for name in columns]
     places = np.repeat(np.arange(len(columns), dtype=np.int32), len(wide))
 
     def repeated(values: Sequence[Hashable]) -> pd.Categorical:
@@ -185,5 +195,7 @@ def _repeats(values: rule.Floats) -> NDArray[np.intp] | None:
         if (groups := pd.factorize(groups * len(distinct) + codes)[0]).max() == len(groups) - 1:
             return None
     distinct_items = runs[:, np.unique(groups, return_index=True)[1]]
+    is_plain = (np.ptp(runs, axis=0) == 0) | np.isin(runs, (runs.min(), runs.max())).all(0)  # as at a ceiling
+    groups[is_plain] = groups.max() + 1 + np.arange(is_plain.sum())
     is_fine = len(np.unique(distinct_items)) > max(20, 0.9 * distinct_items.shape[1])
     return groups if is_fine else None

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -18,7 +19,12 @@ from exposure_bias.data.archives import lines_of
 from exposure_bias.data.tables import SEPARATORS, TITLE_ROWS
 
 PART = 500_000  # lines
-_OTHER_NAMES = {"system": "row", "score": "value", "id": "item", "doc_id": "item", "": "item"}
+_OTHER_NAMES = {
+    "row": "system|model|method",
+    "seed": "run",
+    "item": "(.*[_ ])?(id|idx|index)|question|example",
+    "task": "dataset|benchmark",
+}
 _TEXTS = ("text", "input")  # as in sentences.csv
 _UNNAMED = "\n"
 _NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$"
@@ -28,9 +34,11 @@ def read_scores(name: str) -> pd.DataFrame:
     """The keys are categories, and every other column holds numbers."""
     lines = lines_of(Path(name), advice="Save it as UTF-8.")
     separator, header, skipped = _header(name, head := list(islice(lines, TITLE_ROWS + 2)))
-    is_long = "value" in header or "row" in header
+    is_long = "value" in header
     scores = [column for column in header if (column == "value" if is_long else column not in (*KEYS, *_TEXTS))]
     scores = [column for column in scores if not column.startswith(_UNNAMED)]
+    if "row" in header and len(scores) > 1:
+        raise UserError(f"{name} has several columns of scores: {', '.join(scores)}. Call one of them value.")
     keys = {column: list[pa.Array]() for column in header if column in KEYS}
     numbers, marks, count = {column: list[np.ndarray]() for column in scores}, set[str](), 0
     for part in _parts(name, chain(head[skipped:], lines), separator, header, [*keys, *scores]):
@@ -71,8 +79,9 @@ def _header(name: str, head: list[str]) -> tuple[str, list[str], int]:
         )
     header = [cell.lower() if cell.lower() in (*KEYS, *_TEXTS, "value") else cell for cell in cells]
     for at, cell in enumerate(cells):
-        if (usual := _OTHER_NAMES.get(cell.lower())) and usual not in header and (cell or not at):
-            header[at] = usual
+        for usual, others in _OTHER_NAMES.items():
+            if usual not in header and (re.fullmatch(others, cell.lower()) or (usual, cell, at) == ("item", "", 0)):
+                header[at] = usual
     if repeated := [column for column in header if column and header.count(column) > 1]:
         raise UserError(f"{name} has the column {repeated[0]} twice.")
     return separator, [column or f"{_UNNAMED}{at}" for at, column in enumerate(header)], number
@@ -102,6 +111,8 @@ def _parts(name: str, lines: Iterator[str], separator: str, header: list[str], w
 
 def _numbers(name: str, column: str, cells: pa.ChunkedArray, marks: set[str]) -> np.ndarray:
     """It notes in `marks` how their decimals are written."""
+    if compute.all(compute.ends_with(cells, "%")).as_py():
+        cells = compute.utf8_rtrim(cells, "% \xa0")
     if compute.any(compute.match_substring(cells, ".")).as_py():
         marks.add(".")
     if len(with_commas := cells.filter(compute.match_substring(cells, ","))):
@@ -114,5 +125,8 @@ def _numbers(name: str, column: str, cells: pa.ChunkedArray, marks: set[str]) ->
         for word, digit in (("true", "1"), ("false", "0")):
             plain = compute.if_else(compute.equal(compute.utf8_lower(plain), word), digit, plain)
     if len(others := cells.filter(compute.invert(compute.match_substring_regex(plain, _NUMBER)))):
-        raise UserError(f"{name} has '{others[0]}' in the column {column}, which must hold numbers.")
+        raise UserError(
+            f"{name} has '{others[0]}' in the column {column}, which must hold numbers. A column of anything else "
+            f"must be named one of {', '.join(KEYS)}."
+        )
     return plain.cast(pa.float64()).to_numpy()

@@ -38,6 +38,7 @@ class Needs(NamedTuple):
     control: Control | None = None
     outputs: bool = True  # whether it learns from the corpus's outputs, and so cannot from prompts alone
     latent: bool = True  # whether it can train a model that has a latent code
+    by_main: bool = False  # whether it may well raise the NLL, so that its usual criterion is the main measure
 
 
 class Method(ABC):

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from exposure_bias.base.errors import UserError
 from exposure_bias.data.chats import last_answer
+from exposure_bias.data.records import value_at
 from exposure_bias.modeling.methods.base import Loss, Method, Needs, Teacher
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class DPO(Method):
-    needs = Needs(vectors=False, label_smoothing=False, outputs=False)
+    needs = Needs(vectors=False, label_smoothing=False, outputs=False, by_main=True)
 
     beta: float = 0.1
     reference: Teacher | None = None
@@ -50,7 +51,7 @@ class DPO(Method):
 
 
 def _text(record: Mapping[str, Any], field: str) -> str:
-    if (text := last_answer(record.get(field))) is None:
+    if (text := last_answer(value_at(record, field))) is None:
         raise UserError(
             f"dpo needs a text or a chat in `{field}`, which a record lacks. Its fields are {', '.join(record)}."
         )

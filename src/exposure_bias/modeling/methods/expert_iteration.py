@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ExpertIteration(Method):
-    needs = Needs(vectors=False, outputs=False, latent=False)
+    needs = Needs(vectors=False, outputs=False, latent=False, by_main=True)
 
     reward: Reward
     samples: int = 8
@@ -36,7 +36,9 @@ class ExpertIteration(Method):
             if (best := max(group)) > min(0, *group):
                 distinct = {tuple(ids[at]): at for at, reward in enumerate(group, start) if reward == best}
                 shares |= dict.fromkeys(distinct.values(), 1 / len(distinct))
+        counters = drawn.reward_counters(rewards)
+        counters["no_signal"] = len(step.origin) - len({at // self.samples for at in shares}), len(step.origin)
         shares = shares or {0: 0}  # which gives a gradient of zero
         own = drawn.with_ids([ids[at] for at in shares], list(shares))
         weights = step.kl.new_tensor(list(shares.values()))[own.sentence]
-        return Loss(own.loss(own.gold, own.gold, weights).total, drawn.reward_counters(rewards))
+        return Loss(own.loss(own.gold, own.gold, weights).total, counters)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class GRPO(Method):
-    needs = Needs(vectors=False, label_smoothing=False, outputs=False, latent=False)
+    needs = Needs(vectors=False, label_smoothing=False, outputs=False, latent=False, by_main=True)
 
     reward: Reward
     samples: int = 8

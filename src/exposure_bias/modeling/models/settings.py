@@ -89,11 +89,16 @@ class ModelSettings(Section):
             if self.kind not in kinds.BUILT_IN:
                 raise ValueError(f"kind should be {', '.join(kinds.BUILT_IN)} or a .py file, not '{self.kind}'")
         has_heads = "heads" in kinds.BUILT_IN.get(self.kind, kinds.OWN).settings
-        if (self.pretrained and self.kind != "transformer") or (not has_heads and (self.heads or self.feed_forward)):
-            raise ValueError("pretrained, heads and feed_forward need `kind: transformer`")
+        is_open = "kind" not in self.model_fields_set  # each row then gets the kind that suits its task
+        if (self.pretrained and self.kind != "transformer") or (
+            not (has_heads or is_open) and (self.heads or self.feed_forward)
+        ):
+            raise ValueError(
+                "pretrained, heads and feed_forward need `kind: transformer`. The last two suit `causal` too"
+            )
         if self.prompt is not None and self.prompt.count("{input}") != 1:
             raise ValueError("prompt must hold {input} once, where each pair's input goes")
-        if self.of_kind.has_one_layer and self.depth > 1:
+        if self.of_kind.has_one_layer and self.depth > 1 and not is_open:
             raise ValueError(f"layers needs `kind: transformer` or `kind: lstm`. The {self.of_kind.name} has one layer")
         if has_heads and not self.pretrained and self.hidden % (8 * self.head_count):
             raise ValueError(f"hidden must be a multiple of 8 times heads ({self.head_count}), not {self.hidden}")

@@ -54,6 +54,10 @@ def caveat(runs: Runs, row: ShownRow, baseline: ShownRow) -> Caveat:
         f"the row differs from its baseline in {in_words(named)}" if named else "",
     ]
     notes += ["only one of the two is latent"] * (of_method and row.latent != baseline.latent)
+    criteria = {
+        trainings_of(runs, each.key)[0].settings.get("criterion", "nll") for each in (row, baseline) if are_trained
+    }
+    notes += ["the two picked their checkpoints by different criteria"] * (len(criteria) > 1)
     notes += [ON_AN_EDGE] * bool(row.edges or baseline.edges)
     tuning = _of_tuning(row, baseline) if of_method and are_trained else Caveat()
     return tuning._replace(notes=tuple(filter(None, [*notes, *tuning.notes])))

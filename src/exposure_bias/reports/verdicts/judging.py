@@ -105,11 +105,14 @@ def _over_tasks(pairs: list[_Pair]) -> Iterator[_Pair]:
 
 
 def _by_task(tasks: list[list[ItemScores]]) -> list[ItemScores]:
-    values = np.array([[scores.value for scores in seeds] for seeds in tasks], float).T
-    return [
-        replace(first, value=items.mean(), items=items, groups=None)
-        for first, items in zip(tasks[0], values, strict=True)
-    ]
+    """A run is a copy only if it is one on every task."""
+    first: dict[tuple[Hashable, ...], Hashable] = {}
+    found = []
+    for at, runs in enumerate(zip(*tasks, strict=True)):
+        items, seeds = np.array([scores.value for scores in runs], float), tuple(scores.seed for scores in runs)
+        seed = first.setdefault(seeds, seeds[0] if len(set(seeds)) == 1 else at)
+        found.append(replace(runs[0], seed=seed, value=items.mean(), items=items, groups=None))
+    return found
 
 
 def _lines(family: list[_Pair]) -> Iterator[dict[str, Any]]:

@@ -36,18 +36,18 @@ class ItemScores:
 def evidence(ours: Sequence[ItemScores], theirs: Sequence[ItemScores] = (), varies: bool = True) -> Evidence:
     """About a row's scores minus another's, or minus zero. Unless a row is trained, nothing `varies` with the seed."""
     theirs = theirs or [replace(scores, value=0, items=scores.items and [0] * len(scores.items)) for scores in ours]
-    runs = [len({scores.seed for scores in side}) for side in (ours, theirs)]
-    pairs = list(zip(ours, theirs, strict=True))[: None if varies and max(runs) > 1 else 1]
-    for side in (side for side in (0, 1) if runs[side] > 1):  # copies count once
-        pairs = list({pair[side].seed: pair for pair in reversed(pairs)}.values())[::-1]
+    distinct = {(one.seed, other.seed): (one, other) for one, other in zip(ours, theirs, strict=True)}
+    pairs = list(distinct.values())[: None if varies else 1]  # where both runs are copies, they count once
     by_seed = np.subtract(*(np.array([pair[side].value for pair in pairs], float) for side in (0, 1)))
     if any(scores.items is None for pair in pairs for scores in pair):
         found = Evidence.of(by_seed)
     else:
         first, second = (np.array([pair[side].items for pair in pairs], float) for side in (0, 1))
         found = Evidence.of_scores(by_seed, first, second, ours[0].groups, ours[0].measure.out_of)
-    # A row with one run is taken to vary over seeds as much as the other does.
-    return found._replace(seed_variance=found.seed_variance * (1 + len(pairs))) if min(runs) == 1 else found
+    # A row with fewer distinct runs is taken to vary over seeds as much as the other does.
+    runs = min(len({pair[side].seed for pair in pairs}) for side in (0, 1))
+    factor = 1 + len(pairs) if runs == 1 else len(pairs) / runs
+    return found._replace(seeds=runs if runs > 1 else found.seeds, seed_variance=factor * found.seed_variance)
 
 
 def save(folder: Path, table: Iterable[ItemScores]) -> None:

@@ -63,7 +63,7 @@ def about(lines: pd.DataFrame, seeds: int, items: str | None) -> str:
     """What the intervals allow for. `items` names what the scores are means over."""
     text = rule.statement(seeds, lines["label"].nunique(), items)
     over_all = " The difference over all tasks is their plain mean, and its interval allows for the choice of tasks."
-    return text + over_all * any(lines["task"])
+    return (text if seeds > 1 or items or not any(lines["task"]) else "") + over_all * any(lines["task"])
 
 
 def add_table(document: Document, name: str, lines: pd.DataFrame, how: str) -> None:
@@ -93,6 +93,9 @@ def decimals_of(lines: pd.DataFrame) -> int:
 
 def tally(lines: pd.DataFrame) -> str:
     """Of one row's lines for single tasks."""
+    if lines["low"].isna().all():  # no task has an interval
+        ahead = (lines["mean"] * lines["better"].map({"higher": 1, "lower": -1}) > 0).sum()
+        return f"is ahead on {ahead} of {len(lines)} tasks"
     wins, losses = (int((lines["reading"] == reading).sum()) for reading in ("better", "worse"))
     return f"wins {wins} of {len(lines)} tasks and loses {losses}"
 
@@ -124,6 +127,8 @@ def add_outlook(document: Document, lines: pd.DataFrame) -> None:
 def _advice(line: Line) -> str:
     if line["items_lacking"] > 1:
         times = math.ceil(10 * line["items_lacking"]) / 10
+        if line["task"] == ALL_TASKS:
+            return f"more cannot help: it would take {times:,.1f} times as many tasks"
         return f"more cannot help: the test set would have to be {times:,.1f} times as large"
     if math.isnan(seeds := line["seeds_advised"]):
         return "at least 3"

@@ -68,11 +68,9 @@ class Answer:
         titles = [", ".join(filter(None, [task, "" if task and test == "test" else test])) for task, test in sets]
         header = titles if len(sets) > 1 else [self.measure.title, "Difference (interval)", "Reading"]
         cells = ([name, *self._cells(name, sets)] for name in self._scores["label"].unique())
+        kind = "task" if self._runs.listing.tasks else "test set"
         spread = " ± is the standard deviation over seeds." * (len(sets) == 1 < len(self._runs.seeds))
-        words = (
-            f" Each column is a {'task' if self._runs.listing.tasks else 'test set'}, and a word is a verdict on it."
-            * (len(sets) > 1)
-        )
+        words = f" Each column is a {kind}, and any word beside a score is its verdict there." * (len(sets) > 1)
         caption = " ".join([f"{self.title}.{spread}{words}", self._lead(), *self._caveats.sentences()])
         self._document.table("answer", caption, ["Row", *header], cells)
         if words:

@@ -1,6 +1,7 @@
 """Table 1, with the training curves and the facts of the corpus."""
 
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +82,7 @@ def run(work: Work, settings: Table1) -> None:
     for warning in document.data_warnings + warnings:
         document.warning(warning + data_facts.UNDISGUISE if warning is disguised else warning)
     document.heading("The experiment")
-    document.items(heading)
+    document.items([*heading, *_groups(runs)])
     curves.add_figures(document, folder, runs)
     add_figure(document, folder, runs, settings.criteria)
     document.heading("The rows")
@@ -92,7 +93,7 @@ def run(work: Work, settings: Table1) -> None:
             [row for row in runs.rows if not {"model.pretrained", "corpus.source"} & row.differs.keys()],
             vectors,
         )
-    data_facts.add_reading(document, corpus)
+    data_facts.add_reading(document, corpus, runs.rows[0].on_task)
     document.save(folder, "table1")
     for block in document.blocks:
         if block["kind"] == "warning":
@@ -119,6 +120,15 @@ def _notes(runs: Runs, unit: str, header: list[str]) -> str:
     )
     nll = f"NLL is in nats per output, given its input. {no_nll}" if len(raw) < len(runs.rows) else ""
     return f"Outputs are scored on the test set. {ratio}{nll}{gold}{over_seeds(runs.seeds)}"
+
+
+def _groups(runs: Runs) -> Iterator[str]:
+    for task, row in {row.on_task: row for row in reversed(runs.rows)}.items():
+        result = read_json(runs.folders[f"groups/{row.key}"] / "result.json")
+        if groups := result["groups"]["test"]:
+            seen = f" {result['in_train']:,} of those are in the training split too." * bool(result["in_train"])
+            where = f" of {task}" * bool(task)
+            yield f"The test items{where} form {len(set(groups)):,} groups, which the intervals allow for.{seen}"
 
 
 def _own_settings(runs: Runs) -> list[str]:
