@@ -36,7 +36,13 @@ SCORE = JobKind(
     "measures.own", "stages.scoring:run", "measures/own-", revision=2, holds_text=False, unread=("corpus.json",)
 )
 GROUPS = JobKind(
-    "measures.groups", "stages.grouping:run", "measures/groups", "groups", holds_text=False, unread=("corpus.json",)
+    "measures.groups",
+    "stages.grouping:run",
+    "measures/groups",
+    "groups",
+    revision=2,
+    holds_text=False,
+    unread=("corpus.json",),
 )
 
 Planned = tuple[Section, Mapping[str, Job]]  # a report's settings, and its inputs by role
