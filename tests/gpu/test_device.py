@@ -16,7 +16,8 @@ from reference import CPU, enumerate_draws, equation_12, fit, next_word, random_
 from exposure_bias.commands.bench import rows, stand_in, workload
 from exposure_bias.modeling.search import gumbel
 from exposure_bias.modeling.search.reward import WordReward
-from exposure_bias.modeling.training import devices, loop
+from exposure_bias.modeling.training import devices
+from exposure_bias.modeling.training.update import update
 
 WORDS, HIDDEN = 1000, 32  # with the two symbols, no multiple of 8
 DATA = workload.synthetic(WORDS)
@@ -36,7 +37,7 @@ def device(request):
 
 
 def losses(task):
-    return [loop.update(task, indices, step, 0, 1, 5).total.item() for step, indices in enumerate(BATCHES)]
+    return [update(task, indices, step, 0, 1, 5).total.item() for step, indices in enumerate(BATCHES)]
 
 
 @pytest.mark.parametrize(
@@ -63,7 +64,7 @@ def test_methods_that_draw_words_have_about_the_cpus_loss_and_repeat_themselves(
 @pytest.mark.parametrize("label", rows.SYSTEMS)
 def test_the_systems_of_table_2_equal_the_cpus(device, label):
     task, twin = (rows.system_task(label, DATA[0], HIDDEN, place, dropout=0) for place in (device, CPU))
-    ours, theirs = (loop.update(each, BATCHES[0], 0, 0, 1, 5).total.item() for each in (task, twin))
+    ours, theirs = (update(each, BATCHES[0], 0, 0, 1, 5).total.item() for each in (task, twin))
     assert ours == pytest.approx(theirs, rel=1e-3)
     for ours, theirs in zip(
         task.model.decoder.encoder.parameters(), twin.model.decoder.encoder.parameters(), strict=True
@@ -80,7 +81,7 @@ def test_a_transformer_equals_the_cpus_with_and_without_autocast(device, label, 
     for layer in task.model.modules():
         if type(layer) is torch.nn.Linear:
             layer.register_forward_hook(lambda _, inputs, output: types.add(output.dtype))
-    ours, theirs = (loop.update(each, BATCHES[0], 0, 0, 1, 5).total.item() for each in (task, twin))
+    ours, theirs = (update(each, BATCHES[0], 0, 0, 1, 5).total.item() for each in (task, twin))
     assert ours == pytest.approx(theirs, rel=tolerance)
     assert types == {getattr(torch, precision)}
     ours, theirs = (
@@ -95,7 +96,7 @@ def test_a_transformers_step_repeats_itself_and_has_about_the_cpus_loss(device, 
     def step(place):
         task = rows.transformer_task(label, *DATA, place, "bfloat16" if place is device else "float32", HIDDEN)
         task.context = replace(task.context, max_tokens=5)
-        loss = loop.update(task, BATCHES[0], 0, 0, 1, 5).total.item()
+        loss = update(task, BATCHES[0], 0, 0, 1, 5).total.item()
         return loss, torch.cat([weight.detach().cpu().flatten() for weight in task.model.parameters()])
 
     first, again, twin = map(step, (device, device, CPU))

@@ -8,8 +8,8 @@ from exposure_bias.modeling.kernels import products, repeated
 from exposure_bias.modeling.kernels.attention import attend
 from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.kernels.output import Output
-from exposure_bias.modeling.kernels.products import rerouted
 from exposure_bias.modeling.kernels.recurrence import GRU
+from exposure_bias.modeling.models import layers
 from exposure_bias.modeling.models.lstm import LSTMEncoderDecoder
 from exposure_bias.modeling.models.settings import ModelSettings
 
@@ -105,22 +105,23 @@ def test_the_encoder_in_stretches_is_the_encoder():
 
 
 @pytest.mark.parametrize("architecture", ["gpt2", "gpt_neox"])
-def test_a_rerouted_model_computes_the_same_and_keeps_its_gradient(architecture, monkeypatch):
+def test_a_model_that_is_sped_up_has_the_same_states_and_gradients(architecture, monkeypatch):
     torch.manual_seed(0)
     shape = {"vocab_size": 11, "hidden_size": 256, "num_hidden_layers": 1, "num_attention_heads": 2}
-    config = transformers.AutoConfig.for_model(architecture, **shape, intermediate_size=256)
+    config = transformers.AutoConfig.for_model(architecture, **shape, intermediate_size=1200)
     model, words, calls = transformers.AutoModel.from_config(config).eval(), torch.randint(11, (3, 7)), []
     for name, weight in model.named_parameters():
         if name.endswith("bias"):
             torch.nn.init.normal_(weight)
-    linear = products.linear
-    monkeypatch.setattr(products, "linear", lambda *arguments: calls.append(1) or linear(*arguments))
-    with rerouted(words.device, 256):
-        plain = model(words).last_hidden_state
-    assert plain.requires_grad
-    assert not calls
-    with torch.no_grad(), rerouted(words.device, 256):
-        torch.testing.assert_close(model(words).last_hidden_state, plain, atol=1e-4, rtol=1e-4)
+
+    def results():
+        states = model(words).last_hidden_state
+        return states, torch.autograd.grad(states.sin().sum(), list(model.parameters()))
+
+    plain, layer = results(), layers.layer
+    monkeypatch.setattr(layers, "layer", lambda *arguments: calls.append(1) or layer(*arguments))
+    layers.speed_up(model, 256)
+    torch.testing.assert_close(results(), plain, atol=1e-3, rtol=1e-3)
     assert len(calls) == 4
 
 

@@ -19,7 +19,8 @@ from exposure_bias.modeling.methods.tailr import TaiLr
 from exposure_bias.modeling.methods.unlikelihood import Unlikelihood
 from exposure_bias.modeling.methods.word_dropout import WordDropout
 from exposure_bias.modeling.models import checkpoints
-from exposure_bias.modeling.training import devices, loop
+from exposure_bias.modeling.training import devices
+from exposure_bias.modeling.training.update import update
 
 METHODS = [Likelihood(), WordDropout(0.8), ScheduledSampling(0.8), RAML(0.3), ERPO(0.05, 0.3), ERPO(1, 0.3)]
 METHODS += [ScheduledSampling(0.5, decay=2), Unlikelihood(), MixCE(), TaiLr()]
@@ -68,7 +69,7 @@ def test_nan_stops_the_run_with_its_row_seed_and_step(tmp_path, method):
 def test_no_tensor_is_made_without_a_device(method):
     task = task_of(method)
     with torch.device("meta"):
-        loss = loop.update(task, np.arange(8), 0, 0, seed=1, clip=5)
+        loss = update(task, np.arange(8), 0, 0, seed=1, clip=5)
         values = task.evaluate()
     assert np.isfinite([loss.total.item(), *values.values()]).all()
 

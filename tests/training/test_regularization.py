@@ -20,10 +20,10 @@ from exposure_bias.modeling.methods.word_dropout import WordDropout
 from exposure_bias.modeling.models.sentence import Gaussian
 from exposure_bias.modeling.models.settings import ModelSettings
 from exposure_bias.modeling.models.trained import Trained
-from exposure_bias.modeling.training import loop
 from exposure_bias.modeling.training.averaging import WeightAverage
 from exposure_bias.modeling.training.schedules import rate_factor
 from exposure_bias.modeling.training.settings import RunSettings, TrainingSettings
+from exposure_bias.modeling.training.update import update
 from exposure_bias.stages.training import Materials, build_task
 
 
@@ -149,7 +149,7 @@ def test_weight_decay_shrinks_a_weight_that_has_no_gradient():
     task = task_of(Likelihood(), weight_decay=0.5)
     task.train = Sentences.of([[2, 3]])
     before = task.model.decoder.embedding.weight[6].detach().clone()
-    loop.update(task, np.arange(1), 0, 0, seed=1, clip=5)
+    update(task, np.arange(1), 0, 0, seed=1, clip=5)
     torch.testing.assert_close(task.model.decoder.embedding.weight[6].detach(), before * (1 - 0.02 * 0.5))
 
 
@@ -190,7 +190,7 @@ def test_bso_as_its_authors_trained_it(fresh):
     assert weights.std() == pytest.approx(0.1 / math.sqrt(3), rel=0.05)
 
     def summed_squares(epoch):
-        loop.update(task, np.arange(8), 0, epoch, seed=1, clip=0.01)
+        update(task, np.arange(8), 0, epoch, seed=1, clip=0.01)
         return sum(state["sum"].sum().item() for state in task.optimizer.state.values()) / 0.01**2
 
     # Every step is clipped, and so adds 1. The beam grows at epoch 2, and not again.

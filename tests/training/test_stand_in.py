@@ -16,12 +16,13 @@ from texts import ROOT, prose, sentences
 from exposure_bias.base.errors import UserError
 from exposure_bias.commands.bench import gpu_check, launches, packing, rows, workload
 from exposure_bias.commands.bench.stand_in import DEVICE, SORT, stand_in
-from exposure_bias.modeling.kernels import output
+from exposure_bias.modeling.kernels import output, runtime
 from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.methods import step
 from exposure_bias.modeling.search.gumbel import GumbelSampler
-from exposure_bias.modeling.training import devices, loop
+from exposure_bias.modeling.training import devices
 from exposure_bias.modeling.training.optimizers import Optimizer
+from exposure_bias.modeling.training.update import update
 from exposure_bias.stages.questions import Settings, Study
 from exposure_bias.store import runner
 from exposure_bias.store.plan import Work
@@ -58,7 +59,7 @@ def test_it_counts_kernels_and_waits():
 def test_it_catches_a_planted_mix_of_devices(monkeypatch):
     monkeypatch.setattr(step.Step, "coins", lambda self, keep: torch.rand(self.gold.shape) < keep)
     with stand_in(), pytest.raises(RuntimeError, match="same device"):
-        loop.update(rows.task_of("WDROP-0.9", *DATA, DEVICE, "float32", 8), np.arange(8), 0, 0, 1, 5)
+        update(rows.task_of("WDROP-0.9", *DATA, DEVICE, "float32", 8), np.arange(8), 0, 0, 1, 5)
 
 
 def test_no_step_waits_and_erpo_takes_at_most_twice_the_operations_of_a_vae(monkeypatch):
@@ -75,7 +76,7 @@ def test_only_attentions_backward_pass_is_strictly_deterministic():
     loss = attended.sum()
     try:
         devices.make_deterministic()
-        devices.make_attention_deterministic(loss)
+        runtime.make_attention_deterministic(loss)
         for node in (loss.grad_fn, attended.grad_fn):
             node.register_prehook(lambda _: modes.append(torch.get_deterministic_debug_mode()))
         loss.backward()
@@ -88,7 +89,7 @@ def test_bfloat16_products_have_a_width_that_suits_cublas(monkeypatch):
     widths, linear = [], output.linear
     monkeypatch.setattr(output, "linear", lambda *tensors: widths.extend(tensors[1].shape) or linear(*tensors))
     with stand_in():
-        loop.update(rows.task_of("SS-0.90", *DATA, DEVICE, "bfloat16", 8), np.arange(8), 0, 0, 1, 5)
+        update(rows.task_of("SS-0.90", *DATA, DEVICE, "bfloat16", 8), np.arange(8), 0, 0, 1, 5)
     assert set(widths) == {8, 128}
 
 

@@ -87,6 +87,19 @@ def priority(wildcards):
     return pipeline.priority(pipeline.job(wildcards.digest))
 
 
+def cores(wildcards):
+    return pipeline.threads(pipeline.job(wildcards.digest))
+
+
+def growing(megabytes):
+    """A job that is tried again gets more memory each time."""
+    return lambda wildcards, attempt: megabytes * attempt
+
+
+def memory_for_a_model(wildcards, attempt):
+    return pipeline.megabytes(pipeline.job(wildcards.digest)) * attempt
+
+
 def title(wildcards):
     job = pipeline.job(wildcards.digest)
     return "" if job.plain_data else f": {job.title}"

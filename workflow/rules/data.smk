@@ -11,7 +11,7 @@ use rule data_job as download with:
         "logs/data/download-{digest}.log",
     localrule: True
     resources:
-        mem_mb=500,
+        mem_mb=growing(500),
 
 
 use rule data_job as subset with:
@@ -63,7 +63,7 @@ use rule data_job as vector_file with:
     log:
         "logs/data/vector_file-{digest}.log",
     resources:
-        mem_mb=8000,
+        mem_mb=growing(8000),
 
 
 use rule data_job as normalize with:
@@ -75,6 +75,8 @@ use rule data_job as normalize with:
         "data/vectors-{digest}/vectors.json",
     log:
         "logs/data/vectors-{digest}.log",
+    resources:
+        mem_mb=growing(8000),
 
 
 use rule data_job as pairs with:

@@ -9,7 +9,7 @@ rule data_job:
         title=title,
     priority: priority
     resources:
-        mem_mb=4000,
+        mem_mb=growing(4000),
     conda:
         ENVIRONMENT
     message:
@@ -20,9 +20,9 @@ rule data_job:
 
 use rule data_job as model_job with:
     """Not a target: what the rules that train or run a model share."""
-    threads: pipeline.plan.hardware.threads
+    threads: cores
     resources:
-        mem_mb=8000,
+        mem_mb=memory_for_a_model,
 
 
 rule report_job:

@@ -14,7 +14,7 @@ use rule data_job as pretrained with:
         "logs/data/pretrained-{digest}.log",
     localrule: True
     resources:
-        mem_mb=8000,
+        mem_mb=growing(8000),
 
 
 use rule data_job as tokenize with:
@@ -42,4 +42,4 @@ use rule data_job as embeddings with:
     log:
         "logs/data/embeddings-{digest}.log",
     resources:
-        mem_mb=8000,
+        mem_mb=growing(8000),

@@ -62,16 +62,19 @@ def bench(
     train: Annotated[int | None, Option(min=1, help="Instead, train so many steps and print the NLLs.")] = None,
     pretrained: Annotated[str | None, Option(help="Instead, time this model's step against a plain loop.")] = None,
     pairs: Annotated[bool, Option("--pairs", help="Instead, time a project's first row against its peers.")] = False,
-    toolkit: Annotated[Path | None, Option(help="With --pairs, also time Eole and CTranslate2 in this Python.")] = None,
+    toolkit: Annotated[Path | None, Option(help="A Python with TRL for --pretrained, or Eole for --pairs.")] = None,
+    words: Annotated[int, Option(min=10, max=800, help="Against TRL, the most words in an answer.")] = 200,
     as_json: Annotated[bool, Option("--json", help="Print the results as JSON.")] = False,
 ) -> None:
     """Time each method's training step on a model with 40,000 words and 256 units."""
     from exposure_bias.commands.bench import command
 
-    if (toolkit or project) and not pairs:
-        raise UserError(f"{'--toolkit' if toolkit else 'A project'} needs --pairs.")
+    if project and not pairs:
+        raise UserError("A project needs --pairs.")
+    if toolkit and not (pairs or pretrained):
+        raise UserError("--toolkit needs --pairs or --pretrained.")
     result = command.run(
-        corpus, device, precision, threads, rounds, train, pretrained, project if pairs else None, toolkit
+        corpus, device, precision, threads, rounds, train, pretrained, project if pairs else None, toolkit, words
     )
     print(json.dumps(result, indent=2) if as_json else command.table(result))
 

@@ -14,9 +14,10 @@ from exposure_bias.data.vocabulary import END
 from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.methods.base import Loss, Method
 from exposure_bias.modeling.methods.step import Step
-from exposure_bias.modeling.training import devices, loop
+from exposure_bias.modeling.training import devices
 from exposure_bias.modeling.training.schedules import batches, rate_factor
 from exposure_bias.modeling.training.trainer import Trainer
+from exposure_bias.modeling.training.update import update
 from exposure_bias.project.trainers import absent_runs, task_of
 from exposure_bias.stages.questions import Study
 
@@ -43,7 +44,7 @@ def try_row(study: Study, name: str, steps: int, device_name: str | None) -> Ite
     for indices, step, epoch in islice(batches(len(task.lengths), settings.step_size, task.seed), steps):
         task.optimizer.rate_factor = rate_factor(settings, step, per_epoch, [])
         began = time.perf_counter()
-        loss = loop.update(task, indices, step, epoch, task.seed, settings.clip)
+        loss = update(task, indices, step, epoch, task.seed, settings.clip)
         values = {"loss": (loss.total, len(indices)), **loss.counters}
         shown = (f"{name} {float(above) / float(below):.4g}" for name, (above, below) in values.items() if below)
         if step:  # the first one warms up

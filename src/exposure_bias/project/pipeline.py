@@ -23,6 +23,8 @@ from exposure_bias.store.code.digests import PACKAGE
 from exposure_bias.store.plan import RESULTS, STATE, Job, Plan
 from exposure_bias.store.survey import Survey
 
+WEIGHTS = ("model.safetensors", "model.pt", "vectors.npy")
+
 
 class Pipeline:
     """Until `start`, it changes no file's content."""
@@ -116,6 +118,14 @@ class Pipeline:
         seed = run.settings.get("seed")
         seeds_after = seeds[::-1].index(seed if seed in seeds else seeds[0])
         return 2 * len(seeds) * (job.folder in self._table1) + 2 * seeds_after + (not job.is_run)
+
+    def threads(self, job: Job) -> int:
+        return self.plan.hardware.threads * self.plan.processes_of(job)
+
+    def megabytes(self, job: Job) -> int:
+        """For a job with a model. Training holds the weights, their gradient, two moments and two copies."""
+        files = (file for folder in job.inputs.values() for name in WEIGHTS for file in Path(folder).glob(name))
+        return (8000 + 6 * sum(file.stat().st_size for file in files) // 10**6) * self.plan.processes_of(job)
 
     @cached_property
     def _table1(self) -> set[str]:

@@ -27,7 +27,7 @@ from exposure_bias.modeling.models.decoder import Decoder
 from exposure_bias.modeling.models.sentence import SentenceModel
 from exposure_bias.modeling.models.trained import OWN, Trained
 from exposure_bias.modeling.search.reward import WordReward
-from exposure_bias.modeling.training import devices, loop, own_parameters, progress
+from exposure_bias.modeling.training import devices, loop, own_parameters, progress, team
 from exposure_bias.modeling.training.criteria import criterion_of
 from exposure_bias.modeling.training.precision import keep_float32_if_needed
 from exposure_bias.modeling.training.settings import RunSettings
@@ -50,15 +50,19 @@ class Materials(NamedTuple):
 
 
 def run(work: Work, settings: RunSettings) -> None:
-    device = devices.for_job(work)
-    materials = load_materials(work.inputs, device)
-    task, training = build_task(settings, materials, device), settings.training
-    curves = progress.folder_of(work.title, work.folder) if work.title else None
-    saving = loop.Saving(work.checkpoint, work.hardware.checkpoint_seconds, work.checkpoint_saved, curves)
-    if is_untrained := settings.method_name == UNTRAINED:
-        history = loop.untrained(task, work.title)
-    else:
-        history = loop.train(task, training, task.seed, saving, work.title)
+    device, training = devices.for_job(work), settings.training
+    with team.joined(work.hardware.processes, device) as own_team:
+        materials = load_materials(work.inputs, device)
+        task = build_task(settings, materials, device)
+        task.team = own_team
+        curves = progress.folder_of(work.title, work.folder) if work.title and own_team.is_first else None
+        saving = loop.Saving(work.checkpoint, work.hardware.checkpoint_seconds, work.checkpoint_saved, curves)
+        if is_untrained := settings.method_name == UNTRAINED:
+            history = loop.untrained(task, work.title)
+        else:
+            history = loop.train(task, training, task.seed, saving, work.title)
+    if not own_team.is_first:
+        return
     stopped = history.stale == training.patience
     summary = {"best": history.best, "converged": is_untrained or stopped, "curve": history.curve}
     write_json(
@@ -149,13 +153,11 @@ def _new_model(settings: RunSettings, materials: Materials) -> SentenceModel:
 def _as_it_began(settings: RunSettings, materials: Materials, trained: SentenceModel) -> Decoder:
     """A second model, with the weights that `trained` started from. Those that LoRA has frozen are shared."""
     with torch.random.fork_rng(devices=[trained.device] if trained.device.type == "cuda" else []):
-        model = _new_model(settings, materials)
+        decoder = trained.decoder.with_new_adapter() if settings.model.lora else None  # type: ignore[attr-defined]
+        model = SentenceModel(decoder, 0, settings.model, latent=False) if decoder else _new_model(settings, materials)
         if materials.start:
             _load_start(materials.start, model)
-    shared = {name: weight for name, weight in trained.named_parameters() if not weight.requires_grad}
-    for name, weight in model.to(trained.device).named_parameters():
-        weight.data = shared.get(name, weight).data
-    return model.eval().decoder
+    return model.to(trained.device).eval().decoder
 
 
 def _load_start(run: Path, model: SentenceModel) -> None:

@@ -5,7 +5,8 @@ import shutil
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from itertools import product
 
 from exposure_bias.store import locks
 
@@ -23,18 +24,19 @@ def available() -> list[str]:
 
 
 @contextmanager
-def claim(devices: list[str], jobs_per_gpu: int) -> Iterator[None]:
-    """Wait for a free place, and make its device the only visible one. No device gets a second job before
-    every device has one. With no devices listed, as under a cluster's scheduler, nothing changes."""
+def claim(devices: list[str], jobs_per_gpu: int, count: int = 1) -> Iterator[None]:
+    """Wait for a free place on so many devices, and make those the only visible ones. No device gets a second job
+    before every device has one. With no devices listed, as under a cluster's scheduler, nothing changes."""
     while devices:
-        for place in range(jobs_per_gpu):
-            for device in devices:
-                if lock := locks.acquire(locks.path_of(f"gpu-{device}-{place}")):
-                    os.environ[VISIBLE] = device
-                    try:
+        with ExitStack() as held:
+            taken: list[str] = []
+            for place, device in product(range(jobs_per_gpu), devices):
+                if device not in taken and (lock := locks.acquire(locks.path_of(f"gpu-{device}-{place}"))):
+                    held.callback(lock.release)
+                    taken.append(device)
+                    if len(taken) == min(count, len(devices)):
+                        os.environ[VISIBLE] = ",".join(taken)
                         yield
-                    finally:
-                        lock.release()
-                    return
+                        return
         time.sleep(0.5)
     yield

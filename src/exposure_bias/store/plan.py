@@ -28,7 +28,8 @@ class Hardware(Section):
 
     device: Literal["auto", "cpu", "cuda"] = "auto"
     threads: Count = 1
-    jobs_per_gpu: Count = 4
+    processes: Count = 1  # that train one run
+    jobs_per_gpu: Count | None = None
     checkpoint_seconds: Positive = 120.0
 
 
@@ -83,6 +84,15 @@ class Plan:
     hardware: Hardware
     jobs: dict[str, Job] = field(default_factory=dict)  # by folder, inputs first
     reports: dict[str, str] = field(default_factory=dict)  # the folder of each report
+
+    @property
+    def jobs_per_gpu(self) -> int:
+        """A model from scratch fills a small part of a GPU, and a pretrained one may need all of it."""
+        return self.hardware.jobs_per_gpu or (1 if any(job.kind == "pretrained" for job in self.jobs.values()) else 4)
+
+    def processes_of(self, job: Job) -> int:
+        """They share the parts of a run's steps, so there are no more of them than parts."""
+        return min(self.hardware.processes, job.arguments["training"]["accumulate"]) if job.is_run else 1
 
     def needed_by(self, *wanted: Job) -> list[Job]:
         """These jobs and all that they rest on, inputs first."""

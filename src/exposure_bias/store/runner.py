@@ -20,12 +20,12 @@ from filelock import FileLock
 from exposure_bias.base.errors import UserError
 from exposure_bias.base.files import link, sha256, write_text
 from exposure_bias.base.version import VERSION
-from exposure_bias.store import failures, gpus, locks, manifests, pins, publishing, reuse, spares
+from exposure_bias.store import failures, gpus, locks, manifests, pins, processes, publishing, reuse, spares
 from exposure_bias.store.code import digests
 from exposure_bias.store.code.file_guard import only_tracked_files
 from exposure_bias.store.failures import FAILURES
 from exposure_bias.store.manifests import MANIFEST, Manifest
-from exposure_bias.store.plan import RESUME, Job, Plan, Work
+from exposure_bias.store.plan import RESUME, Hardware, Job, Plan, Work
 
 LIBRARIES = (
     "torch",
@@ -74,7 +74,7 @@ def run_job(job: Job, plan: Plan, devices: list[str]) -> None:
     with FileLock(locks.path_of(job.folder)):
         _check_inputs(job, plan)
         if not _from_store(job, plan):
-            with gpus.claim(devices if job.uses_device else [], plan.hardware.jobs_per_gpu):
+            with gpus.claim(devices if job.uses_device else [], plan.jobs_per_gpu, plan.processes_of(job)):
                 _compute(job, plan)
         if job.is_report:
             publishing.publish(Path(job.folder))
@@ -133,9 +133,9 @@ def _compute(job: Job, plan: Plan) -> None:
     threads = plan.hardware.threads if job.uses_device else 1
     for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ[variable] = str(threads)
-    _import(job)  # now, so that a later edit cannot reach this job
-    if digests.code_digest(job.roots) != job.code_digest:
-        raise UserError(f"The code was edited after this job was planned. {_PLAN_AGAIN}")
+    work = work_for(job, plan.hardware.model_copy(update={"processes": plan.processes_of(job)}))
+    if is_alone := work.hardware.processes == 1:
+        load_code(job)
     _check_sources(job)
 
     manifest = Manifest.of(job)
@@ -143,14 +143,11 @@ def _compute(job: Job, plan: Plan) -> None:
         started = manifests.read(partial)
         manifest = replace(manifest, code_digest=started.code_digest, kept=started.kept)
     manifest.write(partial)
-    inputs = {role: Path(folder) for role, folder in job.inputs.items()}
-    work = Work(partial, inputs, plan.hardware, job.title, lambda: spares.save_checkpoint(partial), pinned=pins.read())
-    with only_tracked_files(job.roots, job.readable):
-        call(job, work)
+    (call_guarded if is_alone else processes.run)(job, work)
     _check_sources(job)
 
     facts = {
-        "libraries": _versions(),
+        **libraries(),
         "threads": threads,
         "visible_gpus": os.environ.get(gpus.VISIBLE),
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -159,6 +156,23 @@ def _compute(job: Job, plan: Plan) -> None:
     files = {path.name: sha256(path) for path in sorted(partial.iterdir()) if path.name not in (MANIFEST, RESUME)}
     manifest = replace(manifest, pins=manifest.pins | work.fetched, at_least=work.at_least)
     reuse.finish(job, replace(manifest, files=files, facts=facts | work.facts))
+
+
+def work_for(job: Job, hardware: Hardware) -> Work:
+    partial, inputs = manifests.partial_of(job.folder), {role: Path(folder) for role, folder in job.inputs.items()}
+    return Work(partial, inputs, hardware, job.title, lambda: spares.save_checkpoint(partial), pinned=pins.read())
+
+
+def load_code(job: Job) -> None:
+    """Now, so that a later edit cannot reach this job."""
+    _import(job)
+    if digests.code_digest(job.roots) != job.code_digest:
+        raise UserError(f"The code was edited after this job was planned. {_PLAN_AGAIN}")
+
+
+def call_guarded(job: Job, work: Work) -> None:
+    with only_tracked_files(job.roots, job.readable):
+        call(job, work)
 
 
 def call(job: Job, work: Work) -> None:
@@ -188,12 +202,12 @@ def _check_sources(job: Job) -> None:
             raise UserError(f"{path} was changed after this job was planned. {_PLAN_AGAIN}")
 
 
-def _versions() -> dict[str, str]:
+def libraries() -> dict[str, dict[str, str]]:
     from importlib.metadata import version
 
     loaded = (sys.modules[name] for name in LIBRARIES if name in sys.modules)
     found = {module.__name__: str(getattr(module, "__version__", "") or version(module.__name__)) for module in loaded}
-    return {"exposure-bias": VERSION, "python": platform.python_version(), **found}
+    return {"libraries": {"exposure-bias": VERSION, "python": platform.python_version(), **found}}
 
 
 def start_logging(prefix: str = "", log_file: Path | None = None) -> None:

@@ -24,6 +24,12 @@ def check_rows(settings: RowSettings) -> None:
     for key, row in sorted(settings.rows.items(), key=lambda item: len(settings.starts_of(item[1]))):
         _check_sections(settings, key, row)
     _check_measures(settings)
+    parts = (settings.training_of(row).accumulate for row in settings.rows.values())
+    if (processes := settings.training.processes) > max(parts, default=1):
+        raise ValueError(
+            f"training.processes: they share the `accumulate` batches of a step, and no row has {processes}. "
+            f"Set `accumulate` to {processes}, and lower `batch_size` to keep the size of a step."
+        )
     for key, row in settings.rows.items():
         check_row(settings, key, row)
     if (settings.model.lora or settings.model.prompt) and not any(

@@ -23,6 +23,7 @@ def run(
     pretrained: str | None = None,
     pairs: str | None = None,
     toolkit: Path | None = None,
+    words: int = 200,
 ) -> dict[str, Any]:
     start_logging()
     device = devices.set_up(device_name, threads)
@@ -38,6 +39,10 @@ def run(
 
         setting["corpus"] = pairs or "multi30k"
         return setting | on_pairs(Path(pairs) if pairs else None, toolkit, device, precision, rounds)
+    if pretrained and toolkit:
+        from exposure_bias.commands.bench.trl import against_trl
+
+        return setting | against_trl(pretrained, toolkit, device, precision, rounds, words)
     if pretrained:
         from exposure_bias.commands.bench.pretrained import against_plain
 
@@ -59,6 +64,10 @@ def table(result: dict[str, Any]) -> str:
         from exposure_bias.commands.bench import pairs
 
         return "\n".join([heading.format(**result), *pairs.table(result)])
+    if "against_trl" in result:
+        from exposure_bias.commands.bench import trl
+
+        return "\n".join([heading.format(**result), *trl.table(result)])
     if "pretrained" in result:
         rates = (f"{label:<16}{rate:>10,.0f} tokens/s" for label, rate in result["tokens_per_second"].items())
         summary = "\nOn {pretrained}, LM is {speed_over_plain:.2f} times as fast as a plain transformers loop."

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 from exposure_bias.base.errors import UserError
-from exposure_bias.commands.bench import packing, workload
+from exposure_bias.commands.bench import packing, two_processes, workload
 from exposure_bias.commands.bench.measure import now
 from exposure_bias.commands.bench.rows import (
     HIDDEN,
@@ -31,6 +31,7 @@ from exposure_bias.commands.bench.rows import (
 from exposure_bias.modeling.measures.nll import bound
 from exposure_bias.modeling.training import devices, loop
 from exposure_bias.modeling.training.trainer import Trainer
+from exposure_bias.modeling.training.update import update
 from exposure_bias.stages.schmidt2019.published import TABLE_1
 
 LABELS = (*REPRESENTATIVE, *LATER, *TRANSFORMERS)
@@ -83,6 +84,14 @@ def report(check: Check) -> Iterator[str]:
     same = ", bit for bit" if unbroken == resumed else ""
     yield f"\nOURS ends at an NLL of {unbroken:.4f}, and at {resumed:.4f} when it is killed and resumed{same}.\n"
 
+    if device.type == "cuda" and torch.cuda.device_count() < 2:
+        yield "Two processes were not checked, since that needs two GPUs.\n"
+    else:
+        one, two = two_processes.final_nlls(check.device, check.words, check.hidden)
+        if not np.isclose(one, two, rtol=ROUNDING / 100, atol=0):
+            failed.append("two processes")
+        yield f"{two_processes.ROW} ends at an NLL of {one:.4f} with one process, and at {two:.4f} with two.\n"
+
     alone, shared = _speeds(check, 1), _speeds(check, check.jobs)
     yield f"| Row | Sentences a second, one job | {check.jobs} jobs together |"
     yield "|---|---:|---:|"
@@ -105,7 +114,7 @@ def _train(task: Trainer, steps: range) -> float:
     """The mean loss of a token. Every call goes round the same batches, starting from the first."""
     pool = np.arange(BATCHES * TRAINING.batch_size).reshape(BATCHES, -1) % len(task.lengths)
     batches = dict(zip(steps, cycle(pool), strict=False))
-    losses = [loop.update(task, indices, step, 0, SEED, TRAINING.clip).total for step, indices in batches.items()]
+    losses = [update(task, indices, step, 0, SEED, TRAINING.clip).total for step, indices in batches.items()]
     return torch.stack(losses).sum().item() / sum(int(task.lengths[indices].sum()) for indices in batches.values())
 
 

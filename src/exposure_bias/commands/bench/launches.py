@@ -12,7 +12,7 @@ from exposure_bias.commands.bench.rows import (
     task_of,
     transformer_task,
 )
-from exposure_bias.modeling.training import loop
+from exposure_bias.modeling.training.update import update
 
 LABELS = (*REPRESENTATIVE, *SYSTEMS, "TRANSFORMER", "PAIRS", "PAIRS-SS")
 WORDS, HIDDEN = 100, 16
@@ -37,6 +37,6 @@ def launches() -> dict[str, dict[str, int]]:
                 task = make(label, corpus, vectors, stand_in.DEVICE, "bfloat16", HIDDEN)
             for step in range(2):
                 counts.operations = counts.host_reads = 0
-                loop.update(task, indices, step, 0, SEED, TRAINING.clip)
+                update(task, indices, step, 0, SEED, TRAINING.clip)
             found[label] = asdict(counts)
     return found

@@ -26,9 +26,10 @@ from exposure_bias.commands.bench.rows import (
 from exposure_bias.data.corpus import Corpus, Ids, Sentences
 from exposure_bias.data.vectors import Vector
 from exposure_bias.modeling.methods.base import Loss
-from exposure_bias.modeling.training import devices, loop
+from exposure_bias.modeling.training import devices
 from exposure_bias.modeling.training.averaging import WeightAverage
 from exposure_bias.modeling.training.trainer import Trainer
+from exposure_bias.modeling.training.update import update
 
 BATCHES = 4  # they recur, because a product's first use at each size compiles it, and a real run soon knows them all
 
@@ -134,7 +135,7 @@ def _row(task: Trainer, label: str, indices: Ids) -> Loss:
 
 def step(task: Trainer, indices: Ids) -> Loss:
     """As in a study, with the average of the weights."""
-    loss = loop.update(task, indices, number := next(_steps), 0, task.seed, task.settings.clip)
+    loss = update(task, indices, number := next(_steps), 0, task.seed, task.settings.clip)
     if task not in _averages:
         _averages[task] = WeightAverage(task.model, task.settings)
     _averages[task].update(number + 1)

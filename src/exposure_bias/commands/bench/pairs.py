@@ -26,6 +26,7 @@ from exposure_bias.modeling.methods.base import Method
 from exposure_bias.modeling.methods.erpo import ERPO
 from exposure_bias.modeling.methods.likelihood import Likelihood
 from exposure_bias.modeling.methods.mrt import MRT
+from exposure_bias.modeling.methods.ocd import OCD
 from exposure_bias.modeling.methods.scheduled_sampling import ScheduledSampling
 from exposure_bias.modeling.training.schedules import batches
 from exposure_bias.modeling.training.settings import RunSettings
@@ -40,6 +41,7 @@ METHODS = {  # as in the translation preset
     "likelihood": Likelihood(),
     "scheduled_sampling": ScheduledSampling(keep=0.75),
     "erpo": ERPO(alpha=0.006, gold_share=0.95),
+    "ocd": OCD(),
     "mrt": MRT(samples=5),
 }
 

@@ -15,8 +15,9 @@ from exposure_bias.data.settings import Origin
 from exposure_bias.data.splits import SPLITS
 from exposure_bias.data.subwords import Subwords
 from exposure_bias.modeling.models.settings import ModelSettings, Pretrained
-from exposure_bias.modeling.training import devices, loop
+from exposure_bias.modeling.training import devices
 from exposure_bias.modeling.training.settings import RunSettings, TrainingSettings
+from exposure_bias.modeling.training.update import update
 from exposure_bias.stages import training
 from exposure_bias.stages.data import models
 from exposure_bias.store.plan import Work
@@ -61,7 +62,7 @@ def against_plain(name: str, device: torch.device, precision: str, rounds: int) 
         plain = PlainLoop(folder, corpus, devices.precision_for(precision, device), device)
 
         indices = np.arange(PASSAGES)
-        steps = {"plain": lambda: plain(indices), "LM": lambda: loop.update(task, indices, 1, 0, seed=1, clip=CLIP)}
+        steps = {"plain": lambda: plain(indices), "LM": lambda: update(task, indices, 1, 0, seed=1, clip=CLIP)}
         seconds: dict[str, list[float]] = {label: [] for label in steps}
         for _ in range(rounds + 1):  # the first round only warms up
             for label, step in steps.items():

@@ -7,8 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from exposure_bias.modeling.kernels.products import TILE, aligned, in_tiles, linear, packed, weight_gradient
+from exposure_bias.modeling.kernels.parts import scaled
+from exposure_bias.modeling.kernels.products import TILE, aligned, in_tiles, layer, linear, packed, weight_gradient
 from exposure_bias.modeling.kernels.runtime import distinct_writes
+
+LOGITS_AT_ONCE = 2**24
 
 # A weight for each token, or a function from any tokens' probabilities to their weights.
 Weights = Tensor | Callable[[Tensor], Tensor]
@@ -31,7 +34,7 @@ class Output(nn.Linear):
 
     def forward(self, input: Tensor) -> Tensor:
         """[..., H] to logits [..., V], at full precision."""
-        return super().forward(input) if torch.is_grad_enabled() else linear(input, self.weight, self.bias)
+        return layer(input, self.weight, self.bias)
 
     def loss(
         self, states: Tensor, targets: Tensor, repeats: Tensor | None = None, weights: Weights | None = None
@@ -73,6 +76,11 @@ class Output(nn.Linear):
         """States [..., H] to the logits of single words [...]."""
         weights = nn.functional.embedding(words, self.weight)
         return (states * weights).sum(-1) + self.bias.gather(0, words.flatten()).view_as(words)
+
+    def blocks(self, tokens: int) -> list[slice]:
+        """For a loss that needs several tables of the size of its logits."""
+        size = max(TILE, (LOGITS_AT_ONCE if self.weight.is_cpu else 4 * LOGITS_AT_ONCE) // self.out_features)
+        return [slice(first, first + size) for first in range(0, tokens, size)]
 
     def _centred(self) -> Tensor:
         """The softmax is the same with any one vector taken from every row."""
@@ -152,7 +160,7 @@ class _CrossEntropy(torch.autograd.Function):
         exact, size, symbols = states.dtype, _block_rows(weight, len(states)), len(weight)
         states, weight, bias = _reduced(precision, states, weight, bias)
         weight, bias = aligned(weight, bias)
-        layer = _LayerGradients(ctx, states.shape[1])
+        d_layer = _LayerGradients(ctx, states.shape[1])
         d_states: list[Tensor] = []
         losses: list[Tensor] = []
         # The rows that fill the last tile predict nothing: their count is 0.
@@ -167,19 +175,15 @@ class _CrossEntropy(torch.autograd.Function):
                 factors = weights[first : first + len(wanted)] if isinstance(weights, Tensor) else weights(likelihoods)
                 error[: len(wanted)] *= factors[:, None]
                 losses[-1] *= factors
-            layer.add(error, block)
+            d_layer.add(error, block)
             d_states.append(linear(error, weight.T))
             del error
-        ctx.save_for_backward(torch.cat(d_states)[: len(states)], *layer.apart(symbols))
+        ctx.save_for_backward(torch.cat(d_states)[: len(states)], *d_layer.apart(symbols))
         return torch.cat(losses).sum()
 
     @staticmethod
     def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
-        def scaled(gradient: Tensor) -> Tensor:
-            gradient = gradient.to(outer.dtype)
-            return gradient if outer.is_cpu and outer == 1 else gradient * outer
-
-        return *(None if each is None else scaled(each) for each in ctx.saved_tensors), None, None, None, None
+        return *scaled(ctx.saved_tensors, outer), None, None, None, None
 
 
 class _LogProbabilities(torch.autograd.Function):
@@ -190,7 +194,8 @@ class _LogProbabilities(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, reduced: Tensor) -> Tensor:
-        size, laid_out, found, errors = _block_rows(weight, len(states)), packed(weight), [], []
+        size, found, errors = _block_rows(weight, len(states)), [], []
+        laid_out = packed(weight) if size < len(states) else weight
         for block, wanted in zip(states.split(size), targets[:, None].split(size), strict=True):
             logits = linear(block, laid_out, bias)
             behind = logits.gather(1, wanted) - logits.amax(1, keepdim=True)  # the likeliest p cannot underflow
@@ -208,11 +213,11 @@ class _LogProbabilities(torch.autograd.Function):
             log_p = nn.functional.linear(states, weight, bias).log_softmax(1)
             error = (nn.functional.one_hot(targets, len(weight)) - log_p.exp()) * outer[:, None]
             return error @ weight, error.T @ states, error.sum(0), None, None
-        size, layer, d_states = len(errors[0]), _LayerGradients(ctx, states.shape[1]), []
+        size, d_layer, d_states = len(errors[0]), _LayerGradients(ctx, states.shape[1]), []
         for error, block, factors in zip(errors, states.split(size), (-outer).split(size), strict=True):
-            layer.add(error, block, factors)
+            d_layer.add(error, block, factors)
             d_states.append(linear(error, reduced.T))
-        return -outer[:, None] * torch.cat(d_states), *layer.apart(len(weight)), None, None
+        return -outer[:, None] * torch.cat(d_states), *d_layer.apart(len(weight)), None, None
 
 
 def _to_gradient(logits: Tensor, targets: Tensor, counts: Tensor, exact: torch.dtype) -> Tensor:
@@ -221,13 +226,13 @@ def _to_gradient(logits: Tensor, targets: Tensor, counts: Tensor, exact: torch.d
     This indexes, because `scatter_` takes the whole of a bfloat16 tensor through float32.
     """
     plan = counts, torch.repeat_interleave(counts), (counts != 1).nonzero()[:, 0]
-    factors, rows, scaled = (part.to(logits.device, non_blocking=True) for part in plan)
+    factors, rows, repeated = (part.to(logits.device, non_blocking=True) for part in plan)
     likelihoods = torch.softmax(logits, 1, out=logits)[rows, targets].to(exact)
     copies = torch.ones_like(targets)
     if counts.max() > 1:
         _, kinds, numbers = (rows * logits.shape[1] + targets).unique(return_inverse=True, return_counts=True)
         copies = numbers[kinds]
     with distinct_writes():
-        logits[scaled] *= factors[scaled, None]
+        logits[repeated] *= factors[repeated, None]
         logits[rows, targets] = (factors[rows] * likelihoods - copies).to(logits.dtype)
     return likelihoods

@@ -1,14 +1,11 @@
 """The large matrix products, by the fastest route that this build of PyTorch has."""
 
 import platform
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 
 TILE = 16  # oneDNN compiles a kernel for each shape that it meets, so rows come in multiples of this
 SMALL = 1 << 16  # weights with fewer entries do not repay that
@@ -25,6 +22,10 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
         return inputs.new_empty(*inputs.shape[:-1], len(weight))
     if not _suits_onednn(weight):
         return nn.functional.linear(inputs, weight, bias)
+    return _by_onednn(inputs, weight, bias)
+
+
+def _by_onednn(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     rows = inputs if inputs.dim() == 2 else inputs.reshape(-1, inputs.shape[-1])
     outputs = torch.ops.mkldnn._linear_pointwise(
         in_tiles(rows) if len(rows) > TILE else rows, weight, bias, "none", [], ""
@@ -62,8 +63,8 @@ def in_tiles(rows: Tensor) -> Tensor:
     return torch.cat([rows, rows.new_zeros(extra, *rows.shape[1:])]) if extra else rows
 
 
-def _suits_onednn(weight: Tensor) -> bool:
-    return weight.is_cpu and weight.numel() >= SMALL and _has_onednn(weight.dtype)
+def _suits_onednn(weight: Tensor, least: int = SMALL) -> bool:
+    return weight.is_cpu and weight.numel() >= least and _has_onednn(weight.dtype)
 
 
 @cache
@@ -73,18 +74,26 @@ def _has_onednn(dtype: torch.dtype) -> bool:
     return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
-def rerouted(device: torch.device, units: int) -> AbstractContextManager[Any]:
-    """For a model of that width, where it needs no gradient and runs in its own precision."""
-    is_plain = not torch.is_grad_enabled() and not torch.is_autocast_enabled(device.type)
-    return _Rerouted() if device.type == "cpu" and is_plain and units**2 >= SMALL else nullcontext()
+def layer(inputs: Tensor, weight: Tensor, bias: Tensor | None = None, least: int = SMALL) -> Tensor:
+    """`linear` with a gradient, for a weight of at `least` that size. Under autocast PyTorch itself calls oneDNN."""
+    if not (_suits_onednn(weight, least) and inputs.numel()) or torch.is_autocast_enabled("cpu"):
+        return nn.functional.linear(inputs, weight, bias)
+    if not torch.is_grad_enabled():
+        return _by_onednn(inputs, weight, bias)
+    return _Layer.apply(inputs.reshape(-1, inputs.shape[-1]), weight, bias).view(*inputs.shape[:-1], len(weight))
 
 
-class _Rerouted(TorchFunctionMode):
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        if func is nn.functional.linear and not kwargs and args[1].dim() == 2:
-            return linear(*args)
-        if func is torch.addmm and not kwargs and args[0].shape == args[2].shape[1:]:  # as GPT-2 writes a layer
-            return linear(args[1], args[2].T, args[0])
-        return func(*args, **kwargs or {})
+class _Layer(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(inputs if ctx.needs_input_grad[1] else None, weight)
+        return _by_onednn(inputs, weight, bias).detach()  # a view could not be changed in place
+
+    @staticmethod
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
+        (inputs, weight), (of_inputs, of_weight, of_bias) = ctx.saved_tensors, ctx.needs_input_grad
+        d_weight = None
+        if of_weight:  # the wider factor goes second, as in `weight_gradient`
+            left, right = in_tiles(outer).T, in_tiles(inputs).T
+            d_weight = layer(right, left, least=0).T if len(left) > 4 * len(right) else layer(left, right, least=0)
+        return layer(outer, weight.T, least=0) if of_inputs else None, d_weight, outer.sum(0) if of_bias else None

@@ -60,3 +60,17 @@ def distinct_writes() -> Iterator[None]:
         yield
     finally:
         torch.set_deterministic_debug_mode(mode)
+
+
+def make_attention_deterministic(loss: torch.Tensor) -> None:
+    """Its backward pass is so only in the strict mode, which would refuse some operations of a user's method."""
+    if torch.get_deterministic_debug_mode() != 1:  # which is "warn"
+        return
+    waiting, seen = [loss.grad_fn], set()
+    while waiting:
+        if (node := waiting.pop()) is not None and node not in seen:
+            seen.add(node)
+            waiting += (following for following, _ in node.next_functions)
+            if node.name().startswith("ScaledDotProduct"):
+                node.register_prehook(lambda _: torch.set_deterministic_debug_mode("error"))
+                node.register_hook(lambda *_: torch.set_deterministic_debug_mode("warn"))

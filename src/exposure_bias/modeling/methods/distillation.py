@@ -12,7 +12,7 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from exposure_bias.modeling.methods.base import Control, Loss, Method, Needs, Teacher
+from exposure_bias.modeling.methods.base import TEACHER, Control, Loss, Method, Needs, Teacher
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -43,13 +43,15 @@ class Distillation(Method):
         own = step.coin(self.on_policy)
         if own:
             step = step.sample()
-        teacher, student = step.teacher_logits(step.gold).log_softmax(1), step.logits(step.gold).log_softmax(1)
-        if self.beta in (0, 1):
-            total = _kl(student, teacher) if self.beta else _kl(teacher, student)
-        else:
-            mixture = (teacher + math.log(self.beta)).logaddexp(student + math.log(1 - self.beta))
-            total = self.beta * _kl(teacher, mixture) + (1 - self.beta) * _kl(student, mixture)
+        total = step.sum_over_logits(step.gold, self._divergence, step.by(TEACHER))
         return Loss(total, {"gold_share": (float(not own), 1)})
+
+    def _divergence(self, tokens: slice, student: Tensor, teacher: Tensor) -> Tensor:
+        teacher, student = teacher.log_softmax(1), student.log_softmax(1)
+        if self.beta in (0, 1):
+            return _kl(student, teacher) if self.beta else _kl(teacher, student)
+        mixture = (teacher + math.log(self.beta)).logaddexp(student + math.log(1 - self.beta))
+        return self.beta * _kl(teacher, mixture) + (1 - self.beta) * _kl(student, mixture)
 
 
 def _kl(log_p: Tensor, log_q: Tensor) -> Tensor:

@@ -38,12 +38,15 @@ class OCD(Method):
         is_next = nearest(own.padded(own.gold), references, step.by_sentence(step.gold >= 0))[
             own.sentence, own.position
         ]
-        log_p = own.logits(own.gold).log_softmax(1)
-        targets = log_p.new_zeros(log_p.shape).scatter_add_(1, references[own.sentence], is_next.to(log_p)).sign_()
-        targets = (1 - step.label_smoothing) * targets / targets.sum(
-            1, keepdim=True
-        ) + step.label_smoothing / log_p.shape[1]
-        return Loss(-(targets * log_p).sum(), {"length": (len(log_p), len(references))})
+        sentence, smoothing = own.sentence, step.label_smoothing
+
+        def loss_of(tokens: slice, logits: Tensor) -> Tensor:
+            words, marks = references[sentence[tokens]], is_next[tokens].to(logits)
+            best = logits.new_zeros(logits.shape).scatter_add_(1, words, marks).sign_()
+            targets = (1 - smoothing) * best / best.sum(1, keepdim=True) + smoothing / logits.shape[1]
+            return -(targets * logits.log_softmax(1)).sum()
+
+        return Loss(own.sum_over_logits(own.gold, loss_of), {"length": (len(sentence), len(references))})
 
 
 def nearest(drawn: Tensor, references: Tensor, lengths: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from exposure_bias.data.references import References
 from exposure_bias.data.subwords import tokens_of
 from exposure_bias.data.vocabulary import END, Vocabulary
 from exposure_bias.modeling.kernels.batches import Batch
+from exposure_bias.modeling.kernels.parts import recomputed
 from exposure_bias.modeling.measures import scoring
 from exposure_bias.modeling.measures.scoring import Measures
 from exposure_bias.modeling.methods.base import TEACHER, Loss
@@ -250,13 +252,31 @@ class Step:
     def logits(self, context: Tensor) -> Tensor:
         """[N, V] the logits at each token, given the context's earlier words. For a loss of your own."""
         with self._scoring():
-            return self._decoder.output(self._states_for_logits(context))
+            return self._logits_of(self._states_for_logits(context))
 
     def log_probs(self, context: Tensor, targets: Tensor) -> Tensor:
         """[N] each log p(target | the context's earlier words, z)."""
         self._check(targets=targets)
         with self._scoring():
             return self._decoder.output.log_probs(self._states_for_logits(context), targets)
+
+    def sum_over_logits(self, context: Tensor, loss_of: Callable[..., Tensor], *others: "Step") -> Tensor:
+        """The sum of `loss_of(tokens, logits)` over blocks of tokens, in far less memory than `logits` needs.
+
+        `tokens` is a slice. For each of `others`, such as `step.by(teacher)`, it is also given that step's logits.
+        It may be called again for the gradient.
+        """
+        steps, states = (self, *others), []
+        for step in steps:
+            with step._scoring():
+                states.append(step._states_for_logits(context))
+
+        def loss(tokens: slice) -> Tensor:
+            return loss_of(tokens, *(step._logits_of(own[tokens]) for step, own in zip(steps, states, strict=True)))
+
+        return torch.stack(
+            recomputed([partial(loss, each) for each in self._decoder.output.blocks(len(context))])
+        ).sum()
 
     def teacher_logits(self, context: Tensor) -> Tensor:
         """[N, V] the same as `logits`, by the model that the method's first `Teacher` field names."""
@@ -438,6 +458,10 @@ class Step:
 
     def _count(self, gradient: bool = False, logits: bool = True) -> None:
         self._run.operations.add_pass(self._decoder, self._given, len(self._batch.words), gradient, logits)
+
+    def _logits_of(self, states: Tensor) -> Tensor:
+        with torch.no_grad() if self._trained else nullcontext():
+            return self._decoder.output(states)
 
     def _states_for_logits(self, context: Tensor) -> Tensor:
         self._run.operations.add_logits(self._decoder, len(self._batch.words), torch.is_grad_enabled())

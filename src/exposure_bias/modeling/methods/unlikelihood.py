@@ -66,11 +66,12 @@ class Unlikelihood(Method):
         words = sentences[step.sentence]  # [N, T] the sentence of each token
         counted = is_earlier & (is_first & inside)[step.sentence] & (words != gold[:, None])
 
-        log_p = step.logits(context=gold).log_softmax(1)
-        log_rest = _log_rest(log_p.gather(1, words))
-        likelihood = log_p.gather(1, gold[:, None]).sum().lerp(log_p.mean(1).sum(), step.label_smoothing)
-        total = -likelihood - self.weight * (log_rest * counted).sum()
-        return Loss(total, step.counters(context=gold))
+        def loss_of(tokens: slice, logits: Tensor) -> Tensor:
+            log_p = logits.log_softmax(1)
+            likelihood = log_p.gather(1, gold[tokens, None]).sum().lerp(log_p.mean(1).sum(), step.label_smoothing)
+            return -likelihood - self.weight * (_log_rest(log_p.gather(1, words[tokens])) * counted[tokens]).sum()
+
+        return Loss(step.sum_over_logits(gold, loss_of), step.counters(context=gold))
 
 
 def repeated(ids: list[int]) -> list[bool]:

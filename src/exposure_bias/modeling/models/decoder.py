@@ -1,6 +1,7 @@
 """What methods, search and measures may ask of a decoder, and the losses that follow from it."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -82,7 +83,10 @@ class Decoder(Protocol):
 
     z_size: int
     max_length: int | None  # the most tokens that it can read
-    sentences_at_once: int  # to generate, so that its memory stays moderate
+
+    @property
+    def sentences_at_once(self) -> int:
+        """To generate, so that its memory stays moderate."""
 
     @property
     def output(self) -> Output: ...
@@ -161,6 +165,9 @@ class SharesDropout(Decoder, Protocol):
         """
 
 
+LossOfStates = Callable[[Tensor | slice, Tensor], Tensor]  # from which tokens they are, and their states
+
+
 def training_loss(
     decoder: Decoder,
     batch: Batch,
@@ -175,12 +182,19 @@ def training_loss(
     With no inputs, one fixed z and no dropout, sentences that begin alike have the same states, and each of those is
     scored once. That spares an eighth of the rows, which is not worth making a GPU hand the context back.
     """
+
+    def loss_of(tokens: Tensor | slice, states: Tensor) -> Tensor:
+        own = weights[tokens] if isinstance(weights, Tensor) else weights
+        if smoothing:
+            return decoder.output.smoothed_loss(states, targets[tokens], smoothing, own)
+        return decoder.output.loss(states, targets[tokens], weights=own)
+
+    if loss_in_parts := getattr(decoder, "loss_in_parts", None):
+        return loss_in_parts(batch, context, given, loss_of)
     states, z = decoder.states(batch, context, given), given.z
-    if smoothing:
-        return decoder.output.smoothed_loss(states, targets, smoothing, weights)
     all_alike = given.inputs is None and not decoder.drops_out and not z.requires_grad
-    if weights is not None or not (all_alike and z.is_cpu and (z == z[0]).all()):
-        return decoder.output.loss(states, targets, weights=weights)
+    if smoothing or weights is not None or not (all_alike and z.is_cpu and (z == z[0]).all()):
+        return loss_of(slice(None), states)
     prefixes, order = batch.prefixes(context).sort(stable=True)
     distinct, repeats = prefixes.unique_consecutive(return_counts=True)
     return decoder.output.loss(states.index_select(0, distinct), targets[order], repeats)

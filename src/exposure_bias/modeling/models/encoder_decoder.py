@@ -109,7 +109,7 @@ class TransformerEncoderDecoder(nn.Module):
         return self.norm(tokens)
 
     def begin(self, given: Given) -> Memory:
-        with without_dropout(self):
+        with without_dropout(self.dropout):
             encoded, padding = self._encode(given)
         return Memory(encoded, padding, [(keys[:, :, :0], values[:, :, :0]) for keys, values in encoded])
 

@@ -1,5 +1,6 @@
 """A pretrained model of the transformers library as a decoder: a causal one, or an encoder-decoder."""
 
+import copy
 import warnings
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.kernels.output import Output
 from exposure_bias.modeling.models.decoder import Given, Sizes, TokenRules
 from exposure_bias.modeling.models.dropout import without_dropout
+from exposure_bias.modeling.models.layers import speed_up
+from exposure_bias.modeling.models.packed import PackedDecoder, can_be_packed
 from exposure_bias.modeling.models.settings import LoRA, ModelSettings
 from exposure_bias.modeling.models.transformer import Memory, TransformerDecoder
 
@@ -34,7 +37,8 @@ def opened(source: str | Path, dropout: float | None = None, **options: Any) -> 
 
 
 def decoder_of(whole: Any, symbols: Symbols, dropout: float = 0, lora: LoRA | None = None) -> "PretrainedDecoder":
-    kind = PretrainedEncoderDecoder if whole.config.is_encoder_decoder else PretrainedDecoder
+    causal = PretrainedPackedDecoder if can_be_packed(whole.config) else PretrainedDecoder
+    kind = PretrainedEncoderDecoder if whole.config.is_encoder_decoder else causal
     return kind(whole, symbols, dropout, lora)
 
 
@@ -55,6 +59,7 @@ class PretrainedDecoder(TransformerDecoder):
         self.max_length = getattr(whole.config.get_text_config(), "max_position_embeddings", None)
         self._whole: list[Any] = [whole]  # in lists, so that their weights are not registered a second time
         self._adapted: list[Any] = [_with_lora(whole, lora)] if lora else []
+        speed_up(whole, self.output.in_features, has_lora=bool(lora))
         self._swapped = {ours: theirs for ours, theirs in enumerate(order) if ours != theirs}
         self._reorder(to_ours=True)
         self._translate_ids(order)
@@ -78,6 +83,15 @@ class PretrainedDecoder(TransformerDecoder):
                 whole.final_logits_bias = self.output.bias.detach()[None].clone()
             whole.save_pretrained(folder, max_shard_size="1000GB")
             self._reorder(to_ours=True)
+
+    @torch.no_grad()
+    def with_new_adapter(self) -> "PretrainedDecoder":
+        """A copy whose adapter changes nothing yet. It shares the frozen weights, which are nearly all."""
+        twin = copy.deepcopy(self, {id(weight): weight for weight in self.parameters() if not weight.requires_grad})
+        for weight in twin.parameters():
+            if weight.requires_grad:
+                weight.zero_()
+        return twin
 
     def load_adapter(self, folder: Path) -> None:
         import peft
@@ -116,6 +130,10 @@ class PretrainedDecoder(TransformerDecoder):
 
     def _to_ours(self, embedding: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         return self._our_ids[arguments[0]], *arguments[1:]
+
+
+class PretrainedPackedDecoder(PretrainedDecoder, PackedDecoder):
+    pass
 
 
 class PretrainedEncoderDecoder(PretrainedDecoder):

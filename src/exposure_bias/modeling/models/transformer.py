@@ -2,26 +2,32 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 import transformers
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
 from exposure_bias.base.errors import UserError
 from exposure_bias.data.vocabulary import END
 from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.kernels.output import Output
-from exposure_bias.modeling.kernels.products import rerouted
+from exposure_bias.modeling.kernels.parts import recomputed
 from exposure_bias.modeling.kernels.runtime import release_gaps
 from exposure_bias.modeling.models.decoder import Given, Sizes
 from exposure_bias.modeling.models.dropout import OwnRandomNumbers, in_mode, without_dropout
+from exposure_bias.modeling.models.layers import speed_up
 from exposure_bias.modeling.models.settings import ModelSettings
 
-TOKENS_AT_ONCE = 2048  # with padding, when no gradient is needed
-UNITS_AT_ONCE = {"cpu": 2**23, "other": 2**27}  # tokens times layers times units, of which a gradient keeps 100 bytes
+# A batch is computed in parts. These are their sizes without a gradient, and with one.
+TOKENS_AT_ONCE = {"cpu": 2048, "other": 16384}
+UNITS_AT_ONCE = {
+    "cpu": 3 * 2**21,
+    "other": 2**27,
+}  # tokens times layers times units, of which a gradient keeps 100 bytes
+UNITS_TO_GENERATE = {"cpu": 2**19, "other": 2**22}  # sentences times layers times units: up to 8 bytes for each token
 
 transformers.logging.disable_progress_bar()
 
@@ -44,7 +50,7 @@ class TransformerDecoder(nn.Module):
         super().__init__()
         self.body, self.output, self.dropout, self.start, self.scale = body, output, dropout, start, scale
         self.max_length: int | None = None
-        self._random, self._arguments = OwnRandomNumbers(), inspect.signature(body.forward).parameters
+        self._random, self._arguments = OwnRandomNumbers(), set(inspect.signature(body.forward).parameters)
         # The library has renamed this argument, in some version after 5.17.
         self._cache_name = next(
             (name for name in ("cache", "cache_params") if name in self._arguments), "past_key_values"
@@ -52,7 +58,10 @@ class TransformerDecoder(nn.Module):
         config: Any = body.config
         self._is_ours = config.model_type == "gpt_neox"
         self._units = config.get_text_config().num_hidden_layers * output.in_features
-        self.sentences_at_once = max(8, min(512, 2**18 // self._units))
+
+    @property
+    def sentences_at_once(self) -> int:
+        return max(8, min(512, UNITS_TO_GENERATE[self._place] // self._units))
 
     @property
     def drops_out(self) -> bool:
@@ -116,7 +125,7 @@ class TransformerDecoder(nn.Module):
     def _step(self, memory: Memory, **inputs: Tensor) -> tuple[Tensor, Memory]:
         if memory.cache is not None and self.max_length is not None:
             self._check_length(memory.cache.get_seq_length() + 1)
-        with without_dropout(self.body), self._rerouted():
+        with without_dropout(self.body):
             read = self.body(**inputs, use_cache=True, **{self._cache_name: memory.cache})
         return self._scaled(read.last_hidden_state[:, -1]), memory._replace(cache=getattr(read, self._cache_name))
 
@@ -127,28 +136,24 @@ class TransformerDecoder(nn.Module):
             yield
 
     def _in_parts(self, network: Callable[..., Any], *tensors: Tensor) -> Tensor:
-        """A network's last states, for a few sentences at a time.
-
-        With a gradient, all parts but the last are computed again for it, so that only one part's memory is in use.
-        """
+        """A network's last states, for a few sentences at a time, so that only one part's memory is in use."""
 
         def states(*part: Tensor) -> Tensor:
-            if parts and torch.is_grad_enabled() and part[0].is_cpu:
+            if size < len(tensors[0]) and torch.is_grad_enabled() and part[0].is_cpu:
                 release_gaps()  # the graph's small nodes lie scattered in what the part before has freed
             with in_mode(self, training):  # which may have changed by the time of the backward pass
                 return network(*part).last_hidden_state
 
-        training = self.training
-        tokens = UNITS_AT_ONCE["cpu" if tensors[0].is_cpu else "other"] // self._units
-        size = max(1, (tokens if torch.is_grad_enabled() else TOKENS_AT_ONCE) // tensors[0].shape[1])
-        *parts, last = zip(*(tensor.split(size) for tensor in tensors), strict=True)
-        if torch.is_grad_enabled():
-            return torch.cat([*(checkpoint(states, *part, use_reentrant=False) for part in parts), states(*last)])
-        with self._rerouted():
-            return torch.cat([states(*part) for part in (*parts, last)])
+        training, size = self.training, max(1, self._tokens_at_once() // tensors[0].shape[1])
+        parts = zip(*(tensor.split(size) for tensor in tensors), strict=True)
+        return torch.cat(recomputed([partial(states, *part) for part in parts]))
 
-    def _rerouted(self) -> AbstractContextManager[Any]:
-        return rerouted(self.output.weight.device, self.output.in_features)
+    def _tokens_at_once(self) -> int:
+        return UNITS_AT_ONCE[self._place] // self._units if torch.is_grad_enabled() else TOKENS_AT_ONCE[self._place]
+
+    @property
+    def _place(self) -> str:
+        return "cpu" if self.output.weight.is_cpu else "other"
 
     def _scaled(self, states: Tensor) -> Tensor:
         states = states.to(self.output.weight.dtype)
@@ -176,6 +181,7 @@ def gpt_neox(symbols: int, settings: ModelSettings, **options: Any) -> tuple[Any
         **options,
     )
     body, output = transformers.AutoModel.from_config(config), Output(settings.hidden, symbols)
+    speed_up(body, settings.hidden)
     if settings.tied:
         output.weight = body.get_input_embeddings().weight
     return body, output

@@ -7,28 +7,26 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
 from exposure_bias.base.errors import UserError
-from exposure_bias.data.corpus import Ids
-from exposure_bias.modeling.kernels import randomness
 from exposure_bias.modeling.kernels.runtime import release_gaps
 from exposure_bias.modeling.methods.base import Loss
 from exposure_bias.modeling.models import checkpoints
-from exposure_bias.modeling.training import devices, own_state
+from exposure_bias.modeling.training import own_state
 from exposure_bias.modeling.training.averaging import WeightAverage
 from exposure_bias.modeling.training.progress import LiveCurves, Progress
 from exposure_bias.modeling.training.schedules import batches, rate_factor
 from exposure_bias.modeling.training.settings import LoopSettings
 from exposure_bias.modeling.training.trainer import Trainer
+from exposure_bias.modeling.training.update import update
 
 READ_EVERY = 25  # steps between reading losses back from the device
 EARLY = 5  # steps after which a run says that its rewards are all equal
-
-Counters = dict[str, tuple[Tensor | float, Tensor | float]]
 
 log = logging.getLogger(__name__)
 
@@ -56,45 +54,6 @@ class History:
         return max(0, len(self.curve) - 1 - self.best)
 
 
-def update(task: Trainer, indices: Ids, step: int, epoch: float, seed: int, clip: float) -> Loss:
-    """One whole training step: an update for each loss that the method yields. It leaves every result on the device.
-
-    Its batch is cut into `accumulate` parts. The loss that it returns is the mean over the updates.
-    """
-    randomness.seed_all(seed, "method", step, next(task.model.parameters()).device)
-    task.model.zero_grad()
-    size, totals, counters = math.ceil(len(indices) / task.settings.accumulate), list[Tensor](), Counters()
-    parts = [task.losses(indices[first : first + size], step, epoch, first) for first in range(0, len(indices), size)]
-    while (total := _gradient(task, parts, counters, is_later=bool(totals))) is not None:
-        norm = task.optimizer.step(1 if task.method.clips_summed_gradient else len(indices), clip)
-        totals.append(total + 0 * norm)  # a NaN in the gradient shows in the loss
-        task.updates += 1
-    if not totals:
-        raise UserError("The method's `losses` must yield at least one loss for each batch.")
-    return Loss(sum(totals[1:], totals[0]) / len(totals), counters)
-
-
-def _gradient(task: Trainer, parts: list[Iterator[Loss]], counters: Counters, is_later: bool) -> Tensor | None:
-    """Of each part's next loss. It returns their sum, or None if no part has another."""
-    total = None
-    for loss in filter(None, (next(part, None) for part in parts)):
-        if total is None and is_later:
-            task.model.zero_grad()
-        if task.model.settings.of_kind.has_torch_attention:
-            devices.make_attention_deterministic(loss.total)
-        loss.total.backward()
-        total = loss.total.detach() if total is None else total + loss.total.detach()
-        for name, (above, below) in loss.counters.items():
-            before = counters.get(name)
-            pair = _detached(above), _detached(below)
-            counters[name] = (before[0] + pair[0], before[1] + pair[1]) if before else pair
-    return total
-
-
-def _detached(value: Tensor | float) -> Tensor | float:
-    return value.detach() if isinstance(value, Tensor) else value
-
-
 def train(task: Trainer, settings: LoopSettings, seed: int, saving: Saving, title: str) -> History:
     """Train until validation stops improving, and leave the best weights in the model.
 
@@ -105,7 +64,8 @@ def train(task: Trainer, settings: LoopSettings, seed: int, saving: Saving, titl
     size, steps = settings.step_size, math.ceil(len(task.lengths) / settings.step_size)
     total = settings.total_steps(steps)
     progress = Progress(steps, settings.steps_between_evaluations(steps), settings.patience, total)
-    saved = time.monotonic()
+    team, saved = task.team, time.monotonic()
+    check_state = own_state.watch(task) if team.size > 1 else lambda: None
     began = saved - history.seconds
     unread: list[tuple[Loss, int]] = []
     coming = batches(len(task.lengths), size, seed, history.step)
@@ -123,16 +83,19 @@ def train(task: Trainer, settings: LoopSettings, seed: int, saving: Saving, titl
             unread.append((loss, len(indices)))
             history.step += 1
             history.updates += task.updates - updated
+            own = task.context.operations.total - counted, max(signals, default=0), time.monotonic() - saved
+            operations, stops, unsaved = zip(*team.gathered(own), strict=True)
             if history.operations is not None:
-                history.operations += task.context.operations.total - counted
+                history.operations += sum(operations)
             spent = settings.share_of_operations(history.operations)
             average.update(history.step)
             progress.count(int(task.lengths[indices].sum()))
 
             evaluating = settings.evaluates_after(history.step, steps) or history.step == total or spent >= 1
             progress.total_steps = min(total, math.ceil(history.step / spent)) if spent else total
-            save_now = bool(signals) or time.monotonic() - saved >= saving.seconds
+            save_now = any(stops) or max(unsaved) >= saving.seconds
             if evaluating or save_now or len(unread) == READ_EVERY or history.step == EARLY:
+                check_state()
                 _read(unread, history, title)
                 _warn_if_no_signal(history, min(EARLY, total))
                 release_gaps()
@@ -150,11 +113,11 @@ def train(task: Trainer, settings: LoopSettings, seed: int, saving: Saving, titl
                 live.add(history.step, _means(history))
             history.seconds = time.monotonic() - began
             if save_now:
-                _save(task, average, history, best, saving)
+                team.by_first(partial(_save, task, average, history, best, saving))
                 saved = time.monotonic()
-                if signals:
+                if any(stops):
                     log.info("saved at step %d; the same command resumes from there", history.step)
-                    raise SystemExit(128 + signals[0])
+                    raise SystemExit(128 + max(stops))
     _load(task.model, best)
     return history
 
@@ -219,7 +182,7 @@ def _means(history: History) -> dict[str, float]:
 
 def _evaluate(task: Trainer, history: History, steps: int, title: str) -> dict[str, float]:
     task.model.eval()
-    point = _means(history) | task.evaluate()
+    point = _means(history) | task.team.by_first(task.evaluate)
     task.model.train()
     for name, value in point.items():
         _require_finite(name, value, history.step, title)

@@ -7,6 +7,7 @@ user's files anyway ever unpickles it.
 import io
 import logging
 import pickle
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -14,6 +15,7 @@ from typing import Any
 
 import torch
 
+from exposure_bias.base.errors import UserError
 from exposure_bias.modeling.training.holders import attributes, holders_behind
 from exposure_bias.modeling.training.trainer import Trainer
 from exposure_bias.store.code import digests
@@ -65,6 +67,30 @@ def restore(task: Trainer, content: dict[str, Any] | None) -> bool:
     return True
 
 
+def watch(task: Trainer) -> Callable[[], None]:
+    """A function that refuses a method or model whose state has changed since now. Each process would have its own."""
+
+    def state() -> object:
+        holders = _holders(task, of_measures=False)
+        names = {id(value): name for name, value in (_of_model(task) | holders).items()}
+        kept = {
+            (name, key): _pickled(value, names)
+            for name, each in holders.items()
+            for key, value in attributes(each).items()
+        }
+        return kept, _pickled(list(task.model.buffers()) if holders else [], {}), list(task.context.frozen.saved())
+
+    def check() -> None:
+        if state() != before:
+            raise UserError(
+                "Your method or model keeps state from step to step, such as a snapshot or a running mean. Several "
+                "processes cannot share that. Set `training.processes` to 1."
+            )
+
+    before = state()
+    return check
+
+
 def _pickled(value: Any, names: dict[int, str]) -> bytes:
     """Empty if it cannot be. What has one of the `names` is stored as that name, and so stays one object."""
 
@@ -100,9 +126,9 @@ def _of_model(task: Trainer) -> dict[str, Any]:
     return {f"model {name}": value for name, value in parts}
 
 
-def _holders(task: Trainer) -> dict[str, Any]:
+def _holders(task: Trainer, of_measures: bool = True) -> dict[str, Any]:
     roots: dict[str, Any] = {task.method_file: task.method} if task.method_file else {}
-    roots |= {name: measure for name, measure in task.context.measures.items() if name.endswith(".py")}
+    roots |= {name: measure for name, measure in task.context.measures.items() if of_measures and name.endswith(".py")}
     own = [task.model.own] if task.method_file else []
     if file := task.model.settings.file:
         roots[file] = task.model.decoder.network  # type: ignore[attr-defined]

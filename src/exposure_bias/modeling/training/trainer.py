@@ -18,12 +18,14 @@ from exposure_bias.modeling.training import own_parameters
 from exposure_bias.modeling.training.criteria import Criterion
 from exposure_bias.modeling.training.optimizers import Optimizer
 from exposure_bias.modeling.training.settings import TrainingSettings
+from exposure_bias.modeling.training.team import Team
 
 _COLUMNS = {"row", "label", "seed", "step", "epoch", "loss", "train_nll", "valid_nll", "test_nll"}  # of curves.csv
 
 
 class Trainer:
     criterion = Criterion()
+    team = Team()
     updates = 0  # of the weights, in this process
     method_file: str | None = None  # if the method is a user's
     references: TrainingReferences | None = None  # on pairs
@@ -44,11 +46,19 @@ class Trainer:
         self.settings, self.context = settings, context
         self.optimizer = Optimizer(model, model.decoder.output, settings)
 
-    def losses(self, indices: Ids, step: int, epoch: float, first: int = 0) -> Iterator[Loss]:
-        """One for each update on these sentences. `first` others of the same step come before them."""
-        phase = self.method.optimizer_phase
-        if epoch == int(epoch) and phase(int(epoch)) != (phase(int(epoch) - 1) if epoch else 0):
-            self.optimizer.forget()
+    def losses(self, indices: Ids, step: int, epoch: float, first: int = 0, seed: int = 0) -> Iterator[Loss]:
+        """One for each update on these sentences. `first` others of the same step come before them.
+
+        Each has random numbers of its own, so that it does not matter which process takes which part of a step.
+        """
+
+        def start(update: int) -> None:
+            purpose = f"method {first} {update}" if first or update else "method"
+            randomness.seed_all(seed, purpose, step, self.model.device)
+            if update:
+                self.model.decoder.seed_dropout(randomness.number(self.seed, f"dropout {first} {update}", step))
+
+        start(0)
         made = self.step_of(indices, step, epoch, first)
         for update, loss in enumerate(self.method.losses(made)):
             if taken := sorted({*_COLUMNS, self.criterion.column} & loss.counters.keys()):
@@ -58,6 +68,7 @@ class Trainer:
             if step == 0:
                 own_parameters.warn_of_untrained(loss.total, self.model)
             yield Loss(loss.total + made.kl.sum(), loss.counters)
+            start(update + 1)
 
     def step_of(self, indices: Ids, step: int, epoch: float, first: int = 0) -> Step:
         """On these examples of the training split."""

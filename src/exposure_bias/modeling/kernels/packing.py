@@ -1,0 +1,119 @@
+"""Texts in one row with no padding, where those that begin alike share the tokens of that beginning."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from operator import eq
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from exposure_bias.data.corpus import Ids
+from exposure_bias.modeling.kernels.products import TILE
+
+PADDING = 1.3  # the most by which padding may multiply the work of attention
+
+
+class Group(NamedTuple):
+    """Texts of like size, which attention takes together."""
+
+    texts: int
+    queries: int  # of each, with padding
+    keys: int
+    barred: Tensor | None  # [texts, 1, queries, keys] to add to the scores. None if attention is simply causal
+
+
+@dataclass(frozen=True)
+class Row:
+    """N tokens. A *place* is an index into them."""
+
+    words: Tensor  # [N]
+    positions: Tensor  # [N] where each stands in its text
+    places: dict[int, Ids]  # of all the tokens of each text, by the text's number
+    groups: list[Group]
+    queries: Tensor  # the place of every query of every group
+    keys: Tensor
+    answers: Tensor  # [N] which of those queries is each token's
+
+
+class _Text(NamedTuple):
+    places: Ids
+    shared: int  # so many of its first tokens belong to an earlier text
+
+    @property
+    def first_query(self) -> int:
+        """Causal attention needs no mask and skips half of its work, which repays a few needless queries."""
+        return self.shared if 4 * self.shared > len(self.places) else 0
+
+    @property
+    def shape(self) -> tuple[bool, int, int]:
+        return self.first_query > 0, len(self.places) - self.first_query, len(self.places)
+
+
+def rows_of(texts: Sequence[list[int]], most: int, shares: bool, like: Tensor) -> Iterator[Row]:
+    """Rows of at most so many tokens, unless one text is longer. They get the device and the floats of `like`."""
+    words: list[int] = []
+    placed: dict[int, _Text] = {}
+    before = 0
+    for number in sorted(range(len(texts)), key=texts.__getitem__):
+        text = texts[number]
+        shared = sum(takewhile(bool, map(eq, texts[before], text))) if shares and placed else 0
+        if placed and shared < len(text) and len(words) + len(text) - shared > most:
+            yield _row(words, placed, like)
+            words, placed, shared = [], {}, 0
+        places = np.arange(len(words) - shared, len(words) - shared + len(text))
+        if shared:
+            places[:shared] = placed[before].places[:shared]
+        words += text[shared:]
+        placed[number], before = _Text(places, shared), number
+    yield _row(words, placed, like)
+
+
+def _row(words: list[int], placed: dict[int, _Text], like: Tensor) -> Row:
+    """It is filled up to whole tiles with tokens that nothing reads."""
+    size = len(words) + -len(words) % TILE
+    positions, answers = np.zeros((2, size), np.int64)
+    groups, queries, keys, count = [], [], [], 0
+    for texts in _alike([text for text in placed.values() if text.shared < len(text.places)]):
+        is_masked, height, width = map(int, np.max([text.shape for text in texts], 0))
+        asked = np.array([text.first_query for text in texts])[:, None] + np.arange(height)  # positions
+        for text, line in zip(texts, asked, strict=True):
+            own = np.arange(text.shared, len(text.places))
+            positions[text.places[own]], answers[text.places[own]] = own, count + own - text.first_query
+            queries.append(text.places.take(line, mode="clip"))
+            keys.append(text.places.take(np.arange(width), mode="clip"))
+            count += height
+        barred = None
+        if is_masked:
+            barred = torch.from_numpy(np.where(np.arange(width) > asked[:, None, :, None], -np.inf, 0)).to(like)
+        groups.append(Group(len(texts), height, width, barred))
+
+    def on_device(values: Ids | list[int]) -> Tensor:
+        return torch.from_numpy(np.asarray(values, np.int64)).to(like.device, non_blocking=True)
+
+    return Row(
+        on_device(words + words[-1:] * (size - len(words))),
+        on_device(positions),
+        {number: text.places for number, text in placed.items()},
+        groups,
+        on_device(np.concatenate(queries)),
+        on_device(np.concatenate(keys)),
+        on_device(answers),
+    )
+
+
+def _alike(texts: list[_Text]) -> Iterator[list[_Text]]:
+    group: list[_Text] = []
+    work = widest = 0
+    for text in sorted(texts, key=lambda text: text.shape, reverse=True):
+        is_masked, height, width = text.shape
+        if group:
+            padded = (len(group) + 1) * group[0].shape[1] * max(widest, width)
+            if is_masked != group[0].shape[0] or padded > PADDING * (work + height * width):
+                yield group
+                group, work, widest = [], 0, 0
+        group.append(text)
+        work, widest = work + height * width, max(widest, width)
+    yield group

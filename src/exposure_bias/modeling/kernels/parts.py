@@ -1,0 +1,57 @@
+"""Two ways to get the gradient of something large in the memory of one of its parts."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from exposure_bias.modeling.kernels.runtime import make_attention_deterministic
+
+Part = Callable[[], Tensor]
+
+
+def recomputed(parts: Sequence[Part]) -> list[Tensor]:
+    """Their results. All parts but the last are computed again for the gradient."""
+    again = parts[:-1] if torch.is_grad_enabled() else []
+    return [*(checkpoint(part, use_reentrant=False) for part in again), *(part() for part in parts[len(again) :])]
+
+
+def summed(parts: Sequence[Part], weights: list[Tensor]) -> Tensor:
+    """The sum of losses that depend on these weights alone. Each one's gradient is taken at once, and none twice."""
+    if len(parts) == 1 or not torch.is_grad_enabled():
+        return torch.stack([part() for part in parts]).sum()
+    return _Summed.apply(parts, *weights)
+
+
+class _Summed(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, parts: Sequence[Part], *weights: Tensor) -> Tensor:
+        """The gradients are added up in place in `grad`, which then gets back what it held."""
+        before, losses = [weight.grad for weight in weights], []
+        try:
+            for weight in weights:
+                weight.grad = None
+            for part in parts:
+                with torch.enable_grad():
+                    make_attention_deterministic(loss := part())
+                    loss.backward(inputs=weights)
+                losses.append(loss.detach())
+            ctx.save_for_backward(*(weight.grad for weight in weights))
+        finally:
+            for weight, gradient in zip(weights, before, strict=True):
+                weight.grad = gradient
+        return torch.stack(losses).sum()
+
+    @staticmethod
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
+        return None, *scaled(ctx.saved_tensors, outer)
+
+
+def scaled(gradients: Sequence[Tensor | None], outer: Tensor) -> list[Tensor | None]:
+    """Gradients that a forward pass has computed, times that of its result."""
+    is_one = outer.is_cpu and bool(outer == 1)
+    return [
+        each if each is None else each.to(outer.dtype) if is_one else each.to(outer.dtype) * outer for each in gradients
+    ]

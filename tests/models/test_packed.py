@@ -1,0 +1,149 @@
+"""Texts in one row, against the transformers library reading each text by itself."""
+
+import pytest
+import torch
+import transformers
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pretrained_models import fetched, save_model
+from reference import CPU
+
+from exposure_bias.data.subwords import Symbols
+from exposure_bias.modeling.kernels import output
+from exposure_bias.modeling.kernels.batches import Batch
+from exposure_bias.modeling.kernels.packing import rows_of
+from exposure_bias.modeling.methods.step import Step
+from exposure_bias.modeling.models import packed, pretrained, transformer
+from exposure_bias.modeling.models.decoder import Given, training_loss
+from exposure_bias.modeling.models.settings import LoRA
+
+PROMPTS = [[3, 4, 5, 6, 3, 4, 5, 6], [3, 4, 5, 2], [6]]
+OUTPUTS, ORIGIN = [[2, 3, 0], [2, 3, 0], [2, 4, 5, 5, 0], [0], [5] * 40 + [0], [4, 0]], [0, 0, 0, 1, 2, 2]
+GROUPED = {"num_attention_heads": 4}  # with two heads of keys and values
+
+
+def both(folder, family, lora=None, dropout=0, **config):
+    """Our decoder, and the library's own model with its ids."""
+    folder = fetched(save_model(folder / "model", family, symbols=8, **config), folder / "fetched")
+    symbols, theirs = Symbols.load(folder), pretrained.opened(folder, 0)
+    torch.manual_seed(0)
+    ours = pretrained.decoder_of(pretrained.opened(folder, dropout), symbols, dropout, lora)
+    if lora:
+        theirs = pretrained._with_lora(theirs, lora).base_model.model
+        for one, other in zip(layers(ours), layers(theirs), strict=True):
+            other.data = one.data.normal_(0, 0.05)
+    return ours, theirs, torch.tensor(symbols.order())
+
+
+def layers(model):
+    inner = (weight for name, weight in model.named_parameters() if ".layers." in name or ".h." in name)
+    return [weight for weight in inner if weight.requires_grad]
+
+
+def batch_and_given():
+    inputs = Batch.of_lists([[*prompt, 0] for prompt in PROMPTS], CPU)
+    return Batch.of_lists(OUTPUTS, CPU), Given(torch.zeros(len(OUTPUTS), 0), inputs, torch.tensor(ORIGIN))
+
+
+def plain_logits(theirs, order):
+    texts = (order[PROMPTS[origin] + ids[:-1]] for ids, origin in zip(OUTPUTS, ORIGIN, strict=True))
+    return [theirs(text[None]).logits[0, -len(ids) :, order] for text, ids in zip(texts, OUTPUTS, strict=True)]
+
+
+def assert_same_as_the_library(ours, theirs, order, monkeypatch):
+    assert isinstance(ours, packed.PackedDecoder)
+    (batch, given), logits = batch_and_given(), plain_logits(theirs, order)
+    loss = torch.nn.functional.cross_entropy(torch.cat(logits), torch.tensor(sum(OUTPUTS, [])), reduction="sum")  # noqa: RUF017
+    expected = loss, torch.autograd.grad(loss, layers(theirs))
+    tolerance = {"rtol": 1e-3, "atol": 1e-4 * max(float(gradient.abs().max()) for gradient in expected[1])}
+    for tokens in (1000, 12):
+        monkeypatch.setitem(transformer.UNITS_AT_ONCE, "cpu", tokens * ours._units)
+        monkeypatch.setitem(transformer.TOKENS_AT_ONCE, "cpu", tokens)
+        by_states = -ours.output.log_probs(ours.states(batch, batch.words, given), batch.words).sum()
+        for found in (by_states, training_loss(ours, batch, batch.words, batch.words, given)):
+            torch.testing.assert_close((found, torch.autograd.grad(found, layers(ours))), expected, **tolerance)
+        assert all(weight.grad is None for weight in ours.parameters())
+
+        with torch.no_grad():
+            memory, words = ours.select(ours.begin(given), batch.order), torch.zeros(len(batch), dtype=torch.long)
+            for position, size in enumerate(batch.sizes):
+                states, memory = ours.step(words[:size], ours.select(memory, slice(size)))
+                wanted = torch.stack([logits[sentence][position] for sentence in batch.order[:size]])
+                torch.testing.assert_close(ours.output(states), wanted, rtol=1e-3, atol=1e-3)
+                words = batch.words[batch.position == position]
+
+
+@pytest.mark.parametrize("family", packed.ARCHITECTURES)
+def test_each_architecture_scores_learns_and_generates_as_in_the_library(tmp_path, monkeypatch, family):
+    config = GROUPED | {"num_hidden_layers": 2} | ({"sliding_window": None} if family == "mistral" else {})
+    assert_same_as_the_library(*both(tmp_path, family, **config), monkeypatch)
+
+
+@pytest.mark.parametrize("family", ["llama", "gpt2"])
+@pytest.mark.parametrize("lora", [None, LoRA(rank=2, alpha=5)], ids=["whole", "lora"])
+def test_so_does_a_model_that_is_wide_enough_for_onednn(tmp_path, monkeypatch, family, lora):
+    monkeypatch.setattr("exposure_bias.modeling.models.layers.FEW", 20)
+    monkeypatch.setattr(transformers.AutoConfig, "for_model", _gently(transformers.AutoConfig.for_model))
+    assert_same_as_the_library(*both(tmp_path, family, lora, hidden_size=256, intermediate_size=300), monkeypatch)
+
+
+def _gently(for_model):
+    return lambda family, **config: for_model(family, **config | {"initializer_range": 0.05})
+
+
+def test_a_model_with_a_window_is_left_to_the_library(tmp_path):
+    assert not isinstance(both(tmp_path, "mistral", sliding_window=4)[0], packed.PackedDecoder)
+
+
+def test_layers_that_are_computed_again_keep_their_dropout(tmp_path, monkeypatch):
+    ours, (batch, given) = both(tmp_path, "gpt2", dropout=0.3)[0], batch_and_given()
+
+    def gradient():
+        ours.train().seed_dropout(1)
+        total = ours.states(batch, batch.words, given).sin().sum()
+        ours.eval()
+        return torch.autograd.grad(total, layers(ours))
+
+    kept = gradient()
+    monkeypatch.setitem(transformer.UNITS_AT_ONCE, "cpu", 1)
+    torch.testing.assert_close(gradient(), kept)
+
+
+def test_the_model_as_it_began_shares_the_frozen_weights_and_no_others(tmp_path):
+    ours, (batch, given) = both(tmp_path, "llama", LoRA(rank=2))[0], batch_and_given()
+    before, twin = ours.states(batch, batch.words, given), ours.with_new_adapter()
+    plain = both(tmp_path / "plain", "llama")[0].states(batch, batch.words, given)
+    assert twin.output.weight is ours.output.weight
+    assert not torch.allclose(before, plain)
+    torch.testing.assert_close([each.states(batch, batch.words, given) for each in (ours, twin)], [before, plain])
+
+
+def test_a_sum_over_blocks_of_logits_is_that_over_all_of_them(tmp_path, monkeypatch):
+    ours, (batch, given) = both(tmp_path, "llama")[0], batch_and_given()
+    step, sizes = Step(batch, ours, given, None), set()
+    monkeypatch.setattr(output, "LOGITS_AT_ONCE", 1)
+
+    def loss_of(tokens, logits):
+        sizes.add(len(logits))
+        return (logits.sin().sum(1) * step.position[tokens]).sum()
+
+    found = step.sum_over_logits(step.gold, loss_of)
+    assert max(sizes) == 16 < len(step.gold)
+    whole = loss_of(slice(None), step.logits(step.gold))
+    weights = [*layers(ours), ours.output.weight]
+    torch.testing.assert_close(
+        *((each, torch.autograd.grad(each, weights)) for each in (found, whole)), rtol=1e-3, atol=1e-2
+    )
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.lists(st.integers(0, 1), min_size=1, max_size=9), min_size=1, max_size=8), st.integers(1, 30))
+def test_rows_hold_every_text_and_one_row_holds_each_beginning_once(texts, most):
+    rows = list(rows_of(texts, most, True, torch.zeros(1)))
+    assert {number: row.words[places].tolist() for row in rows for number, places in row.places.items()} == dict(
+        enumerate(texts)
+    )
+    for row in rows:
+        beginnings = {tuple(texts[number][:end]) for number in row.places for end in range(1, len(texts[number]) + 1)}
+        assert len({place for places in row.places.values() for place in places}) == len(beginnings) <= max(most, 9)
+        assert all(row.positions[places].tolist() == list(range(len(places))) for places in row.places.values())
