@@ -7,7 +7,17 @@ from reference import CPU
 from texts import prose, sentences, write_pairs
 
 from exposure_bias.base.errors import UserError
-from exposure_bias.commands.bench import command, launches, measure, pairs, translators, trial, workload, yardsticks
+from exposure_bias.commands.bench import (
+    command,
+    launches,
+    measure,
+    pairs,
+    translators,
+    trial,
+    trl,
+    workload,
+    yardsticks,
+)
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.stages.schmidt2019.published import TABLE_1
@@ -104,3 +114,12 @@ def test_a_toolkit_that_does_not_run_is_refused_before_any_training(tmp_path):
     python.chmod(0o700)
     with pytest.raises(UserError, match=r"pip install eole aiohttp`\. It printed:\nNo module named aiohttp"):
         pairs.measure(tmp_path, python, CPU, "float32", rounds=1)
+
+
+def test_each_way_of_trl_takes_a_step_of_our_size_and_the_table_gives_medians():
+    for row, size in {"lora": 8, "grpo": 16, "dpo": 4}.items():
+        for way in trl.ways_of_trl(row, CPU, "float32", 2).values():
+            assert way["per_device_train_batch_size"] * way.get("gradient_accumulation_steps", 1) == size
+    seconds, peaks = {"ours": [1, 2, 4], "TRL": [9, 4, 12]}, {"ours": 1e9, "TRL": 2e9}
+    line = trl.table({"against_trl": {"dpo": {"seconds": seconds, "peak_bytes": peaks, "way_of_trl": "padded"}}})[1]
+    assert " ".join(line.split()) == "dpo 9.00 (4.00 to 12.00) 2.00 (1.00 to 4.00) 3.00 (2.00 to 9.00) 2.0 1.0 padded"

@@ -130,3 +130,11 @@ def test_each_sentence_keeps_its_own_code():
 def test_a_seed_gives_latent_and_deterministic_rows_the_same_decoder():
     first, second = (random_model(latent=latent).decoder.state_dict() for latent in (False, True))
     torch.testing.assert_close(first, second, rtol=0, atol=0)
+
+
+def test_a_model_in_evaluation_mode_scores_with_its_recurrent_layer_ready_for_cudnns_gradient():
+    model = random_model().eval()
+    _, step = step_of(model, [[2, 3]])
+    step.loss(step.gold, step.gold).total.backward()
+    assert model.decoder.gru.training
+    assert not model.decoder.training

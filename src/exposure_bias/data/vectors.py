@@ -1,7 +1,9 @@
 """Training and normalising word vectors."""
 
 import hashlib
+import logging
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +16,20 @@ from exposure_bias.data.vocabulary import Vocabulary
 
 Vector = NDArray[np.floating[Any]]
 
+LONG = 100_000  # tokens, above which word2vec shows its progress
+
+log = logging.getLogger(__name__)
+
 
 class _AsText:
-    def __init__(self, sentences: Sentences):
-        self.sentences = sentences
+    """gensim goes through it once to count the words, and then once in each epoch."""
+
+    def __init__(self, sentences: Sentences, epochs: int):
+        self.sentences, self.epochs, self.passes = sentences, epochs, count()
 
     def __iter__(self) -> Iterator[list[str]]:
+        if (epoch := next(self.passes)) and len(self.sentences.ids) > LONG:
+            log.info("pass %d of %d", epoch, self.epochs)
         return (list(map(str, ids)) for ids in self.sentences)
 
 
@@ -30,7 +40,7 @@ def word2vec(
     from gensim.models import Word2Vec
 
     model = Word2Vec(
-        _AsText(sentences),
+        _AsText(sentences, epochs),
         vector_size=dimensions,
         sg=int(algorithm == "skipgram"),
         window=window,

@@ -435,11 +435,9 @@ class Step:
     def _scoring(self) -> AbstractContextManager[Any]:
         if self._trained:
             return torch.no_grad()
-        return (
-            nullcontext()
-            if self._has_dropout or not self._decoder.drops_out
-            else learning_without_dropout(self._decoder)
-        )
+        is_training = getattr(self._decoder, "training", True)  # a model that was loaded in a notebook is not
+        is_ready = is_training and (self._has_dropout or not self._decoder.drops_out)
+        return nullcontext() if is_ready else learning_without_dropout(self._decoder)
 
     def _roll_out(
         self,

@@ -53,7 +53,7 @@ def marginal(work: Work, settings: ImportanceWeighting) -> None:
     q = latent.posteriors(trained.model, test) if trained.model.latent else None
     result = {
         "sentences": len(test),
-        "bound_nll": bound(trained.model, test, trained.seed).nll.mean().item(),
+        "bound_nll": (nll if q is None else bound(trained.model, test, trained.seed).nll).mean().item(),
         "importance_nll": nll.mean().item(),
         "perplexity": math.exp(nll.sum().item() / len(test.ids)),
         "mutual_information": None if q is None else latent.mutual_information(q, trained.seed),
