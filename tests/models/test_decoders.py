@@ -96,9 +96,9 @@ def test_scheduled_sampling_is_exact(make):
 
 
 @torch.no_grad()
-def test_free_running_samples_are_exact_and_have_their_own_length(make):
+def test_free_running_samples_are_exact_and_have_their_own_length(make, monkeypatch):
     model = make()
-    model.decoder.sentences_at_once = 1500
+    monkeypatch.setattr(type(model.decoder), "sentences_at_once", 1500)
     own = step_of(model, [GOLD] * COPIES)[1].sample(max_tokens=2)
     lengths = own.by_sentence(torch.ones_like(own.gold)).tolist()
     drawn = Counter(tuple(line[:length]) for line, length in zip(own.padded(own.gold).tolist(), lengths, strict=True))

@@ -39,7 +39,9 @@ def model_of(kind, folder):
 
 @pytest.mark.parametrize("kind", ["lstm", "transformer", "causal", "lora", "t5", "bart"])
 def test_a_training_step_on_pairs(kind, tmp_path):
-    ours, theirs = both_counts(pair_step(model_of(kind, tmp_path), INPUTS, OUTPUTS), learn)
+    # A pretrained causal model computes only once what its prompts begin with, and the count makes no such allowance.
+    inputs = [[2 + row, *ids[1:]] for row, ids in enumerate(INPUTS)] if kind == "lora" else INPUTS
+    ours, theirs = both_counts(pair_step(model_of(kind, tmp_path), inputs, OUTPUTS), learn)
     # At 16 units the products of attention tell, and with LoRA it does that the first layer's input needs no gradient.
     assert ours == pytest.approx(theirs, rel=0.2 if kind in ("t5", "bart", "lora") else 0.05)
 

@@ -70,6 +70,7 @@ def test_every_method_trains_every_model(study, model):
     for name in ROWS:
         assert "step 2: loss" in (printed := study.command(f"try {name} --steps 2"))
         assert name != "dpo" or "step 1: loss 0.6931" in printed
+        assert "  read: " in printed
 
 
 def test_the_curves_and_the_count_of_updates(study):
@@ -108,6 +109,18 @@ def test_a_run_that_dies_between_two_updates_resumes_to_the_same_bytes(study):
     whole = study.model_of("pairs-everything").read_bytes()
     study.make_again_with_a_stop()
     assert study.model_of("pairs-everything").read_bytes() == whole
+
+
+def test_under_lora_the_start_can_be_asked_for_after_the_model_has_scored(study):
+    save_chat_model(study / "model")
+    study.set(model={"kind": "transformer", "pretrained": "./model", "lora": {"rank": 2}})
+    body = """p, q = (each.log_probs(step.gold, step.gold) for each in (step, step.by(None)))
+assert step.number or torch.allclose(p, q, atol=1e-4)
+return Loss((q - p).sum())"""
+    study.method("own.py", body)
+    lm = LM | {"training": {"learning_rate": 0.05}}
+    study.set(rows={"lm": lm, "own": {"method": "own.py", "start_from": "lm"}}, model={"dropout": 0})
+    assert len(study.make()) == 2
 
 
 def test_a_teacher_may_be_a_pretrained_model_with_no_row(study):

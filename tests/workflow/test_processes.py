@@ -113,8 +113,12 @@ class _Running:
 
 
 @pytest.mark.slow
-def test_state_that_the_processes_could_not_share_is_refused(study):
-    study.method("own.py", "SEEN.append(1)\nreturn step.loss(step.gold, step.gold)", imports="SEEN = []")
+@pytest.mark.parametrize(
+    "state", ["{'n': 0}", pytest.param("collections.defaultdict(lambda: 0)", marks=pytest.mark.longest)]
+)
+def test_state_that_the_processes_could_not_share_is_refused(study, state):
+    body = "SEEN['n'] += 1\nreturn step.loss(step.gold, step.gold)"
+    study.method("own.py", body, imports=f"import collections\nSEEN = {state}")
     study.set(rows={"own": {"method": "own.py"}}, training={"processes": 2})
     with pytest.raises(Failed, match="keeps state from step to step"):
         study.make()

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -68,13 +69,16 @@ class _Watched(Method):
         self.method, self.vocabulary, self.gave_gradient = task.method, task.context.vocabulary, False
         self.read: list[tuple[Batch, Tensor]] = []
         decoder: Any = task.model.decoder
-        self.weights, states = [weight for weight in decoder.parameters() if weight.requires_grad], decoder.states
+        self.weights = [weight for weight in decoder.parameters() if weight.requires_grad]
 
-        def noting(batch: Batch, context: Tensor, *others: Any) -> Tensor:
-            self.read.append((batch, context.clone()))
-            return states(batch, context, *others)
+        def noting(name: str, reader: Any, batch: Batch, context: Tensor, *others: Any) -> Tensor:
+            if reader is decoder:  # and not a frozen copy of it
+                self.read.append((batch, context.clone()))
+            return getattr(type(reader), name)(reader, batch, context, *others)
 
-        decoder.states = noting
+        for name in ("states", "loss_in_parts"):
+            if hasattr(decoder, name):
+                setattr(decoder, name, partial(noting, name, decoder))
 
     @property
     def clips_summed_gradient(self) -> bool:

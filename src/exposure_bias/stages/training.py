@@ -1,7 +1,7 @@
 """Train one row with one seed."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -35,6 +35,8 @@ from exposure_bias.modeling.training.trainer import Trainer
 from exposure_bias.store.plan import Work
 
 SUMS = "adagrad.pt"
+
+Weights = dict[str, torch.Tensor]
 
 
 class Materials(NamedTuple):
@@ -111,11 +113,11 @@ def build_task(
         name: corpus.splits[name].first(None if name == "valid" else training.curve_sentences)
         for name in (() if method.raw_scores or corpus.facts["text"].get("prompts_only") else SPLITS)
     }
-    reward = reward_of(materials, device)
+    reward, start_weights = reward_of(materials, device), _start_of(settings, materials.start)
     context = RunContext(
         corpus.vocabulary,
         corpus.facts["text"]["max_tokens"],
-        FrozenModels(materials.teachers, partial(_as_it_began, settings, materials, model)),
+        FrozenModels(materials.teachers, partial(_as_it_began, settings, materials, model, start_weights)),
         module,
         training.label_smoothing,
         method.raw_scores,
@@ -127,7 +129,7 @@ def build_task(
     task.method_file = settings.method_name if settings.method_name.endswith(".py") else None
     task.references = TrainingReferences(corpus) if corpus.references else None
     if start:
-        _start_from(start, task)
+        _start_from(start, start_weights(), task)
     if materials.pretrained and training.precision == "auto":
         keep_float32_if_needed(model, task.train)
     return task
@@ -150,23 +152,38 @@ def _new_model(settings: RunSettings, materials: Materials) -> SentenceModel:
     return model
 
 
-def _as_it_began(settings: RunSettings, materials: Materials, trained: SentenceModel) -> Decoder:
+def _start_of(settings: RunSettings, run: Path | None) -> Callable[[], Weights]:
+    """What gives the weights of the run that it starts from. An adapter is small, and is read at once.
+
+    To find an adapter's model we look through the project, which must not happen within a user's method.
+    """
+
+    def weights() -> Weights:
+        return Trained.load(run, torch.device("cpu")).model.to_store() if run else {}
+
+    return weights().copy if settings.model.lora else weights
+
+
+def _as_it_began(
+    settings: RunSettings, materials: Materials, trained: SentenceModel, start: Callable[[], Weights]
+) -> Decoder:
     """A second model, with the weights that `trained` started from. Those that LoRA has frozen are shared."""
     with torch.random.fork_rng(devices=[trained.device] if trained.device.type == "cuda" else []):
         decoder = trained.decoder.with_new_adapter() if settings.model.lora else None  # type: ignore[attr-defined]
         model = SentenceModel(decoder, 0, settings.model, latent=False) if decoder else _new_model(settings, materials)
-        if materials.start:
-            _load_start(materials.start, model)
+        _load(start(), model)
     return model.to(trained.device).eval().decoder
 
 
-def _load_start(run: Path, model: SentenceModel) -> None:
-    model.load_state_dict(model.state_dict() | Trained.load(run, torch.device("cpu")).model.to_store())
+def _load(weights: Weights, model: SentenceModel) -> None:
+    """It does not write to the weights that LoRA has frozen, which a loss may be using."""
+    if unknown := model.load_state_dict(weights, strict=False).unexpected_keys:
+        raise UserError(f"The run that it starts from has weights that this model lacks, such as {unknown[0]}.")
 
 
-def _start_from(run: Path, task: Trainer) -> None:
+def _start_from(run: Path, weights: Weights, task: Trainer) -> None:
     """The method's own parameters start afresh, and so does AdamW."""
-    _load_start(run, task.model)
+    _load(weights, task.model)
     if task.settings.optimizer == "adagrad" and (run / SUMS).exists():
         task.optimizer.carry_on(_weights(task), checkpoints.load(run / SUMS)["state"])
     task.seed = int(randomness.stream(task.seed, "after pretraining").integers(2**32))  # new batch orders and masks

@@ -71,17 +71,19 @@ def watch(task: Trainer) -> Callable[[], None]:
     """A function that refuses a method or model whose state has changed since now. Each process would have its own."""
 
     def state() -> object:
+        """None if it cannot be followed."""
         holders = _holders(task, of_measures=False)
         names = {id(value): name for name, value in (_of_model(task) | holders).items()}
-        kept = {
-            (name, key): _pickled(value, names)
-            for name, each in holders.items()
-            for key, value in attributes(each).items()
-        }
-        return kept, _pickled(list(task.model.buffers()) if holders else [], {}), list(task.context.frozen.saved())
+        values = [value for holder in holders.values() for value in attributes(holder).values()]
+        pickled = [_pickled(value, names) for value in values]
+        if task.context.frozen.saved() or any(_is_state(v) and not p for v, p in zip(values, pickled, strict=True)):
+            return None
+        own = task.model if task.model.settings.file else task.model.own
+        tensors = () if own is None else (*own.buffers(), *own.parameters())
+        return pickled, _pickled([tensor.data for tensor in tensors if not tensor.requires_grad], {})
 
     def check() -> None:
-        if state() != before:
+        if before is None or state() != before:
             raise UserError(
                 "Your method or model keeps state from step to step, such as a snapshot or a running mean. Several "
                 "processes cannot share that. Set `training.processes` to 1."
