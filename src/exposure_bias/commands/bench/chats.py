@@ -1,7 +1,6 @@
 """The study that is timed against TRL. As a script it trains one row, a step for each line that it reads."""
 
 import json
-import resource
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ import torch
 
 from exposure_bias.base.files import write_json, write_text
 from exposure_bias.commands.bench.measure import now
+from exposure_bias.commands.bench.rows import peak_megabytes
 from exposure_bias.modeling.training import devices
 from exposure_bias.modeling.training.averaging import WeightAverage
 from exposure_bias.modeling.training.trainer import Trainer
@@ -76,8 +76,7 @@ def main(row: str, device_name: str, threads: int) -> None:
         began = now(device)
         update(task, np.arange(step * size, (step + 1) * size), step, 0, task.seed, task.settings.clip)
         average.update(step + 1)
-        seconds, peak = now(device) - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-        print("timed", seconds, torch.cuda.max_memory_allocated() or peak, flush=True)
+        print("timed", now(device) - began, 1e6 * peak_megabytes(device), flush=True)
 
 
 if __name__ == "__main__":

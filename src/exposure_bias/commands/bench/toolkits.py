@@ -33,12 +33,18 @@ def check(python: Path) -> None:
         _output(python, ["-m", "eole.bin.main", "--help"], Path(folder), threads=1)
 
 
+def environment_with(threads: int) -> dict[str, str]:
+    """For another environment's Python, which must not find our libraries."""
+    return {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | {
+        "OMP_NUM_THREADS": str(threads)
+    }
+
+
 def _output(python: Path, arguments: Sequence[str], folder: Path, threads: int) -> str:
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     done = subprocess.run(
         [python, *arguments],
         cwd=folder,
-        env=environment | {"OMP_NUM_THREADS": str(threads)},
+        env=environment_with(threads),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -1,7 +1,6 @@
 """Whole training steps on a pretrained model, beside TRL. Each side has a process of its own, and they take turns."""
 
 import logging
-import os
 import statistics
 import subprocess
 import sys
@@ -15,7 +14,7 @@ import torch
 
 from exposure_bias.base.errors import UserError
 from exposure_bias.base.files import write_json
-from exposure_bias.commands.bench import chats
+from exposure_bias.commands.bench import chats, toolkits
 from exposure_bias.modeling.training import devices
 from exposure_bias.store.code.digests import PACKAGE
 
@@ -76,11 +75,10 @@ def _compared(
 ) -> dict[str, Any]:
     """The first step only warms up. After the second, TRL goes on with the fastest of its ways alone."""
     log.info("timing %s", row)
-    threads = str(torch.get_num_threads())
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    environment["OMP_NUM_THREADS"] = threads
+    threads = torch.get_num_threads()
+    environment = toolkits.environment_with(threads)
     with ExitStack() as stack:
-        command = [sys.executable, "-m", chats.__name__, row, device.type, threads]
+        command = [sys.executable, "-m", chats.__name__, row, device.type, str(threads)]
         sides = {OURS: _Side(command, environment | {"PYTHONPATH": str(PACKAGE.parent)}, stack)}
         for way, settings in ways_of_trl(row, device, precision, rounds + 1).items():
             job = {"trainer": TRAINERS[row], "lora": row != "full" and chats.RANK, "settings": settings}

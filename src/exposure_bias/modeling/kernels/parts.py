@@ -52,6 +52,8 @@ class _Summed(torch.autograd.Function):
 def scaled(gradients: Sequence[Tensor | None], outer: Tensor) -> list[Tensor | None]:
     """Gradients that a forward pass has computed, times that of its result."""
     is_one = outer.is_cpu and bool(outer == 1)
-    return [
-        each if each is None else each.to(outer.dtype) if is_one else each.to(outer.dtype) * outer for each in gradients
-    ]
+
+    def scale(gradient: Tensor) -> Tensor:
+        return gradient.to(outer.dtype) if is_one else gradient.to(outer.dtype) * outer
+
+    return [None if gradient is None else scale(gradient) for gradient in gradients]

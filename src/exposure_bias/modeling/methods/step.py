@@ -252,7 +252,7 @@ class Step:
     def logits(self, context: Tensor) -> Tensor:
         """[N, V] the logits at each token, given the context's earlier words. For a loss of your own."""
         with self._scoring():
-            return self._logits_of(self._states_for_logits(context))
+            return self._decoder.output(self._states_for_logits(context))
 
     def log_probs(self, context: Tensor, targets: Tensor) -> Tensor:
         """[N] each log p(target | the context's earlier words, z)."""

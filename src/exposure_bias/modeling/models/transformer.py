@@ -21,12 +21,9 @@ from exposure_bias.modeling.models.dropout import OwnRandomNumbers, in_mode, wit
 from exposure_bias.modeling.models.layers import speed_up
 from exposure_bias.modeling.models.settings import ModelSettings
 
-# A batch is computed in parts. These are their sizes without a gradient, and with one.
-TOKENS_AT_ONCE = {"cpu": 2048, "other": 16384}
-UNITS_AT_ONCE = {
-    "cpu": 3 * 2**21,
-    "other": 2**27,
-}  # tokens times layers times units, of which a gradient keeps 100 bytes
+TOKENS_AT_ONCE = {"cpu": 2048, "other": 16384}  # in one part of a batch, if it needs no gradient
+# The same with a gradient, as tokens times layers times units. The gradient keeps 100 bytes for each.
+UNITS_AT_ONCE = {"cpu": 3 * 2**21, "other": 2**27}
 UNITS_TO_GENERATE = {"cpu": 2**19, "other": 2**22}  # sentences times layers times units: up to 8 bytes for each token
 
 transformers.logging.disable_progress_bar()

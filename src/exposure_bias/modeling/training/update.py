@@ -1,8 +1,7 @@
 """One training step, from a batch to new weights."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import torch
 from torch import Tensor
@@ -71,13 +70,11 @@ def _sum(losses: Iterable[Loss]) -> Loss | None:
     return total
 
 
-def _added(counters: Counters, more: Mapping[str, Any]) -> Counters:
-    both = {
-        name: (counters[name][0] + pair[0], counters[name][1] + pair[1])
-        for name, pair in more.items()
-        if name in counters
-    }
-    return {**counters, **more, **both}
+def _added(counters: Counters, more: Counters) -> Counters:
+    added = dict(counters)
+    for name, (above, below) in more.items():
+        added[name] = (added[name][0] + above, added[name][1] + below) if name in added else (above, below)
+    return added
 
 
 def _detached(value: Tensor | float) -> Tensor | float:
