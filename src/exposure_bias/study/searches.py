@@ -71,6 +71,7 @@ class Tuning(Section):
     ranges: dict[str, AnyRange] = {}
     trials: Annotated[Count, Field(le=2000)] | None = None  # over the ranges
     seeds: Several[Seed] | None = None  # by default the study's
+    tasks: Several[Text] | None = None  # by default all
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class Search:
     ranges: dict[str, Range]
     trials: int | None
     seeds: list[int] | None
+    tasks: list[str]  # a study without tasks has one, whose name is empty
 
     @property
     def size(self) -> int:
@@ -133,7 +135,10 @@ def by_row(tunings: list[Tuning], settings: RowSettings) -> dict[str, Search]:
     keys = dict.fromkeys([*(_compared(settings) if shared.grid or shared.ranges else ()), *map(str, own)])
     if tunings and not keys:
         raise ValueError("`tune` needs a `grid`, or `ranges` and `trials`")
-    return {key: _joined(key, shared, own.get(key, Tuning())) for key in keys}
+    tasks = list(settings.tasks or [""])
+    if unknown := [task for tuning in tunings for task in tuning.tasks or () if task not in tasks]:
+        raise ValueError(f"`tune`: the section `tasks` has no task '{unknown[0]}'")
+    return {key: _joined(key, shared, own.get(key, Tuning()), tasks) for key in keys}
 
 
 def _compared(settings: RowSettings) -> list[str]:
@@ -145,10 +150,14 @@ def _compared(settings: RowSettings) -> list[str]:
     return [key for key, row in rows.items() if row.is_trained and (key in judged or key not in serving)]
 
 
-def _joined(key: str, shared: Tuning, own: Tuning) -> Search:
+def _joined(key: str, shared: Tuning, own: Tuning, tasks: list[str]) -> Search:
     """The shared settings come first, so that they have the same values in every row's trials."""
     search = Search(
-        shared.grid | own.grid, shared.ranges | own.ranges, own.trials or shared.trials, own.seeds or shared.seeds
+        shared.grid | own.grid,
+        shared.ranges | own.ranges,
+        own.trials or shared.trials,
+        own.seeds or shared.seeds,
+        list(dict.fromkeys(own.tasks or shared.tasks or tasks)),
     )
     if bool(search.grid) == bool(search.ranges) or bool(search.ranges) != bool(search.trials):
         raise ValueError(f"`tune`: the row {key} needs either a `grid`, or `ranges` and `trials`")

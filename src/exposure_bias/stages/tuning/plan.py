@@ -24,6 +24,7 @@ class Trials(Section):
     label: str
     space: dict[str, str]  # what each setting ranges over, in words
     seeds: list[int]
+    tasks: list[str]
     points: dict[str, dict[str, Any]]  # the values of each point, by its key in the listing
     lines: dict[str, dict[str, Any]]  # the whole row that each point makes
     edges: dict[str, list[str]]  # the settings in which each lies on an edge
@@ -47,13 +48,24 @@ def _plan(planner: Planner) -> Planned:
         points, own = {f"{name}_{number}": point for number, point in enumerate(search.points)}, {}
         if (base := settings.written_rows.get(name)) is None:
             raise UserError(f"`tune.row`: there is no row '{name}'. Allowed: {', '.join(settings.written_rows)}.")
-        for (key, point), task in product(points.items(), settings.tasks or [""]):
+        for (key, point), task in product(points.items(), search.tasks):
             own[on_task(key, task)] = _at(planner, on_task(name, task), point)
         seeds, criterion = search.seeds or settings.seeds, _criterion_of(planner, list(own.values()))
-        lines = {key: own[on_task(key, base.task)].written() | {"label": base.name} for key in points}
+        lines = {key: own[on_task(key, search.tasks[0])].written() | {"label": base.name} for key in points}
         edges = {key: search.edges(point) for key, point in points.items()}
-        facts = {"space": search.space, "seeds": seeds, "points": points, "lines": lines, "edges": edges}
-        trials.append(Trials.model_validate(facts | {"row": name, "label": base.name, "criterion": criterion}))
+        trials.append(
+            Trials(
+                row=name,
+                label=base.name,
+                space=search.space,
+                seeds=seeds,
+                tasks=search.tasks,
+                points=points,
+                lines=lines,
+                edges=edges,
+                criterion=criterion,
+            )
+        )
         rows |= own
         inputs |= {f"train/{key}/{seed}": planner.train(row, seed) for (key, row), seed in product(own.items(), seeds)}
     seeds = list(dict.fromkeys(seed for each in trials for seed in each.seeds))
@@ -74,8 +86,8 @@ def _at(planner: Planner, key: str, point: dict[str, Any]) -> Row:
 
 
 def _runs_of_a_seed(settings: Any) -> int:
-    runs = sum(search.size * len(search.seeds or settings.seeds) for search in settings.searches.values())
-    return math.ceil(runs * len(settings.tasks or [""]) / len(settings.seeds))
+    runs = sum(each.size * len(each.seeds or settings.seeds) * len(each.tasks) for each in settings.searches.values())
+    return math.ceil(runs / len(settings.seeds))
 
 
 def _criterion_of(planner: Planner, points: list[Row]) -> MeasureInfo:

@@ -40,7 +40,8 @@ def run(work: Work, settings: Report) -> None:
     document = Document(f"Tuning {listed(trials.label for trials in settings.trials)}")
     title = " or ".join(dict.fromkeys(trials.title for trials in settings.trials))
     by = title.replace("Validation", "validation")
-    over = " It is the mean over all tasks." if settings.listing.tasks else ""
+    tasks = dict.fromkeys(listed(trials.tasks) for trials in settings.trials)
+    over = f" It is the mean over {', or over '.join(tasks)}." if settings.listing.tasks else ""
     about = f"Each row's best point by mean {by}.{over} No test number is used. {over_seeds(runs.seeds)}"
     document.text(about)
     summary = (
