@@ -62,6 +62,7 @@ def test_only_the_runs_that_were_wrong_are_trained_again(tmp_path, monkeypatch, 
     kept = {
         "lm": LM,
         "twin": DROP | {"label": "twin"},
+        "from_noise": {"method": "likelihood", "model": {"embeddings": "random"}},
         "start": {"method": "likelihood", "corpus": raw, "model": lstm, "training": beam},
         "raml": {"method": "raml", "temperature": 0.1, "start_from": "start"},
         "greedy_bso": {"method": "bso", "start_from": "start", "training": {"valid_beam": 1}},

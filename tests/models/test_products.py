@@ -118,8 +118,8 @@ def test_a_model_that_is_sped_up_has_the_same_states_and_gradients(architecture,
         states = model(words).last_hidden_state
         return states, torch.autograd.grad(states.sin().sum(), list(model.parameters()))
 
-    plain, layer = results(), layers.layer
-    monkeypatch.setattr(layers, "layer", lambda *arguments: calls.append(1) or layer(*arguments))
+    plain, apply = results(), products._Layer.apply
+    monkeypatch.setattr(products._Layer, "apply", lambda *arguments: calls.append(1) or apply(*arguments))
     layers.speed_up(model, 256)
     torch.testing.assert_close(results(), plain, atol=1e-3, rtol=1e-3)
     assert len(calls) == 4

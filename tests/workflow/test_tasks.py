@@ -114,3 +114,14 @@ def test_what_makes_no_sense_is_refused(study, sections, message):
     study.set(**sections)
     with pytest.raises(UserError, match=message):
         study.make()
+
+
+def test_tuning_may_use_some_of_the_tasks(study):
+    tune = {"grid": {"training.learning_rate": [0.001, 0.02]}, "seeds": [1], "tasks": ["three", "five"]}
+    study.set(tune=[tune], rows={"lm": LM})
+    assert len(study.make("tune")) == 2 * 2
+    assert set(study.csv("tune.csv")["task"]) == {"three", "five"}
+    assert "the mean over three and five" in study.read("tune.md")
+    study.set(tune=[tune | {"tasks": ["four"]}])
+    with pytest.raises(UserError, match="no task 'four'"):
+        study.make("tune")

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+import torch
 from pretrained_models import save_model
 from projects import DROP, LM
 from scipy import stats
@@ -177,3 +178,22 @@ def test_the_untrained_model_is_the_baseline_and_the_heading_describes_the_train
     scratch.make("table1")
     assert re.search(r"LM scores \S+ and .* stock", scratch.read("table1.md"))
     assert re.search("Training: LoRA of rank 2, .* for up to 2 steps", scratch.read("table1.md"))
+
+
+def test_a_study_runs_no_job_whose_result_it_does_not_use(scratch):
+    scratch.set(
+        vectors={"source": "word2vec", "dimensions": 6},
+        model={"hidden": 8, "embeddings": "random"},
+        rows={"lm": LM, "drop": DROP},
+    )
+    scratch.make("page")
+    made = {path.name.partition("-")[0] for root in ("data", "measures") for path in (scratch / root).iterdir()}
+    assert "evaluate" in made and not made & {"word2vec", "vectors", "marginal"}
+
+    run = scratch / scratch.csv("runs.csv")["folder"][0]
+    assert torch.load(run / "model.pt")["weights"]["decoder.embedding.weight"].shape[1] == 6
+    (corpus,) = (scratch / "data").glob("corpus-*")
+    test = np.load(corpus / "test.npy")
+    line = scratch.csv("marginal.csv").iloc[0]
+    assert line["bound_nll"] == pytest.approx(scratch.csv("runs.csv")["test_nll"][0])
+    assert np.log(line["perplexity"]) * len(test) == pytest.approx(line["bound_nll"] * line["sentences"])

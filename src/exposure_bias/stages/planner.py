@@ -40,7 +40,7 @@ GROUPS = JobKind(
     "stages.grouping:run",
     "measures/groups",
     "groups",
-    revision=2,
+    revision=3,
     holds_text=False,
     unread=("corpus.json",),
 )
@@ -192,7 +192,8 @@ class Planner:
     def materials(self, row: Row, needs_vectors: bool = False) -> dict[str, Job]:
         """The data that a row is trained from, by role. It gets word vectors only if it may use them."""
         corpus, model = self.settings.corpus_of(row), self.settings.model_of(row)
-        needs_vectors |= model.of_kind.starts_from_vectors or row.needs.vectors
+        knows_size = model.embeddings == "random" and self.settings.vectors.source == "word2vec"
+        needs_vectors |= row.needs.vectors or (model.of_kind.starts_from_vectors and not knows_size)
         if model.pretrained:
             key = model.model_dump_json(include={"pretrained", "revision", "prompt"}), corpus.model_dump_json()
             normalizing = self.settings.vectors.part(Normalizing)
@@ -210,15 +211,17 @@ class Planner:
 
         `corpus` is the oracle's. An untrained row is one run, whatever the seed.
         """
+        model, inputs = self.settings.model_of(row), self.materials(row) | ({"corpus": corpus} if corpus else {})
+        lacks_size = model.of_kind.starts_from_vectors and "vectors" not in inputs
         settings = RunSettings(
-            model=(model := self.settings.model_of(row)),
+            model=model,
             training=self.settings.training_of(row),
             method_name=row.method,
             method=self.settings.method_of(row),
             latent=row.latent,
+            embedding_size=self.settings.vectors.dimensions if lacks_size else None,
             seed=seed if row.is_trained else 0,
         )
-        inputs = self.materials(row) | ({"corpus": corpus} if corpus else {})
         others = self.settings.teachers_of(row) | (
             {"start": self.settings.rows[row.start_key]} if row.start_key else {}
         )

@@ -144,9 +144,8 @@ def _new_model(settings: RunSettings, materials: Materials) -> SentenceModel:
     corpus, table = materials.corpus, materials.vectors if materials.embeddings is None else materials.embeddings
     inputs = corpus.vocabulary.beside(corpus.input_vocabulary)
     randomness.seed_torch(settings.seed, "weights")
-    model = build_model(
-        len(corpus.vocabulary), table.shape[1], settings.model, settings.latent, materials.pretrained, *inputs
-    )
+    size = settings.embedding_size or table.shape[1]
+    model = build_model(len(corpus.vocabulary), size, settings.model, settings.latent, materials.pretrained, *inputs)
     if materials.pretrained is None:
         model.initialize(torch.from_numpy(table), torch.from_numpy(corpus.counts()))
     return model

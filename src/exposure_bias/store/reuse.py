@@ -45,7 +45,7 @@ class StoredJobs:
             return
         wanted = Manifest.of(job)
         for stored in self.all:
-            manifest = stored.manifest
+            manifest = released_inputs.without_unused_vectors(stored.place, stored.manifest, job)
             if (
                 manifest.folder != job.folder
                 and (manifest.kind, manifest.inputs.keys()) == (job.kind, job.inputs.keys())

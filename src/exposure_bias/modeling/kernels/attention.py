@@ -9,8 +9,7 @@ from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.kernels.runtime import distinct_writes
 
 SHORT = 128  # up to so many keys, plain products are faster on a CPU than the fused kernel
-TINY = 400  # PyTorch computes a product of fewer multiplications by a slow loop
-VECTOR = 32  # and the softmax of fewer entries in bfloat16
+VECTOR = 64  # bytes. PyTorch computes the softmax of a shorter row by a slow loop
 
 
 @dataclass(frozen=True)
@@ -38,16 +37,31 @@ class Heads:
         return table.flatten(0, 2).index_select(0, self.places).view(-1, self.shape[1] * table.shape[3])
 
 
-def attend(queries: Tensor, keys: Tensor, values: Tensor, barred: Tensor | None) -> Tensor:
+def attend(queries: Tensor, keys: Tensor, values: Tensor, barred: Tensor) -> Tensor:
     """Queries [B, heads, T, size] over keys and values [B, heads, S, size]. `barred` is added to the scores."""
-    if queries.is_cpu and barred is None and queries.shape[2] == 1 and keys[0, 0].numel() < TINY:
-        weights = (queries * keys).sum(3, keepdim=True).mul_(queries.shape[3] ** -0.5).softmax(2)
-        return (weights * values).sum(2, keepdim=True)
     if queries.is_cpu and keys.shape[2] <= SHORT:
-        if keys.dtype == torch.bfloat16 and barred is not None and (extra := VECTOR - keys.shape[2]) > 0:
-            keys, values = (nn.functional.pad(table, (0, 0, 0, extra)) for table in (keys, values))
-            barred = nn.functional.pad(barred, (0, extra), value=-torch.inf)
-        scores, scale = queries @ keys.mT, queries.shape[3] ** -0.5
-        scores = scores.mul_(scale) if barred is None else barred.to(scores.dtype).add(scores, alpha=scale)
-        return scores.softmax(3) @ values
+        keys, values, barred = widened(keys, values, barred)
+        scores = queries @ keys.mT
+        return barred.to(scores.dtype).add(scores, alpha=queries.shape[3] ** -0.5).softmax(3) @ values
     return nn.functional.scaled_dot_product_attention(queries, keys, values, barred)
+
+
+def widened(keys: Tensor, values: Tensor, barred: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """On a CPU, with barred keys added until a row of scores fills a vector."""
+    if not keys.is_cpu or (extra := VECTOR // keys.element_size() - keys.shape[2]) <= 0:
+        return keys, values, barred
+    keys, values = (nn.functional.pad(table, (0, 0, 0, extra)) for table in (keys, values))
+    return keys, values, nn.functional.pad(barred, (0, extra), value=-torch.inf)
+
+
+def attend_along(paths: Tensor, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """[B, heads * size] for one query [B, heads, size] each, over the keys and values [W, heads, size] on its path.
+
+    `paths` [T, B] are places among the W. Matrix products would be B * heads tiny ones, which PyTorch is slow at.
+    """
+    _, heads, size = queries.shape
+    products = keys.index_select(0, paths.flatten()).unflatten(0, paths.shape).mul_(queries * size**-0.5)
+    weights = products.sum(3).softmax(0).flatten(1).T
+    places = (heads * paths[:, :, None] + torch.arange(heads, device=paths.device)).flatten(1).T
+    attended = nn.functional.embedding_bag(places, values.flatten(0, 1), mode="sum", per_sample_weights=weights)
+    return attended.view(-1, heads * size)

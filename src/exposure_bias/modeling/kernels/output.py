@@ -175,8 +175,8 @@ class _CrossEntropy(torch.autograd.Function):
                 factors = weights[first : first + len(wanted)] if isinstance(weights, Tensor) else weights(likelihoods)
                 error[: len(wanted)] *= factors[:, None]
                 losses[-1] *= factors
+            d_states.append(linear(error, weight.T))  # first, since oneDNN copies the weight for a moment
             d_layer.add(error, block)
-            d_states.append(linear(error, weight.T))
             del error
         ctx.save_for_backward(torch.cat(d_states)[: len(states)], *d_layer.apart(symbols))
         return torch.cat(losses).sum()

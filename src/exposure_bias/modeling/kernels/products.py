@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 TILE = 16  # oneDNN compiles a kernel for each shape that it meets, so rows come in multiples of this
 SMALL = 1 << 16  # weights with fewer entries do not repay that
+WORTHWHILE = 1 << 21  # multiplications in a product, from which oneDNN's speed repays its slower start
 ALIGNMENT = 64  # cuBLAS has its fast kernels only for sizes that are multiples of 8, and its fastest for these
 
 
@@ -75,12 +76,22 @@ def _has_onednn(dtype: torch.dtype) -> bool:
 
 
 def layer(inputs: Tensor, weight: Tensor, bias: Tensor | None = None, least: int = SMALL) -> Tensor:
-    """`linear` with a gradient, for a weight of at `least` that size. Under autocast PyTorch itself calls oneDNN."""
+    """`linear` with a gradient, for a weight of at least that size or a product that is worthwhile.
+
+    Under autocast PyTorch itself calls oneDNN.
+    """
+    if inputs.numel() * len(weight) >= WORTHWHILE * (4 if torch.is_grad_enabled() else 1):  # which starts more slowly
+        least = 0
     if not (_suits_onednn(weight, least) and inputs.numel()) or torch.is_autocast_enabled("cpu"):
         return nn.functional.linear(inputs, weight, bias)
     if not torch.is_grad_enabled():
         return _by_onednn(inputs, weight, bias)
     return _Layer.apply(inputs.reshape(-1, inputs.shape[-1]), weight, bias).view(*inputs.shape[:-1], len(weight))
+
+
+class Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return layer(input, self.weight, self.bias)
 
 
 class _Layer(torch.autograd.Function):

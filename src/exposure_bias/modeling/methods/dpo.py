@@ -19,6 +19,8 @@ from exposure_bias.modeling.methods.base import Loss, Method, Needs, Teacher
 if TYPE_CHECKING:
     from exposure_bias.modeling.methods.step import Step
 
+TIE = 1e-4  # a smaller margin may be rounding alone, as at the start
+
 
 @dataclass(frozen=True)
 class DPO(Method):
@@ -46,7 +48,7 @@ class DPO(Method):
         margins, count = chosen - rejected, len(records)
         counters: dict[str, Any] = {"reward": (chosen.sum(), count), "margin": (margins.sum(), count)}
         return Loss(
-            (-margins).logaddexp(0 * margins.detach()).sum(), counters | {"preferred": ((margins > 0).sum(), count)}
+            (-margins).logaddexp(0 * margins.detach()).sum(), counters | {"preferred": ((margins > TIE).sum(), count)}
         )
 
 

@@ -5,12 +5,15 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from exposure_bias.modeling.kernels.attention import Heads, attend
+from exposure_bias.modeling.kernels.attention import Heads, attend, attend_along, widened
 from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.kernels.output import Output
+from exposure_bias.modeling.kernels.products import Linear, layer
 from exposure_bias.modeling.models.decoder import Given, Sizes, flat, inputs_behind
 from exposure_bias.modeling.models.dropout import QuickDropout, without_dropout
 from exposure_bias.modeling.models.settings import ModelSettings
+
+ROOM = 16
 
 Keys = tuple[Tensor, Tensor]  # keys and values, each [B, heads, S, size]
 
@@ -20,14 +23,17 @@ class Memory(NamedTuple):
 
     encoded: list[Keys]  # for each layer, of the n inputs
     barred: Tensor  # [n, 1, 1, S] minus infinity at their padding
-    read: list[Keys]  # for each layer, of the words of the n * K sentences so far
+    read: list[Tensor]  # for each layer, the key and the value of every word read: [2, W, heads, size]
+    words: int  # how many of those W places are in use
+    paths: Tensor  # [T, n * K] the places of each sentence's words. A beam reorders only this
+    projections: list[tuple[Tensor, Tensor]]  # for each layer, its `joined` weight and bias
 
 
 class Attention(nn.Module):
     def __init__(self, size: int):
         super().__init__()
         self.norm = nn.LayerNorm(size)
-        self.query, self.key, self.value, self.out = (nn.Linear(size, size) for _ in range(4))
+        self.query, self.key, self.value, self.out = (Linear(size, size) for _ in range(4))
 
     def keys(self, values: Tensor, heads: Heads) -> Keys:
         return heads.apart(self.key(values)), heads.apart(self.value(values))
@@ -38,12 +44,16 @@ class Attention(nn.Module):
         attended = attend(heads.apart(self.query(normed)), *(keys or self.keys(normed, heads)), barred)
         return self.out(heads.together(attended))
 
-    def to_past(self, tokens: Tensor, past: Keys) -> tuple[Tensor, Keys]:
-        """One more token of each sentence attends to itself and to those before it."""
-        normed, shape = self.norm(tokens), (len(tokens), past[0].shape[1], 1, -1)
-        keys = torch.cat([past[0], self.key(normed).view(shape)], 2)
-        values = torch.cat([past[1], self.value(normed).view(shape)], 2)
-        return self.out(attend(self.query(normed).view(shape), keys, values, None).flatten(1)), (keys, values)
+    def joined(self) -> tuple[Tensor, Tensor]:
+        """The weight and the bias that give a token's query, key and value in one product."""
+        parts = self.query, self.key, self.value
+        return torch.cat([part.weight for part in parts]), torch.cat([part.bias for part in parts])
+
+    def to_past(self, tokens: Tensor, joined: tuple[Tensor, Tensor], read: Tensor, new: slice, paths: Tensor) -> Tensor:
+        """One more token of each sentence is written into the `new` places, and attends to those on its path."""
+        own = layer(self.norm(tokens), *joined).view(len(tokens), 3, *read.shape[2:]).transpose(0, 1)
+        read[:, new] = own[1:]
+        return self.out(attend_along(paths, own[0], *read))
 
     def to_inputs(self, tokens: Tensor, encoded: Keys, barred: Tensor) -> Tensor:
         """One token of each sentence. The K sentences of an input are its K queries."""
@@ -53,7 +63,7 @@ class Attention(nn.Module):
 
 
 def _feed_forward(size: int, inner: int) -> nn.Module:
-    return nn.Sequential(nn.LayerNorm(size), nn.Linear(size, inner), nn.ReLU(inplace=True), nn.Linear(inner, size))
+    return nn.Sequential(nn.LayerNorm(size), Linear(size, inner), nn.ReLU(inplace=True), Linear(inner, size))
 
 
 class EncoderLayer(nn.Module):
@@ -102,31 +112,40 @@ class TransformerEncoderDecoder(nn.Module):
             (encoded, padding), heads = self._encode(given), Heads.of(batch, self.heads)
             tokens = self._embedded(self.embedding, batch.shifted(context), batch.position, length)
             later = tokens.new_full((length, length), -torch.inf).triu(1)
-            for layer, keys in zip(self.layers, encoded, strict=True):
-                tokens = tokens + self.dropout(layer.attention(tokens, heads, later))
-                tokens = tokens + self.dropout(layer.across(tokens, heads, padding, keys))
-                tokens = tokens + self.dropout(layer.feed_forward(tokens))
+            for block, keys in zip(self.layers, encoded, strict=True):
+                tokens = tokens + self.dropout(block.attention(tokens, heads, later))
+                tokens = tokens + self.dropout(block.across(tokens, heads, padding, keys))
+                tokens = tokens + self.dropout(block.feed_forward(tokens))
         return self.norm(tokens)
 
+    @torch.no_grad()
     def begin(self, given: Given) -> Memory:
         with without_dropout(self.dropout):
             encoded, padding = self._encode(given)
-        return Memory(encoded, padding, [(keys[:, :, :0], values[:, :, :0]) for keys, values in encoded])
+        read = [keys.new_empty(2, 0, self.heads, keys.shape[3]) for keys, _ in encoded]
+        paths = padding.new_empty(0, len(padding), dtype=torch.long)
+        wide = [widened(*keys, padding) for keys in encoded]  # once, and not at every step
+        return Memory(
+            [each[:2] for each in wide], wide[0][2], read, 0, paths, [block.attention.joined() for block in self.layers]
+        )
 
+    @torch.no_grad()
     def step(self, words: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
-        table, read = self.embedding.weight, []
-        tokens = self.embedding(words) * table.shape[1] ** 0.5 + positions(memory.read[0][0].shape[2] + 1, table)[-1]
-        for layer, encoded, past in zip(self.layers, memory.encoded, memory.read, strict=True):
-            attended, keys = layer.attention.to_past(tokens, past)
-            tokens = tokens + attended
-            tokens = tokens + layer.across.to_inputs(tokens, encoded, memory.barred)
-            tokens = tokens + layer.feed_forward(tokens)
-            read.append(keys)
-        return self.norm(tokens), memory._replace(read=read)
+        table, new = self.embedding.weight, slice(memory.words, memory.words + len(words))
+        paths = torch.cat([memory.paths, torch.arange(new.start, new.stop, device=words.device)[None]])
+        read = [_with_room(each, new) for each in memory.read]
+        tokens = positions(len(paths), table)[-1].add(self.embedding(words), alpha=table.shape[1] ** 0.5)
+        for block, encoded, past, joined in zip(self.layers, memory.encoded, read, memory.projections, strict=True):
+            tokens += block.attention.to_past(tokens, joined, past, new, paths)
+            tokens += block.across.to_inputs(tokens, encoded, memory.barred)
+            tokens += block.feed_forward(tokens)
+        return self.norm(tokens), memory._replace(read=read, words=new.stop, paths=paths)
 
     def select(self, memory: Memory, rows: Tensor | slice) -> Memory:
-        kept = inputs_behind(rows, len(memory.barred), len(memory.read[0][0]))
-        return Memory(_selected(memory.encoded, kept), memory.barred[kept], _selected(memory.read, flat(rows)))
+        kept = inputs_behind(rows, len(memory.barred), memory.paths.shape[1])
+        return memory._replace(
+            encoded=_selected(memory.encoded, kept), barred=memory.barred[kept], paths=memory.paths[:, flat(rows)]
+        )
 
     def _encode(self, given: Given) -> tuple[list[Keys], Tensor]:
         """For each sentence: what each layer of the decoder attends to, and where it must not."""
@@ -135,11 +154,11 @@ class TransformerEncoderDecoder(nn.Module):
         tokens = self._embedded(self.input_embedding, inputs.words, inputs.position, len(inputs.sizes))
         heads, padding = Heads.of(inputs, self.heads), inputs.padding()[:, None, None]
         barred = torch.zeros_like(padding, dtype=tokens.dtype).masked_fill(padding, -torch.inf)
-        for layer in self.encoder:
-            tokens = tokens + self.dropout(layer.attention(tokens, heads, barred))
-            tokens = tokens + self.dropout(layer.feed_forward(tokens))
+        for block in self.encoder:
+            tokens = tokens + self.dropout(block.attention(tokens, heads, barred))
+            tokens = tokens + self.dropout(block.feed_forward(tokens))
         tokens = self.encoder_norm(tokens)
-        encoded = (layer.across.keys(tokens, heads) for layer in self.layers)
+        encoded = (block.across.keys(tokens, heads) for block in self.layers)
         return [(given.for_each(keys), given.for_each(values)) for keys, values in encoded], given.for_each(barred)
 
     def _embedded(self, embedding: nn.Embedding, words: Tensor, places: Tensor, length: int) -> Tensor:
@@ -153,6 +172,15 @@ def positions(length: int, like: Tensor) -> Tensor:
     rates = 10_000 ** -(torch.arange(half, dtype=like.dtype, device=like.device) / half)
     angles = torch.arange(length, device=like.device)[:, None] * rates
     return torch.cat([angles.sin(), angles.cos()], 1)
+
+
+def _with_room(read: Tensor, new: slice) -> Tensor:
+    """It grows by enough for ROOM more steps, or to twice its size."""
+    if new.stop <= read.shape[1]:
+        return read
+    larger = read.new_empty(2, new.start + max(new.start, ROOM * (new.stop - new.start)), *read.shape[2:])
+    larger[:, : new.start] = read[:, : new.start]
+    return larger
 
 
 def _selected(layers: list[Keys], rows: Tensor | slice) -> list[Keys]:

@@ -105,9 +105,14 @@ class PackedDecoder(TransformerDecoder):
             return loss_of(part.tokens, self._states_of(part, recompute=False))
 
         parts = self._parts(batch, context, given, self._tokens_at_once())
-        return summed(
-            [partial(loss, part) for part in parts], [each for each in self.parameters() if each.requires_grad]
-        )
+        weights = [each for each in self.parameters() if each.requires_grad]
+        # A tied table gets a whole gradient from the output layer, and then needs only a few rows added to that.
+        embedding = self.body.get_input_embeddings()
+        embedding.sparse = embedding.weight is self.output.weight and embedding.weight.is_cpu
+        try:
+            return summed([partial(loss, part) for part in parts], weights)
+        finally:
+            embedding.sparse = False
 
     def _parts(self, batch: Batch, context: Tensor, given: Given, most: int) -> list[_Part]:
         """With dropout nothing is shared, so that each sentence has masks of its own."""

@@ -100,4 +100,5 @@ class RunSettings(Section):
     method_name: Annotated[str, Unnamed()]  # the method's code is in the digest instead
     method: dict[str, Any]  # the fields of its class
     latent: bool
+    embedding_size: Count | None = None  # of embeddings that start from noise, in a run that gets no word vectors
     seed: Seed

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from exposure_bias.base.files import read_json
 from exposure_bias.modeling.measures.base import MeasureInfo
 from exposure_bias.reports.runs import Runs
 from exposure_bias.reports.verdicts import fairness, judging
@@ -36,9 +37,23 @@ def by_sentence(runs: Runs, column: str = TEST) -> dict[tuple[str, int], Any]:
     return {run: np.load(file) for run, file in files.items() if file.exists()}
 
 
+def marginals(runs: Runs) -> pd.DataFrame:
+    """A line for each run. Without a latent row nothing needs estimating, and it is of the whole test set."""
+    if not runs.rows or any(row.latent for row in runs.rows):
+        return runs.results("marginal")
+    lines, found = [], by_sentence(runs)
+    for names, _ in runs.each("evaluate"):
+        values = found[names["row"], names["seed"]].astype(float)
+        tokens = read_json(runs.folders[f"groups/{names['row']}"] / "result.json")["test_tokens"]
+        exact = {"sentences": len(values), "bound_nll": values.mean(), WEIGHTED: values.mean()}
+        of_z = dict.fromkeys(["mutual_information", "active_units"])
+        lines.append(names | exact | {"perplexity": math.exp(values.sum() / tokens)} | of_z)
+    return pd.DataFrame(lines)
+
+
 def nll_scores(runs: Runs, results: pd.DataFrame) -> list[ItemScores]:
     """The NLL of a further test set is a measure of its own."""
-    items = {name: by_sentence(runs, name) for name in (TEST, *further_nlls(results), WEIGHTED)}
+    items = {name: found for name in (TEST, *further_nlls(results), WEIGHTED) if (found := by_sentence(runs, name))}
 
     def scores(row: str, seed: int, name: str, value: float) -> ItemScores:
         own, groups = items[name][row, seed], runs.groups(row, test_of(name))

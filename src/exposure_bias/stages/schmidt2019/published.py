@@ -82,7 +82,7 @@ def departures_line(
         "sentences": (corpus["sentences"], 1_000_000),
         "words": (corpus["vocabulary"], 40_000),
         "units": (model.hidden, 256),
-        "dimensions in the vectors": (vectors["dimensions"], 100),
+        "dimensions in the vectors": (vectors.get("dimensions", 100), 100),
     }
     found = [f"{ours:,} {what}, not {theirs:,}" for what, (ours, theirs) in sizes.items() if ours != theirs]
     if not all(file["file"].startswith("books_large_p") for file in corpus["read"]):
@@ -91,7 +91,7 @@ def departures_line(
         found.append(f"a learning rate of {training.learning_rate:g}, not 0.001")
     if training.optimizer == "adagrad":
         found.append("Adagrad, not Adam")
-    if normalization != "unit":
+    if vectors and normalization != "unit":
         found.append(f"the reward's vectors are {NORMALIZATIONS[normalization]}, not only scaled to length 1")
     found += ["a validation split picks the checkpoint", *additions(model, training)]
     return f"Departures from the paper: {'; '.join(found)}."

@@ -22,7 +22,7 @@ _OF_NLL = Judged("The NLL of the test set", "in its NLL", "test sentences")
 def run(work: Work, settings: Comparisons) -> None:
     everything = Runs(settings.listing, work.inputs)
     runs = everything.having("evaluate")
-    weighted = runs.results("marginal")
+    weighted = nlls.marginals(runs)
     results = numbers_of(runs).merge(weighted, validate="1:1") if runs.rows else weighted
     of_nll = nlls.nll_scores(runs, results)
     found = {"nll": of_nll} | {name: scores.load(work.inputs[name]) for name in settings.judged}

@@ -98,7 +98,9 @@ def _comparisons(planner: Planner) -> Planned:
     given = planner.settings
     with_nll = {key: row for key, row in given.rows_of_table1().items() if given.has_nll(row)}
     inputs = planner.runs(given.rows) | planner.groups(with_nll)
-    inputs |= planner.runs(with_nll, evaluate=partial(evaluate, planner), marginal=partial(marginal, planner))
+    inputs |= planner.runs(with_nll, evaluate=partial(evaluate, planner))
+    if any(row.latent for row in with_nll.values()):
+        inputs |= planner.runs(with_nll, marginal=partial(marginal, planner))
     inputs |= {each.name: planner.report(each.name) for each in planner.asked if each.judged or each is FIGURE4}
     judged = {
         each.name: each.judged for each in sorted(planner.asked, key=lambda each: each is not TABLE2) if each.judged

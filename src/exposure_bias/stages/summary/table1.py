@@ -54,7 +54,7 @@ def run(work: Work, settings: Table1) -> None:
         )
         heading.append(f"Decoding: {first['decoding']}{penalty}.")
         heading += [*data_facts.scoring_lines(outputs, runs.listing), data_facts.cut_off_line(outputs)]
-    if set(published.TITLES.values()) & set(header) and vectors:
+    if set(published.TITLES.values()) & set(header) and settings.model.of_kind.starts_from_vectors:
         heading.append(
             published.departures_line(settings.model, settings.training, corpus, vectors, settings.normalization)
         )

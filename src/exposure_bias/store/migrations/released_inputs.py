@@ -11,8 +11,28 @@ from typing import Any
 
 from exposure_bias.base.files import as_json, read_json
 from exposure_bias.store.migrations.corrections import longest_output, was_wrong
+from exposure_bias.store.migrations.names import without
 
 _NOT_COMPARED = ("generation_config.json", "train.references.jsonl")
+
+
+def without_unused_vectors(place: Path, stored: Any, job: Any) -> Any:
+    """A run whose embeddings started from noise was given word vectors for their size alone, which is now a setting."""
+    if "embedding_size" not in job.settings or "vectors" not in stored.inputs or "embeddings" in stored.inputs:
+        return stored
+    files = [file for file in (place / "model.pt", place / "resume.pt") if file.exists()]
+    if not files or (stored.variant, stored.settings["kind"]) != (job.variant, job.settings["kind"]):
+        return stored
+    import torch
+
+    content = torch.load(files[0], map_location="cpu", weights_only=True, mmap=True)
+    size = (content.get("weights") or content["model"])["decoder.embedding.weight"].shape[1]
+    return replace(
+        stored,
+        inputs=without(stored.inputs, "vectors"),
+        checksums=without(stored.checksums, "vectors"),
+        settings=stored.settings | {"embedding_size": size},
+    )
 
 
 def as_of_today(stored: Any, wanted: Any, job: Any) -> Any:
