@@ -10,6 +10,7 @@ from projects import DROP, LM
 
 import exposure_bias
 from exposure_bias.base.errors import UserError
+from exposure_bias.stages.summary import data_sizes
 
 
 @pytest.fixture
@@ -125,3 +126,16 @@ def test_tuning_may_use_some_of_the_tasks(study):
     study.set(tune=[tune | {"tasks": ["four"]}])
     with pytest.raises(UserError, match="no task 'four'"):
         study.make("tune")
+
+
+def test_tasks_that_differ_in_their_size_get_a_figure_of_the_gain_against_the_data(study, monkeypatch):
+    drawn = {}
+    monkeypatch.setattr(data_sizes.figures, "row_legend", lambda figure, rows: drawn.update(axes=figure.axes))
+    study.set(tasks={"two_50": {"corpus": {"sentences": 50}}}, seeds=[1])
+    study.make("comparisons")
+    gains = study.csv("comparisons.csv").query("measure == 'exact'").set_index("task")["mean"]
+    (axes,) = drawn["axes"]
+    assert axes.get_title() == "two, two_50"
+    assert list(axes.lines[0].get_ydata()) == pytest.approx([gains["two_50"], gains["two"]])
+    assert list(axes.lines[0].get_xdata()) == pytest.approx([0.81 * 50, 0.81 * 200], abs=1)
+    assert "comparisons_by_data.pdf" in study.read("comparisons.md").replace("\\", "")

@@ -22,7 +22,7 @@ training:
 
 evaluation:
   main: examples/final_answer.py # the last token is the answer
-  measures: [pass@8]
+  measures: [pass@1, pass@8]
   effect: {final_answer: 0.02}
 
 decoding:
@@ -33,22 +33,43 @@ seeds: [1, 2, 3]
 
 rows:
   start: {label: Start, method: likelihood}
-  more: # the control. These three rows get the same operations
+
+  # These three go on for the same number of operations. The likelihood row is the control.
+  more:
     label: More likelihood
     method: likelihood
     start_from: start
-    training: &then {criterion: examples/final_answer.py, max_operations: 3.0e+10, evaluate_every: 25, learning_rate: 0.0003}
+    training: {criterion: examples/final_answer.py, evaluate_every: 25, max_operations: 3.0e+10, learning_rate: 0.0003}
   grpo:
     label: GRPO
+    baseline: more
     method: grpo
     reward: examples/final_answer.py
     max_tokens: 20
     start_from: start
-    training: &on_policy {<<: *then, batch_size: 8} # with 8 samples for each
+    training: {criterion: examples/final_answer.py, evaluate_every: 25, max_operations: 3.0e+10, learning_rate: 0.0003, batch_size: 8}
   expert:
     label: Expert iteration
+    baseline: more
     method: expert_iteration
     reward: examples/final_answer.py
     max_tokens: 20
     start_from: start
-    training: *on_policy
+    training: {criterion: examples/final_answer.py, evaluate_every: 25, max_operations: 3.0e+10, learning_rate: 0.0003, batch_size: 8}
+
+  # These two go on for the same number of updates, on the same examples.
+  more_updates:
+    label: More likelihood, 100 updates
+    method: likelihood
+    start_from: start
+    training: {criterion: examples/final_answer.py, evaluate_every: 25, max_steps: 100, learning_rate: 0.0003, batch_size: 8}
+  grpo_updates:
+    label: GRPO, 100 updates
+    method: grpo
+    reward: examples/final_answer.py
+    max_tokens: 20
+    start_from: start
+    baseline: more_updates
+    training: {criterion: examples/final_answer.py, evaluate_every: 25, max_steps: 100, learning_rate: 0.0003, batch_size: 8}
+
+tune: {seeds: [1], grid: {training.learning_rate: [0.0001, 0.0003, 0.001, 0.003, 0.01]}}

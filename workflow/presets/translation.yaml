@@ -48,16 +48,8 @@ rows:
   raml: {label: RAML, method: raml, gold_share: 0.9, start_from: start, model: *plain, training: *further}
   erpo: {label: ERPO, method: erpo, alpha: 0.006, gold_share: 0.97, start_from: start, model: *plain, training: *further}
   mrt: {label: MRT, method: mrt, samples: 5, alpha: 0.005, start_from: start, model: *plain, training: *further}
-  bso: # it never uses a Transformer's dropout
-    label: BSO
-    method: bso
-    cost: bleu
-    first_beam: 5
-    last_beam: 5
-    start_from: start
-    training: {<<: *further, learning_rate: 0.0003}
 
-# Each row above but BSO is the best point of its grid. We searched them with `seeds: [1]`.
+# Each row above is the best point of its grid. We searched them with `seeds: [1]`.
 tune:
   - {row: more, grid: &shared {training.learning_rate: &rates [0.0001, 0.0003, 0.001], model.dropout: [0, 0.1]}}
   - {row: wdrop, grid: {<<: *shared, keep: [0.8, 0.95]}}
@@ -65,4 +57,3 @@ tune:
   - {row: raml, grid: {<<: *shared, gold_share: [0.9, 0.97]}}
   - {row: erpo, grid: {<<: *shared, gold_share: [0.9, 0.97]}}
   - {row: mrt, grid: {training.learning_rate: *rates, alpha: [0.005, 0.1]}}
-  - {row: bso, grid: {training.learning_rate: *rates, cost: [bleu, one]}}

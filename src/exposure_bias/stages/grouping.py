@@ -22,8 +22,10 @@ def run(work: Work, settings: Grouping) -> None:
         numbers: dict[Hashable, int] = {}
         found = [numbers.setdefault(key, len(numbers)) for key in keys]
         groups[test] = found if len(numbers) < len(found) else None
-    facts = {"in_train": _in_train(corpus, settings), "test_tokens": len(corpus.splits["test"].ids)}
-    write_json(work.folder / "result.json", {"format": 1, "groups": groups, **facts})
+    sizes = {"train_items": len(corpus.splits["train"]), "test_tokens": len(corpus.splits["test"].ids)}
+    write_json(
+        work.folder / "result.json", {"format": 1, "groups": groups, "in_train": _in_train(corpus, settings), **sizes}
+    )
 
 
 def _in_train(corpus: Corpus, settings: Grouping) -> int:

@@ -2,7 +2,7 @@
 
 import logging
 import statistics
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
 from functools import partial
 from itertools import islice
@@ -16,7 +16,7 @@ import torch
 from exposure_bias.base.errors import UserError
 from exposure_bias.base.files import copy
 from exposure_bias.commands.bench import toolkits, translators
-from exposure_bias.commands.bench.measure import BATCHES, Entry, now, step, timed
+from exposure_bias.commands.bench.measure import BATCHES, Entry, median_and_range, now, step, timed
 from exposure_bias.commands.bench.toolkits import Decoded, Toolkits
 from exposure_bias.data.corpus import Ids, Sentences
 from exposure_bias.data.lengths import MARGIN
@@ -37,6 +37,7 @@ from exposure_bias.stages.questions import Study
 
 WARM_UP = 600  # steps, after which samples and outputs have about the length of real ones
 SENTENCES = 500  # that are decoded
+TURNS = 5  # in decoding, at most
 METHODS = {  # as in the translation preset
     "likelihood": Likelihood(),
     "scheduled_sampling": ScheduledSampling(keep=0.75),
@@ -111,26 +112,19 @@ def measure(
     timed(steps, drawn[:BATCHES], BATCHES, task.train, device)
     speed = timed(steps, drawn[:BATCHES], rounds, task.train, device)[0]
     decoders = {"ours": ours.decode, **{name: peer.decode for name, peer in peers.items()}}
-    decoded = _decoded(decoders, inputs, min(rounds, 3), device)
-    if toolkit:
-        log.info("training Eole for as many steps")
-        with TemporaryDirectory() as folder:
+    timed_decoders = {name: partial(_with_seconds, decode, inputs, device) for name, decode in decoders.items()}
+    with TemporaryDirectory() as folder:
+        if toolkit:
+            log.info("training Eole for as many steps")
             others = Toolkits(toolkit, Path(folder), task, inputs, torch.get_num_threads())
             speed["Eole"] = others.train_eole(warm_up)
-            decoded["Eole"] = sorted(others.decode_eole() for _ in range(3))[1]
-            decoded["CTranslate2"] = others.decode_ctranslate2()
+            timed_decoders |= {"CTranslate2": partial(others.decode_ctranslate2), "Eole": partial(others.decode_eole)}
+        turns = [{name: decode() for name, decode in timed_decoders.items()} for _ in range(min(rounds, TURNS))]
     return {
         "words": len(ours.trained.vocabulary.words),
         "tokens_per_sentence": float(task.lengths[np.concatenate(drawn[:BATCHES])].mean()),
         "tokens_per_second": speed,
-        "decoding": {
-            name: {
-                "sentences_per_second": len(inputs) / seconds,
-                "tokens_per_output": statistics.mean(map(len, outputs)),
-                "same_as_ours": statistics.mean(a == b for a, b in zip(outputs, decoded["ours"][1], strict=True)),
-            }
-            for name, (seconds, outputs) in decoded.items()
-        },
+        "decoding": {name: _decoding_of(name, turns) for name in turns[0]},
     }
 
 
@@ -143,27 +137,29 @@ def _within(project: Path | None) -> Iterator[None]:
             yield
 
 
-def _decoded(
-    decoders: Mapping[str, Callable[[Sentences], list[list[int]]]], inputs: Sentences, rounds: int, device: torch.device
-) -> dict[str, Decoded]:
-    """Each one's median round."""
-    found: dict[str, list[Decoded]] = {name: [] for name in decoders}
-    for _ in range(rounds):
-        for name, decode in decoders.items():
-            began, outputs = now(device), decode(inputs)
-            found[name].append((now(device) - began, outputs))
-    return {name: sorted(each)[rounds // 2] for name, each in found.items()}
+def _with_seconds(decode: Callable[[Sentences], list[list[int]]], inputs: Sentences, device: torch.device) -> Decoded:
+    began, outputs = now(device), decode(inputs)
+    return now(device) - began, outputs
+
+
+def _decoding_of(name: str, turns: list[dict[str, Decoded]]) -> dict[str, Any]:
+    outputs, ours = turns[0][name][1], turns[0]["ours"][1]
+    return {
+        "sentences_per_second": len(outputs) / statistics.median(turn[name][0] for turn in turns),
+        "time_over_ours": [turn[name][0] / turn["ours"][0] for turn in turns],
+        "tokens_per_output": statistics.mean(map(len, outputs)),
+        "same_as_ours": statistics.mean(a == b for a, b in zip(outputs, ours, strict=True)),
+    }
 
 
 def table(result: dict[str, Any]) -> list[str]:
     speed, decoding = result["tokens_per_second"], result["decoding"]
     lines = [f"{'Training':<20}{'tokens/s':>13}{'time / ours':>13}"]
     lines += [f"{name:<20}{rate:>13,.0f}{speed['likelihood'] / rate:>13.2f}" for name, rate in speed.items()]
-    lines.append(f"\n{'A beam of 5':<20}{'sentences/s':>13}{'time / ours':>13}{'mean length':>13}{'as ours':>10}")
+    lines.append(f"\n{'A beam of 5':<20}{'sentences/s':>13}{'time / ours':>25}{'mean length':>13}{'as ours':>10}")
     for name, each in decoding.items():
-        rate, ours = each["sentences_per_second"], decoding["ours"]["sentences_per_second"]
+        rate, ratios = each["sentences_per_second"], median_and_range(each["time_over_ours"])
         lines.append(
-            f"{name:<20}{rate:>13,.0f}{ours / rate:>13.2f}"
-            + "{tokens_per_output:>13.1f}{same_as_ours:>10.0%}".format(**each)
+            f"{name:<20}{rate:>13,.0f}{ratios:>25}" + "{tokens_per_output:>13.1f}{same_as_ours:>10.0%}".format(**each)
         )
     return lines

@@ -1,7 +1,6 @@
 """Whole training steps on a pretrained model, beside TRL. Each side has a process of its own, and they take turns."""
 
 import logging
-import statistics
 import subprocess
 import sys
 from contextlib import ExitStack, chdir
@@ -15,6 +14,7 @@ import torch
 from exposure_bias.base.errors import UserError
 from exposure_bias.base.files import write_json
 from exposure_bias.commands.bench import chats, toolkits
+from exposure_bias.commands.bench.measure import median_and_range
 from exposure_bias.modeling.training import devices
 from exposure_bias.store.code.digests import PACKAGE
 
@@ -129,10 +129,6 @@ def table(result: dict[str, Any]) -> list[str]:
     for row, each in result["against_trl"].items():
         seconds, peaks = each["seconds"], each["peak_bytes"]
         ratios = [theirs / ours for theirs, ours in zip(seconds["TRL"], seconds[OURS], strict=True)]
-        cells = "".join(f"{_median_and_range(values):>22}" for values in (seconds["TRL"], seconds[OURS], ratios))
+        cells = "".join(f"{median_and_range(values):>22}" for values in (seconds["TRL"], seconds[OURS], ratios))
         lines.append(f"{row:<14}{cells}{peaks['TRL'] / 1e9:>9.1f}{peaks[OURS] / 1e9:>6.1f}  {each['way_of_trl']}")
     return [*lines, "\nEach time is the median of the steps, with their range."]
-
-
-def _median_and_range(values: list[float]) -> str:
-    return f"{statistics.median(values):.2f} ({min(values):.2f} to {max(values):.2f})"

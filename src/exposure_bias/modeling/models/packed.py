@@ -105,9 +105,10 @@ class PackedDecoder(TransformerDecoder):
             return loss_of(part.tokens, self._states_of(part, recompute=False))
 
         parts = self._parts(batch, context, given, self._tokens_at_once())
-        weights = [each for each in self.parameters() if each.requires_grad]
+        weights: list[Tensor] = [each for each in self.parameters() if each.requires_grad]
         # A tied table gets a whole gradient from the output layer, and then needs only a few rows added to that.
-        embedding = self.body.get_input_embeddings()
+        body: Any = self.body
+        embedding = body.get_input_embeddings()
         embedding.sparse = embedding.weight is self.output.weight and embedding.weight.is_cpu
         try:
             return summed([partial(loss, part) for part in parts], weights)

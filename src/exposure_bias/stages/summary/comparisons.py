@@ -11,6 +11,7 @@ from exposure_bias.reports.verdicts import fairness, forest, judging, scores, wo
 from exposure_bias.stages.likelihood import scores as nlls
 from exposure_bias.stages.planner import Judged
 from exposure_bias.stages.schmidt2019 import claims
+from exposure_bias.stages.summary import data_sizes
 from exposure_bias.stages.summary.answer import Answer
 from exposure_bias.stages.summary.average import numbers_of
 from exposure_bias.stages.summary.plan import Comparisons
@@ -41,6 +42,7 @@ def run(work: Work, settings: Comparisons) -> None:
     answer.add_sentences()
     answer.add_table()
     forest.add(document, work.folder, "comparisons", answer.lines, width)
+    data_sizes.add(document, work.folder, everything, settings.series, answer.lines)
     document.answer = len(document.blocks)
 
     tables["nll"] = nlls.deciding(runs, tables["nll"], further=True)

@@ -1,5 +1,7 @@
 """The targets `average`, `table1`, `comparisons` and `page`."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -14,6 +16,7 @@ from exposure_bias.stages.planner import Judged, Planned, Planner, Question
 from exposure_bias.stages.schmidt2019.plan import FIGURE4
 from exposure_bias.store.plan import Hardware, Job
 from exposure_bias.study.rows import Row
+from exposure_bias.study.tasks import Task
 
 
 class Average(Shown):
@@ -34,6 +37,7 @@ class Table1(Average):
 class Comparisons(Shown):
     importance_samples: int
     judged: dict[str, Judged]  # the questions whose scores it judges
+    series: dict[str, list[str]]  # tasks whose corpora differ only in their size, by a title
 
 
 class Page(Section):
@@ -106,7 +110,21 @@ def _comparisons(planner: Planner) -> Planned:
         each.name: each.judged for each in sorted(planner.asked, key=lambda each: each is not TABLE2) if each.judged
     }
     listing = planner.listing(given.rows, [NLL], measures_of(planner, first_only=True))
-    return Comparisons(listing=listing, importance_samples=given.evaluation.importance_samples, judged=judged), inputs
+    samples, series = given.evaluation.importance_samples, _series(given.tasks or {})
+    return Comparisons(listing=listing, importance_samples=samples, judged=judged, series=series), inputs
+
+
+def _series(tasks: Mapping[str, Task]) -> dict[str, list[str]]:
+    """The title is what the names of the tasks begin with, as in german_100 and german_1000."""
+    alike = defaultdict(list)
+    for name, task in tasks.items():
+        alike[task.corpus.model_dump_json(exclude={"size", "sentences"})].append(name)
+    series: dict[str, list[str]] = {}
+    for names in alike.values():
+        if len({(tasks[name].corpus.size, tasks[name].corpus.sentences) for name in names}) > 1:
+            stem, *others = {name.rpartition("_")[0] for name in names}
+            series[", ".join(names) if others or not stem or stem in series else stem] = names
+    return series
 
 
 def _page(planner: Planner) -> Planned:
