@@ -97,3 +97,11 @@ def test_the_edge_of_a_grid():
         "rate",
         "dropout",
     ]
+
+
+def test_a_row_counts_as_tuned_although_its_method_has_no_use_for_a_shared_setting(scratch):
+    smoothed = {"training": {"label_smoothing": 0.1}}
+    scratch.set(rows={"lm": LM | smoothed, "mrt": {"method": "mrt"} | smoothed})
+    scratch.set(tune=[{"grid": {"training.label_smoothing": [0, 0.1]}}])
+    settings = load_settings()
+    assert [settings.searches[key].place_of(row, settings)["trials"] for key, row in settings.rows.items()] == [2, 2]

@@ -69,8 +69,8 @@ rows:
     training: {max_steps: 150, evaluate_every: 50, weight_decay: 0.3, learning_rate: 0.000271, label_smoothing: 0.129}
 
   # The same runs again, compared with plain noise. They are not trained twice.
-  sampling_or_noise: {<<: *scheduled_sampling, label: Scheduled sampling against noise, baseline: word_dropout}
-  ocd_or_noise: {<<: *ocd, label: OCD against noise, baseline: word_dropout}
+  sampling_or_noise: {<<: *scheduled_sampling, label: Scheduled sampling again, baseline: word_dropout}
+  ocd_or_noise: {<<: *ocd, label: OCD again, baseline: word_dropout}
 
 # `more` and `mrt` start from the best point of `likelihood`, so run `tune` and `use-best` twice.
 tune:

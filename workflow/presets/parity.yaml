@@ -39,7 +39,7 @@ rows:
     label: More likelihood
     method: likelihood
     start_from: start
-    training: {criterion: examples/final_answer.py, evaluate_every: 25, max_operations: 3.0e+10, learning_rate: 0.0003}
+    training: {criterion: examples/final_answer.py, evaluate_every: 25, max_operations: 3.0e+10, learning_rate: 0.003}
   grpo:
     label: GRPO
     baseline: more
@@ -47,7 +47,7 @@ rows:
     reward: examples/final_answer.py
     max_tokens: 20
     start_from: start
-    training: {criterion: examples/final_answer.py, evaluate_every: 25, max_operations: 3.0e+10, learning_rate: 0.0003, batch_size: 8}
+    training: {criterion: examples/final_answer.py, evaluate_every: 25, max_operations: 3.0e+10, learning_rate: 0.0001, batch_size: 8}
   expert:
     label: Expert iteration
     baseline: more
@@ -55,14 +55,14 @@ rows:
     reward: examples/final_answer.py
     max_tokens: 20
     start_from: start
-    training: {criterion: examples/final_answer.py, evaluate_every: 25, max_operations: 3.0e+10, learning_rate: 0.0003, batch_size: 8}
+    training: {criterion: examples/final_answer.py, evaluate_every: 25, max_operations: 3.0e+10, learning_rate: 0.0001, batch_size: 8}
 
   # These two go on for the same number of updates, on the same examples.
   more_updates:
     label: More likelihood, 100 updates
     method: likelihood
     start_from: start
-    training: {criterion: examples/final_answer.py, evaluate_every: 25, max_steps: 100, learning_rate: 0.0003, batch_size: 8}
+    training: {criterion: examples/final_answer.py, evaluate_every: 25, max_steps: 100, learning_rate: 0.001, batch_size: 8}
   grpo_updates:
     label: GRPO, 100 updates
     method: grpo
@@ -70,6 +70,7 @@ rows:
     max_tokens: 20
     start_from: start
     baseline: more_updates
-    training: {criterion: examples/final_answer.py, evaluate_every: 25, max_steps: 100, learning_rate: 0.0003, batch_size: 8}
+    training: {criterion: examples/final_answer.py, evaluate_every: 25, max_steps: 100, learning_rate: 0.0001, batch_size: 8}
 
+# Each row but the start is the best point of this grid, or the first of those that tie.
 tune: {seeds: [1], grid: {training.learning_rate: [0.0001, 0.0003, 0.001, 0.003, 0.01]}}

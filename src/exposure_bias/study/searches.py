@@ -114,7 +114,8 @@ class Search:
         values = row.written() | {
             "corpus": settings.corpus_of(row).model_dump(),
             "model": settings.model_of(row).model_dump(),
-            "training": settings.training_of(row).model_dump(),
+            # A setting that the method has no use for, as MRT has none for label smoothing, counts as it is written.
+            "training": settings.training_of(row).model_dump() | row.overrides("training"),
         }
         if (point := {name: _at(values, name) for name in self.space}) not in self.points:
             return {}
