@@ -14,6 +14,7 @@ import torch
 from reference import CPU, enumerate_draws, equation_12, fit, next_word, random_model, random_reward, step_of
 
 from exposure_bias.commands.bench import rows, stand_in, workload
+from exposure_bias.modeling.kernels import products
 from exposure_bias.modeling.search import gumbel
 from exposure_bias.modeling.search.reward import WordReward
 from exposure_bias.modeling.training import devices
@@ -79,7 +80,7 @@ def test_a_transformer_equals_the_cpus_with_and_without_autocast(device, label, 
     task, twin = (rows.transformer_task(label, *DATA, *place, HIDDEN) for place in places)
     types = set()
     for layer in task.model.modules():
-        if type(layer) is torch.nn.Linear:
+        if type(layer) in (torch.nn.Linear, products.Linear):
             layer.register_forward_hook(lambda _, inputs, output: types.add(output.dtype))
     ours, theirs = (update(each, BATCHES[0], 0, 0, 1, 5).total.item() for each in (task, twin))
     assert ours == pytest.approx(theirs, rel=tolerance)

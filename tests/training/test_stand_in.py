@@ -169,7 +169,7 @@ def test_every_method_and_measure_gives_the_cpus_results(tmp_path, monkeypatch, 
     assert compared >= {
         "train",
         "evaluate",
-        "marginal",
+        *(["marginal"] if any(row.latent for row in study.settings.rows.values()) else []),
         "generate",
         "prompts",
         "continued",

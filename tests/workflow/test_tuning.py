@@ -72,7 +72,7 @@ def test_every_row_gets_the_same_quasi_random_trials_and_a_teacher_gets_none(scr
 
 def test_trials_fill_their_ranges_evenly():
     ranges = {f"x{at}": Range(linear=(0, 1)) for at in range(5)}
-    points = np.array([list(point.values()) for point in Search({}, ranges, 16, None).points])
+    points = np.array([list(point.values()) for point in Search({}, ranges, 16, None, [""]).points])
     assert qmc.discrepancy(points) < np.quantile(
         [qmc.discrepancy(each) for each in np.random.default_rng(0).random((99, 16, 5))], 0.05
     )
@@ -92,8 +92,8 @@ def test_a_shared_grid_takes_no_methods_own_setting(scratch):
 
 def test_the_edge_of_a_grid():
     grid = {"rate": [1, 2, 3], "dropout": [0, 0.3], "fixed": [1], "name": ["a", "b"]}
-    assert Search(grid, {}, None, None).edges({"rate": 2, "dropout": 0, "fixed": 1, "name": "a"}) == []
-    assert Search(grid, {}, None, None).edges({"rate": 3, "dropout": 0.3, "fixed": 1, "name": "a"}) == [
+    assert Search(grid, {}, None, None, [""]).edges({"rate": 2, "dropout": 0, "fixed": 1, "name": "a"}) == []
+    assert Search(grid, {}, None, None, [""]).edges({"rate": 3, "dropout": 0.3, "fixed": 1, "name": "a"}) == [
         "rate",
         "dropout",
     ]

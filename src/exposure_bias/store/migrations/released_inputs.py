@@ -12,6 +12,7 @@ from typing import Any
 from exposure_bias.base.files import as_json, read_json
 from exposure_bias.store.migrations.corrections import longest_output, was_wrong
 from exposure_bias.store.migrations.names import without
+from exposure_bias.store.migrations.shapes import shapes_in
 
 _NOT_COMPARED = ("generation_config.json", "train.references.jsonl")
 
@@ -23,10 +24,8 @@ def without_unused_vectors(place: Path, stored: Any, job: Any) -> Any:
     files = [file for file in (place / "model.pt", place / "resume.pt") if file.exists()]
     if not files or (stored.variant, stored.settings["kind"]) != (job.variant, job.settings["kind"]):
         return stored
-    import torch
-
-    content = torch.load(files[0], map_location="cpu", weights_only=True, mmap=True)
-    size = (content.get("weights") or content["model"])["decoder.embedding.weight"].shape[1]
+    content = shapes_in(files[0])
+    _, size = (content.get("weights") or content["model"])["decoder.embedding.weight"]
     return replace(
         stored,
         inputs=without(stored.inputs, "vectors"),
