@@ -77,9 +77,13 @@ class Runs:
             for names, folder in self.each(f"own/{name}"):
                 yield from ((names, self.listing.measures[group["measure"]], group) for group in groups_in(folder))
 
+    def corpus_facts(self, row: str) -> dict[str, Any]:
+        """The groups and the sizes of a row's corpus, which a report may have without its text."""
+        return read_json(self.folders[f"groups/{row}"] / "result.json")
+
     def groups(self, row: str, test: str) -> list[int] | None:
         """As in `ItemScores`."""
-        return read_json(self.folders[f"groups/{row}"] / "result.json")["groups"][test]
+        return self.corpus_facts(row)["groups"][test]
 
     def by_task(self, frame: pd.DataFrame) -> pd.DataFrame:
         """For a CSV file: each row goes by its own key and label, and its task has a column."""

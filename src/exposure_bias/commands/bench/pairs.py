@@ -112,13 +112,15 @@ def measure(
     timed(steps, drawn[:BATCHES], BATCHES, task.train, device)
     speed = timed(steps, drawn[:BATCHES], rounds, task.train, device)[0]
     decoders = {"ours": ours.decode, **{name: peer.decode for name, peer in peers.items()}}
-    timed_decoders = {name: partial(_with_seconds, decode, inputs, device) for name, decode in decoders.items()}
+    timed_decoders: dict[str, Callable[[], Decoded]] = {
+        name: partial(_with_seconds, decode, inputs, device) for name, decode in decoders.items()
+    }
     with TemporaryDirectory() as folder:
         if toolkit:
             log.info("training Eole for as many steps")
             others = Toolkits(toolkit, Path(folder), task, inputs, torch.get_num_threads())
             speed["Eole"] = others.train_eole(warm_up)
-            timed_decoders |= {"CTranslate2": partial(others.decode_ctranslate2), "Eole": partial(others.decode_eole)}
+            timed_decoders |= {"CTranslate2": others.decode_ctranslate2, "Eole": others.decode_eole}
         turns = [{name: decode() for name, decode in timed_decoders.items()} for _ in range(min(rounds, TURNS))]
     return {
         "words": len(ours.trained.vocabulary.words),

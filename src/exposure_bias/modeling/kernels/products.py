@@ -80,7 +80,9 @@ def layer(inputs: Tensor, weight: Tensor, bias: Tensor | None = None, least: int
 
     Under autocast PyTorch itself calls oneDNN.
     """
-    if inputs.numel() * len(weight) >= WORTHWHILE * (4 if torch.is_grad_enabled() else 1):  # which starts more slowly
+    if inputs.numel() * len(weight) >= WORTHWHILE * (
+        4 if torch.is_grad_enabled() else 1
+    ):  # `_Layer` costs more to call
         least = 0
     if not (_suits_onednn(weight, least) and inputs.numel()) or torch.is_autocast_enabled("cpu"):
         return nn.functional.linear(inputs, weight, bias)

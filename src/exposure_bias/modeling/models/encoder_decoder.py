@@ -13,7 +13,7 @@ from exposure_bias.modeling.models.decoder import Given, Sizes, flat, inputs_beh
 from exposure_bias.modeling.models.dropout import QuickDropout, without_dropout
 from exposure_bias.modeling.models.settings import ModelSettings
 
-ROOM = 16
+ROOM = 16  # steps of decoding, for which the table of keys and values grows at once
 
 Keys = tuple[Tensor, Tensor]  # keys and values, each [B, heads, S, size]
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from exposure_bias.base.files import read_json
 from exposure_bias.modeling.measures.base import MeasureInfo
 from exposure_bias.reports.runs import Runs
 from exposure_bias.reports.verdicts import fairness, judging
@@ -44,7 +43,7 @@ def marginals(runs: Runs) -> pd.DataFrame:
     lines, found = [], by_sentence(runs)
     for names, _ in runs.each("evaluate"):
         values = found[names["row"], names["seed"]].astype(float)
-        tokens = read_json(runs.folders[f"groups/{names['row']}"] / "result.json")["test_tokens"]
+        tokens = runs.corpus_facts(names["row"])["test_tokens"]
         exact = {"sentences": len(values), "bound_nll": values.mean(), WEIGHTED: values.mean()}
         of_z = dict.fromkeys(["mutual_information", "active_units"])
         lines.append(names | exact | {"perplexity": math.exp(values.sum() / tokens)} | of_z)

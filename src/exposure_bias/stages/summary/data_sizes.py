@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from exposure_bias.base.files import read_json
 from exposure_bias.reports.render import figures
 from exposure_bias.reports.render.document import Document, in_prose
 from exposure_bias.reports.runs import Runs
@@ -18,11 +17,7 @@ def add(document: Document, folder: Path, runs: Runs, series: dict[str, list[str
     """A panel for each series of tasks. `lines` are the verdicts on the main measure."""
     if not series:
         return
-    sizes = {
-        row.on_task: read_json(groups / "result.json")["train_items"]
-        for row in runs.rows
-        if (groups := runs.folders.get(f"groups/{row.key}"))
-    }
+    sizes = {row.on_task: runs.corpus_facts(row.key)["train_items"] for row in runs.having("evaluate").rows}
     lines = lines[(lines["test"] == "test") & (lines["reading"] != WITHHELD) & lines["task"].isin(sizes)]
     if lines.empty:
         return

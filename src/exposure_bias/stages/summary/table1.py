@@ -124,7 +124,7 @@ def _notes(runs: Runs, unit: str, header: list[str]) -> str:
 
 def _groups(runs: Runs) -> Iterator[str]:
     for task, row in {row.on_task: row for row in reversed(runs.rows)}.items():
-        result = read_json(runs.folders[f"groups/{row.key}"] / "result.json")
+        result = runs.corpus_facts(row.key)
         if groups := result["groups"]["test"]:
             seen = f" {result['in_train']:,} of those are in the training split too." * bool(result["in_train"])
             where = f" of {task}" * bool(task)
