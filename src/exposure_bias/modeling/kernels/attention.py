@@ -54,14 +54,22 @@ def widened(keys: Tensor, values: Tensor, barred: Tensor) -> tuple[Tensor, Tenso
     return keys, values, nn.functional.pad(barred, (0, extra), value=-torch.inf)
 
 
-def attend_along(paths: Tensor, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """[B, heads * size] for one query [B, heads, size] each, over the keys and values [W, heads, size] on its path.
+class Paths:
+    """For each of B sentences, the places of its T words among the W keys and values of a table [W, heads, size]."""
 
-    `paths` [T, B] are places among the W. Matrix products would be B * heads tiny ones, which PyTorch is slow at.
-    """
-    _, heads, size = queries.shape
-    products = keys.index_select(0, paths.flatten()).unflatten(0, paths.shape).mul_(queries * size**-0.5)
-    weights = products.sum(3).softmax(0).flatten(1).T
-    places = (heads * paths[:, :, None] + torch.arange(heads, device=paths.device)).flatten(1).T
-    attended = nn.functional.embedding_bag(places, values.flatten(0, 1), mode="sum", per_sample_weights=weights)
-    return attended.view(-1, heads * size)
+    def __init__(self, places: Tensor, heads: int):
+        """`places` are [T, B]."""
+        self._places, self._shape = places.flatten(), places.shape
+        self._bags = (
+            torch.arange(heads, device=places.device)[:, None].add(places.T[:, None], alpha=heads).flatten(0, 1)
+        )
+
+    def attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        """[B, heads * size] for one query [B, heads, size] each, which is scaled already.
+
+        Matrix products would be B * heads tiny ones, which PyTorch is slow at.
+        """
+        products = keys.index_select(0, self._places).unflatten(0, self._shape).mul_(queries)
+        weights = products.sum(3).softmax(0).flatten(1).T
+        attended = nn.functional.embedding_bag(self._bags, values.flatten(0, 1), mode="sum", per_sample_weights=weights)
+        return attended.view(len(queries), -1)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from exposure_bias.modeling.kernels.attention import Heads, attend, attend_along, widened
+from exposure_bias.modeling.kernels.attention import Heads, Paths, attend, widened
 from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.kernels.output import Output
 from exposure_bias.modeling.kernels.products import Linear, layer
@@ -27,6 +27,7 @@ class Memory(NamedTuple):
     words: int  # how many of those W places are in use
     paths: Tensor  # [T, n * K] the places of each sentence's words. A beam reorders only this
     projections: list[tuple[Tensor, Tensor]]  # for each layer, its `joined` weight and bias
+    positions: Tensor  # [at least T, H]
 
 
 class Attention(nn.Module):
@@ -44,16 +45,17 @@ class Attention(nn.Module):
         attended = attend(heads.apart(self.query(normed)), *(keys or self.keys(normed, heads)), barred)
         return self.out(heads.together(attended))
 
-    def joined(self) -> tuple[Tensor, Tensor]:
-        """The weight and the bias that give a token's query, key and value in one product."""
-        parts = self.query, self.key, self.value
-        return torch.cat([part.weight for part in parts]), torch.cat([part.bias for part in parts])
+    def joined(self, heads: int) -> tuple[Tensor, Tensor]:
+        """The weight and the bias that give a token's scaled query, its key and its value in one product."""
+        scale = (self.query.out_features // heads) ** -0.5
+        weight = torch.cat([scale * self.query.weight, self.key.weight, self.value.weight])
+        return weight, torch.cat([scale * self.query.bias, self.key.bias, self.value.bias])
 
-    def to_past(self, tokens: Tensor, joined: tuple[Tensor, Tensor], read: Tensor, new: slice, paths: Tensor) -> Tensor:
+    def to_past(self, tokens: Tensor, joined: tuple[Tensor, Tensor], read: Tensor, new: slice, paths: Paths) -> Tensor:
         """One more token of each sentence is written into the `new` places, and attends to those on its path."""
         own = layer(self.norm(tokens), *joined).view(len(tokens), 3, *read.shape[2:]).transpose(0, 1)
         read[:, new] = own[1:]
-        return self.out(attend_along(paths, own[0], *read))
+        return self.out(paths.attend(own[0], *read))
 
     def to_inputs(self, tokens: Tensor, encoded: Keys, barred: Tensor) -> Tensor:
         """One token of each sentence. The K sentences of an input are its K queries."""
@@ -125,21 +127,22 @@ class TransformerEncoderDecoder(nn.Module):
         read = [keys.new_empty(2, 0, self.heads, keys.shape[3]) for keys, _ in encoded]
         paths = padding.new_empty(0, len(padding), dtype=torch.long)
         wide = [widened(*keys, padding) for keys in encoded]  # once, and not at every step
-        return Memory(
-            [each[:2] for each in wide], wide[0][2], read, 0, paths, [block.attention.joined() for block in self.layers]
-        )
+        joined = [block.attention.joined(self.heads) for block in self.layers]
+        return Memory([each[:2] for each in wide], wide[0][2], read, 0, paths, joined, self.embedding.weight[:0])
 
-    @torch.no_grad()
+    @torch.inference_mode()  # which makes each small operation cheaper than `no_grad` does
     def step(self, words: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
         table, new = self.embedding.weight, slice(memory.words, memory.words + len(words))
         paths = torch.cat([memory.paths, torch.arange(new.start, new.stop, device=words.device)[None]])
         read = [_with_room(each, new) for each in memory.read]
-        tokens = positions(len(paths), table)[-1].add(self.embedding(words), alpha=table.shape[1] ** 0.5)
+        known = memory.positions if len(paths) <= len(memory.positions) else positions(2 * len(paths) + ROOM, table)
+        tokens = known[len(paths) - 1].add(table.index_select(0, words), alpha=table.shape[1] ** 0.5)
+        along = Paths(paths, self.heads)
         for block, encoded, past, joined in zip(self.layers, memory.encoded, read, memory.projections, strict=True):
-            tokens += block.attention.to_past(tokens, joined, past, new, paths)
+            tokens += block.attention.to_past(tokens, joined, past, new, along)
             tokens += block.across.to_inputs(tokens, encoded, memory.barred)
             tokens += block.feed_forward(tokens)
-        return self.norm(tokens), memory._replace(read=read, words=new.stop, paths=paths)
+        return self.norm(tokens), memory._replace(read=read, words=new.stop, paths=paths, positions=known)
 
     def select(self, memory: Memory, rows: Tensor | slice) -> Memory:
         kept = inputs_behind(rows, len(memory.barred), memory.paths.shape[1])
