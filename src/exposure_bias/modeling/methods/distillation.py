@@ -8,7 +8,6 @@ at beta = 1 it is KL(S || T). With probability `on_policy`, a batch is replaced 
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -18,6 +17,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from exposure_bias.modeling.methods.step import Step
+
+LEAST = 1e-37  # for a probability that has underflowed, and so has no weight in the loss
 
 OFF_POLICY = Control(
     {"on_policy": 0},
@@ -47,12 +48,16 @@ class Distillation(Method):
         return Loss(total, {"gold_share": (float(not own), 1)})
 
     def _divergence(self, tokens: slice, student: Tensor, teacher: Tensor) -> Tensor:
-        teacher, student = teacher.log_softmax(1), student.log_softmax(1)
-        if self.beta in (0, 1):
-            return _kl(student, teacher) if self.beta else _kl(teacher, student)
-        mixture = (teacher + math.log(self.beta)).logaddexp(student + math.log(1 - self.beta))
-        return self.beta * _kl(teacher, mixture) + (1 - self.beta) * _kl(student, mixture)
+        """Its gradient in S is (1 - beta) * log(S / M), up to a constant that the softmax drops.
 
-
-def _kl(log_p: Tensor, log_q: Tensor) -> Tensor:
-    return (log_p.exp() * (log_p - log_q)).sum()
+        So the logarithms need no gradient of their own, which spares most of the passes over these large tables.
+        """
+        if self.beta == 0:
+            return (teacher.softmax(1) * (teacher.log_softmax(1) - student.log_softmax(1))).sum()
+        own, log_own = student.softmax(1), student.detach().log_softmax(1)
+        if self.beta == 1:
+            return (own * log_own.sub_(teacher.log_softmax(1))).sum()
+        taught = teacher.softmax(1)
+        log_mixture = own.detach().lerp(taught, self.beta).clamp_min_(LEAST).log_()
+        from_teacher = teacher.log_softmax(1).sub_(log_mixture).mul_(taught).sum()
+        return self.beta * from_teacher + (1 - self.beta) * (own * log_own.sub_(log_mixture)).sum()

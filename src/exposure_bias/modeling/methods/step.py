@@ -18,7 +18,7 @@ from exposure_bias.modeling.measures import scoring
 from exposure_bias.modeling.measures.scoring import Measures
 from exposure_bias.modeling.methods.base import TEACHER, Loss
 from exposure_bias.modeling.methods.frozen import FrozenModels
-from exposure_bias.modeling.models.decoder import Decoder, Given, training_loss
+from exposure_bias.modeling.models.decoder import Decoder, Given, drawing, training_loss
 from exposure_bias.modeling.models.dropout import learning_without_dropout
 from exposure_bias.modeling.models.operations import Operations
 from exposure_bias.modeling.search import rollouts, sampling
@@ -449,7 +449,8 @@ class Step:
         limit, origin = self._limit(max_tokens, k=k), [at for at in range(len(self._batch)) for _ in range(k)]
         rows = torch.arange(len(origin), device=self._device) // k
         models = [(step._decoder, step._given.select(rows)) for step in steps]
-        drawn = sampling.roll_out(models, limit, choose)
+        with drawing(steps[0]._decoder):
+            drawn = sampling.roll_out(models, limit, choose)
         for model, given in models:
             self._run.operations.add_pass(model, given, sum(map(len, drawn)))
         return self.with_ids(drawn, origin)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -76,6 +77,11 @@ class TokenRules:
 
 def rules_of(decoder: "Decoder") -> TokenRules:
     return getattr(decoder, "rules", None) or TokenRules()
+
+
+def drawing(decoder: "Decoder") -> AbstractContextManager[None]:
+    """Within this, its weights stay as they are, and it may take its steps in the precision of its training."""
+    return getattr(decoder, "drawing", nullcontext)()
 
 
 class Decoder(Protocol):

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from exposure_bias.modeling.kernels.parts import recomputed
 from exposure_bias.modeling.kernels.runtime import release_gaps
 from exposure_bias.modeling.models.decoder import Given, Sizes
 from exposure_bias.modeling.models.dropout import OwnRandomNumbers, in_mode, without_dropout
-from exposure_bias.modeling.models.layers import speed_up
+from exposure_bias.modeling.models.layers import in_bfloat16, speed_up
 from exposure_bias.modeling.models.settings import ModelSettings
 
 TOKENS_AT_ONCE = {"cpu": 2048, "other": 16384}  # in one part of a batch, if it needs no gradient
@@ -114,6 +114,13 @@ class TransformerDecoder(nn.Module):
         given, mask = (None if part is None else part[rows] for part in (memory.given, memory.mask))
         return Memory(memory.cache, len(rows), given, mask)
 
+    def drawing(self) -> AbstractContextManager[None]:
+        return in_bfloat16(self.body) if self._is_reduced and self.output.weight.is_cpu else nullcontext()
+
+    @property
+    def _is_reduced(self) -> bool:
+        return self.training and self.output.precision != torch.float32
+
     def _prompts(self, given: Given) -> tuple[Tensor, Tensor]:
         """[B, S] their ids, and [B] their lengths. An end symbol within a prompt is stored as the number of symbols."""
         words, padding = given.padded_inputs()
@@ -128,7 +135,7 @@ class TransformerDecoder(nn.Module):
 
     @contextmanager
     def _as_in_training(self) -> Iterator[None]:
-        device, reduced = self.output.weight.device, self.training and self.output.precision != torch.float32
+        device, reduced = self.output.weight.device, self._is_reduced
         with self._random.in_use(device, self.drops_out), torch.autocast(device.type, torch.bfloat16, enabled=reduced):
             yield
 

@@ -13,7 +13,7 @@ from exposure_bias.data.vocabulary import END
 from exposure_bias.modeling.kernels import categorical
 from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.kernels.runtime import distinct_writes
-from exposure_bias.modeling.models.decoder import Decoder, Given, Recurrent
+from exposure_bias.modeling.models.decoder import Decoder, Given, Recurrent, drawing
 
 
 @torch.no_grad()
@@ -21,10 +21,11 @@ def word_by_word(decoder: Decoder, batch: Batch, given: Given, choose: Callable[
     """[N] the words that `choose` picks for the tokens of each position, given their states. The ends stay."""
     chosen, memory = batch.words.clone(), decoder.select(decoder.begin(given), batch.order)
     words = chosen.new_full((len(batch),), END)
-    for start, going_on in zip(accumulate(batch.sizes, initial=0), batch.sizes[1:], strict=False):
-        states, memory = decoder.step(words[:going_on], decoder.select(memory, slice(going_on)))
-        tokens = slice(start, start + going_on)
-        chosen[tokens] = words = choose(tokens, states)
+    with drawing(decoder):
+        for start, going_on in zip(accumulate(batch.sizes, initial=0), batch.sizes[1:], strict=False):
+            states, memory = decoder.step(words[:going_on], decoder.select(memory, slice(going_on)))
+            tokens = slice(start, start + going_on)
+            chosen[tokens] = words = choose(tokens, states)
     return chosen
 
 
