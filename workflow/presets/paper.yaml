@@ -51,7 +51,7 @@ training:
   schedule: constant # or cosine; or plateau, which halves the rate whenever validation does not improve
   warmup_steps: 0 # the number of steps over which the learning rate rises from zero
   weight_decay: 0 # as in AdamW
-  average: 0.999 # the decay of a moving average of the weights, which is evaluated and saved; 0 turns it off
+  average: 0 # the decay of a moving average of the weights, which is evaluated and saved; 0 turns it off
   kl_warmup: 0 # the number of epochs over which a latent row's KL term rises to its full weight
   free_bits: 0 # this many nats of KL per sentence are not penalised in training
   batch_size: 64 # sentences

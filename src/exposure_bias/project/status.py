@@ -4,9 +4,9 @@ import os
 import statistics
 import time
 from collections import defaultdict
-from datetime import timedelta
 from pathlib import Path
 
+from exposure_bias.base.effort import duration, durations_in
 from exposure_bias.reports.runs import Runs
 from exposure_bias.stages.questions import Study
 from exposure_bias.stages.summary import average
@@ -83,9 +83,13 @@ def _log_of(job: Job) -> Path:
     return Path("logs", f"{job.title if job.is_report else job.folder}.log")
 
 
-def _last_line(job: Job) -> str:
+def _lines(job: Job) -> list[str]:
     lines = _log_of(job).read_text("utf-8", "replace").splitlines() if _log_of(job).exists() else []
-    return lines[-1].removeprefix(f"[{job.title}] ") if lines else "starting"
+    return [line.removeprefix(f"[{job.title}] ") for line in lines]
+
+
+def _last_line(job: Job) -> str:
+    return (_lines(job) or ["starting"])[-1]
 
 
 def _outlook(study: Study, survey: Survey, by_state: dict[str, list[Job]]) -> str:
@@ -111,25 +115,30 @@ def _time_left(study: Study, survey: Survey, by_state: dict[str, list[Job]], lef
         if place := survey.place(job):
             facts = manifests.read(place).facts
             seconds[job.kind].append(max(facts["seconds"], facts.get("training_seconds", 0)))
-    known = [job for job in left if job.kind in seconds]
-    if not known:
+    usual = {kind: statistics.mean(each) for kind, each in seconds.items()}
+    expected = [each for job in left if (each := _expected(job, usual, job in by_state["running"])) is not None]
+    if not expected:
         return "Time left: unknown until a job of the same kind has finished."
-    total = sum(max(0, statistics.mean(seconds[job.kind]) - _elapsed(job, by_state["running"])) for job in known)
     at_once = len(by_state["running"]) or max(1, (os.cpu_count() or 1) // study.plan.hardware.threads)
-    at_once = min(at_once, len(known))
-    line = f"Time left: about {timedelta(seconds=round(total / at_once))}, with {at_once} at a time."
-    if unknown := sum(job.kind not in seconds for job in left):
-        line += f" That leaves out {unknown} jobs of kinds of which none has finished."
-    return line
+    at_once = min(at_once, len(expected))
+    total, unknown = max(sum(expected) / at_once, *expected), len(left) - len(expected)
+    how = "about" if all(job.kind in usual for job in left if job.is_run) else "at least"
+    line = f"Time left: {how} {duration(total)}, with {at_once} at a time."
+    return line + (f" That leaves out {unknown} jobs of kinds of which none has finished." if unknown else "")
 
 
-def _elapsed(job: Job, running: list[Job]) -> float:
+def _expected(job: Job, usual: dict[str, float], is_running: bool) -> float | None:
+    """The seconds that it still needs. A run that is training knows the least and the most itself."""
+    rest = max(0, usual[job.kind] - (_elapsed(job) if is_running else 0)) if job.kind in usual else None
+    lines = [line for line in _lines(job) if line.startswith("epoch ")] if is_running else []
+    if lines and (own := durations_in(lines[-1])):
+        return min(max(rest or 0, own[0]), own[-1])
+    return rest
+
+
+def _elapsed(job: Job) -> float:
     try:
-        return (
-            time.time() - (manifests.partial_of(job.folder) / manifests.MANIFEST).stat().st_mtime
-            if job in running
-            else 0
-        )
+        return time.time() - (manifests.partial_of(job.folder) / manifests.MANIFEST).stat().st_mtime
     except FileNotFoundError:
         return 0
 

@@ -56,7 +56,9 @@ def _main(folder: Path) -> None:
         traceback.print_exception(error)
         os._exit(1)  # at once, since a collective may be waiting
     if is_first:
-        write_json(folder / REPORT, {"format": 1, "facts": runner.libraries() | work.facts, "at_least": work.at_least})
+        write_json(
+            folder / REPORT, {"format": 1, "facts": runner.of_this_process() | work.facts, "at_least": work.at_least}
+        )
 
 
 if __name__ == "__main__":

@@ -14,9 +14,11 @@ import traceback
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
+from exposure_bias.base.effort import peak_megabytes
 from exposure_bias.base.errors import UserError
 from exposure_bias.base.files import link, sha256, write_text
 from exposure_bias.base.version import VERSION
@@ -147,7 +149,7 @@ def _compute(job: Job, plan: Plan) -> None:
     _check_sources(job)
 
     facts = {
-        **libraries(),
+        **of_this_process(),
         "threads": threads,
         "visible_gpus": os.environ.get(gpus.VISIBLE),
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -202,12 +204,13 @@ def _check_sources(job: Job) -> None:
             raise UserError(f"{path} was changed after this job was planned. {_PLAN_AGAIN}")
 
 
-def libraries() -> dict[str, dict[str, str]]:
+def of_this_process() -> dict[str, Any]:
     from importlib.metadata import version
 
     loaded = (sys.modules[name] for name in LIBRARIES if name in sys.modules)
     found = {module.__name__: str(getattr(module, "__version__", "") or version(module.__name__)) for module in loaded}
-    return {"libraries": {"exposure-bias": VERSION, "python": platform.python_version(), **found}}
+    versions = {"exposure-bias": VERSION, "python": platform.python_version(), **found}
+    return {"libraries": versions, "peak_megabytes": round(peak_megabytes())}
 
 
 def start_logging(prefix: str = "", log_file: Path | None = None) -> None:

@@ -1,11 +1,10 @@
 """The rows that the benchmark runs, built as the workflow builds them."""
 
-import resource
-import sys
 from typing import Any
 
 import torch
 
+from exposure_bias.base import effort
 from exposure_bias.data.corpus import Corpus, Sentences
 from exposure_bias.data.splits import SPLITS
 from exposure_bias.data.subwords import Symbols
@@ -137,4 +136,4 @@ def peak_megabytes(device: torch.device) -> float:
     """The most memory that this process has held: on a GPU, the GPU's."""
     if device.type == "cuda":
         return torch.cuda.max_memory_allocated() / 1e6
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return effort.peak_megabytes()

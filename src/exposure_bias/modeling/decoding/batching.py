@@ -1,5 +1,6 @@
 """A trained model's outputs for many inputs, in batches of like length."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from exposure_bias.base.effort import with_progress
 from exposure_bias.data.corpus import Ids, Sentences
 from exposure_bias.modeling.decoding.base import Prompts, Strategy, Texts
 from exposure_bias.modeling.decoding.registry import AnyStrategy
@@ -51,9 +53,13 @@ def decode(
     is_small = model.device.type == "cpu" and not trained.is_pretrained  # others fill the threads, or the memory
     for (_, width), group in groupby(strategies, lambda strategy: (type(strategy), strategy.width)):
         alike, size = list(group), max(1, min(HYPOTHESES, 4 * model.decoder.sentences_at_once) // width)
+        size = _evenly(len(inputs), size, torch.get_num_threads() if is_small else 1)
         pieces, work = list(_pieces(inputs.lengths, limits, room, size)), partial(written, alike)
         with without_dropout(model):
-            found = side_by_side(work, pieces) if is_small else list(map(work, pieces))
+            coming = zip(pieces, (side_by_side if is_small else map)(work, pieces), strict=True)
+            found = [
+                each for _, each in with_progress(coming, "inputs decoded", len(inputs), lambda each: len(each[0]))
+            ]
         items = np.repeat([at for piece in pieces for at in piece], alike[0].draws).astype(int)
         order = np.argsort(items, kind="stable")
         for number in range(len(alike)):
@@ -61,6 +67,12 @@ def decode(
             cut_off = int((limits[items] <= list(map(len, texts))).sum())
             results.append(Decoded([texts[at] for at in order], items[order].tolist(), cut_off))
     return results
+
+
+def _evenly(inputs: int, most: int, threads: int) -> int:
+    """A size of piece that gives every thread as many pieces."""
+    rounds = math.ceil(inputs / (most * threads))
+    return math.ceil(inputs / (rounds * threads)) if inputs else most
 
 
 def _pieces(lengths: Ids, limits: Ids, room: Ids, size: int) -> Iterator[Ids]:

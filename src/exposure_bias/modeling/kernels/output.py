@@ -103,9 +103,10 @@ class Output(nn.Linear):
     @torch.no_grad()
     def nll(self, states: Tensor, targets: Tensor) -> Tensor:
         """[N] each -log p(target), at full precision and without a gradient."""
-        rows, parts = _block_rows(self.weight, len(states)), []
+        rows, parts = _block_rows(self.weight, len(states), wide=256), []  # with one product a block, small ones repay
+        logits_of = self.repeated() if rows < len(states) else self
         for block, wanted in zip(states.split(rows), targets.split(rows), strict=True):
-            logits = self(block)
+            logits = logits_of(block)
             parts.append(torch.log_softmax(logits, 1, out=logits).gather(1, wanted[:, None]))
             del logits  # so that the next block takes the same memory
         return -torch.cat(parts)[:, 0]
@@ -115,9 +116,9 @@ def _reduced(precision: torch.dtype, *tensors: Tensor) -> list[Tensor]:
     return [tensor if precision == torch.float32 else tensor.to(precision) for tensor in tensors]
 
 
-def _block_rows(weight: Tensor, rows: int) -> int:
+def _block_rows(weight: Tensor, rows: int, wide: int = 1024) -> int:
     """Equal blocks: in cache for a small vocabulary, yet tall enough to repay reading a large one's weights."""
-    most = 8192 if not weight.is_cpu else 320 if len(weight) < 8192 else 1024
+    most = 8192 if not weight.is_cpu else 320 if len(weight) < 8192 else wide
     blocks = -(-rows // most)
     return TILE * -(-rows // (TILE * blocks))
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from exposure_bias.base.effort import with_progress
 from exposure_bias.base.errors import UserError
 from exposure_bias.data.vocabulary import END
 from exposure_bias.modeling.kernels import categorical
@@ -109,7 +110,8 @@ def roll_out(
     limit = min(limit, *(room(*model) for model in models))
     outputs, rules = [decoder.output.repeated() for decoder in decoders], rules_of(decoders[0])
     sentences: list[list[int]] = [[] for _ in range(count)]
-    for rows in torch.arange(count, device=device).split(min(d.sentences_at_once for d in decoders)) if count else ():
+    pieces = torch.arange(count, device=device).split(min(each.sentences_at_once for each in decoders)) if count else ()
+    for rows in with_progress(pieces, "sentences drawn", count, size=len):
         memories = [decoder.begin(given.select(rows)) for decoder, given in models]
         words, so_far = torch.full_like(rows, END), rows.new_empty(len(rows), 0)
         for position in range(limit):

@@ -89,7 +89,7 @@ def train(task: Trainer, settings: LoopSettings, seed: int, saving: Saving, titl
                 history.operations += sum(operations)
             spent = settings.share_of_operations(history.operations)
             average.update(history.step)
-            progress.count(int(task.lengths[indices].sum()))
+            progress.count_step(int(task.lengths[indices].sum()))
 
             evaluating = settings.evaluates_after(history.step, steps) or history.step == total or spent >= 1
             progress.total_steps = min(total, math.ceil(history.step / spent)) if spent else total
@@ -105,6 +105,7 @@ def train(task: Trainer, settings: LoopSettings, seed: int, saving: Saving, titl
                     if not best or task.criterion.error(point) < task.criterion.error(history.curve[history.best]):
                         history.best = len(history.curve) - 1
                         best = {name: value.to("cpu", copy=True) for name, value in task.model.to_store().items()}
+                progress.count_evaluation()
                 progress.show(history.step, history.stale, point)
                 live.add(history.step, point)
                 release_gaps()

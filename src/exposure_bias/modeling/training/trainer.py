@@ -94,7 +94,7 @@ class Trainer:
     def evaluate(self) -> dict[str, float]:
         """Only the criterion decides anything. The NLLs are also recorded for Figure 2."""
         nlls = {
-            f"{name}_nll": bound(self.model, sentences, self.seed).nll.mean().item()
+            f"{name}_nll": bound(self.model, sentences, self.seed, name=name).nll.mean().item()
             for name, sentences in self.watched.items()
         }
         return nlls | self.criterion.measure()

@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from exposure_bias.base.effort import with_progress
 from exposure_bias.base.errors import UserError
 from exposure_bias.base.files import write_json, write_text, writing
 from exposure_bias.data import checks, known, languages, pair_subset, subset
@@ -71,7 +72,7 @@ def draw_part(part: str, sentences: Iterable[str], drawing: Drawing, tally: subs
 def sentences_of(
     origin: Origin, download: Path | None, reader: Reader, drawing: Drawing
 ) -> Generator[Sentence, None, None]:
-    stream = _stream(origin, download, reader)
+    stream = with_progress(_stream(origin, download, reader), "sentences read")
     yield from subset.passages(stream, drawing.max_tokens) if drawing.unit == "passage" else stream
 
 

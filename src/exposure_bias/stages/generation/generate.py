@@ -1,5 +1,6 @@
 """Sample from a run at each temperature, and judge the text."""
 
+from exposure_bias.base.effort import with_progress
 from exposure_bias.base.files import write_json
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.modeling.kernels import randomness
@@ -12,11 +13,10 @@ from exposure_bias.store.plan import Work
 
 
 def run(work: Work, settings: Generation) -> None:
-
     trained, corpus = subject_of(work)
     judge, sweep, samples = TextQuality(corpus, settings.order, settings.samples), [], []
     limit = min(2 * trained.text["max_tokens"], room_after(trained.model.decoder, None))
-    for temperature in sorted(settings.temperatures):
+    for temperature in with_progress(sorted(settings.temperatures), "temperatures done", len(settings.temperatures)):
         randomness.seed_torch(trained.seed, "generation", device=trained.model.device)
         text = from_prior(trained.model, len(judge.reference), limit, Sampler(temperature))
         cut_off = sum(len(ids) >= limit for ids in text)

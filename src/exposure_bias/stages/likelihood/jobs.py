@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from exposure_bias.base.effort import with_progress
 from exposure_bias.base.files import write_json, writing
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.splits import EXTRA
@@ -23,12 +24,11 @@ PART = 128  # sentences
 
 
 def evaluate(work: Work, settings: TrainNLL) -> None:
-
     trained, corpus = subject_of(work)
     splits = corpus.splits | {"train": corpus.splits["train"].first(settings.train_sentences)}
     if trained.raw or trained.text.get("prompts_only"):  # then it has no NLL
         return _save(work, dict.fromkeys([*map(_column, splits), "kl"]), {"test": np.full(len(splits["test"]), np.nan)})
-    bounds = {name: bound(trained.model, sentences, trained.seed) for name, sentences in splits.items()}
+    bounds = {name: bound(trained.model, sentences, trained.seed, name=name) for name, sentences in splits.items()}
     result: dict[str, float | None] = {_column(name): value.nll.mean().item() for name, value in bounds.items()}
     by_sentence = {name: value.nll.numpy() for name, value in bounds.items() if name not in ("train", "valid")}
     return _save(work, result | {"kl": bounds["test"].kl.mean().item()}, by_sentence)
@@ -46,7 +46,6 @@ def _save(work: Work, result: dict[str, float | None], by_sentence: dict[str, ND
 
 
 def marginal(work: Work, settings: ImportanceWeighting) -> None:
-
     trained, corpus = subject_of(work)
     test = corpus.splits["test"].first(settings.importance_sentences)
     nll = _importance_nll(work, trained, test, settings.importance_samples)
@@ -66,11 +65,11 @@ def marginal(work: Work, settings: ImportanceWeighting) -> None:
 
 def _importance_nll(work: Work, trained: Trained, test: Sentences, samples: int) -> Tensor:
     """In parts that are saved on the way, since at the paper's scale this takes a CPU hours."""
-
     saved = time.monotonic()
     parts = checkpoints.load(work.checkpoint)["parts"] if work.checkpoint.exists() else []
-    for start in range(len(parts) * PART, len(test), PART):
-        part = test.between(start, start + PART)
+    done = min(len(parts) * PART, len(test))
+    coming = (test.between(start, start + PART) for start in range(done, len(test), PART))
+    for part in with_progress(coming, "sentences scored", len(test), size=len, done=done):
         parts.append(latent.importance_nll(trained.model, part, samples, trained.seed, part=len(parts)))
         if time.monotonic() - saved >= work.hardware.checkpoint_seconds:
             checkpoints.save(work.checkpoint, {"parts": parts})

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from exposure_bias.base.effort import with_progress
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.vocabulary import UNKNOWN
 from exposure_bias.modeling.kernels import randomness
@@ -67,7 +68,8 @@ class Errors:
         """Batch by batch: KL(oracle || model) at each token, and the oracle's -log p of that token."""
         longest = 1 + max(map(len, text), default=0)
         size = min(64, max(1, LOGITS_AT_ONCE // (self.symbols * longest)))
-        for _, batch in in_order(Sentences.of(text), size, self.device):
+        batches = (batch for _, batch in in_order(Sentences.of(text), size, self.device))
+        for batch in with_progress(batches, "sentences compared", len(text), size=len):
             truth = self.oracle(batch)
             yield (
                 batch,

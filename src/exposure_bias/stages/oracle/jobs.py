@@ -15,7 +15,6 @@ from exposure_bias.store.plan import Work
 
 
 def exposure(work: Work, settings: Measuring) -> None:
-
     device = devices.for_job(work)
     oracle, student = (Trained.load(work.inputs[name], device) for name in ("oracle", "run"))
     if student.vocabulary.words != oracle.vocabulary.words:
