@@ -100,18 +100,17 @@ class PackedDecoder(TransformerDecoder):
 
     def loss_in_parts(self, batch: Batch, context: Tensor, given: Given, loss_of: LossOfStates) -> Tensor:
         """For a loss that is a sum over tokens. It needs the memory of one short row, and computes nothing twice."""
-
-        def loss(part: _Part) -> Tensor:
-            return loss_of(part.tokens, self._states_of(part, recompute=False))
-
-        parts = self._parts(batch, context, given, self._tokens_at_once())
+        parts = [
+            (partial(self._states_of, part, recompute=False), partial(loss_of, part.tokens))
+            for part in self._parts(batch, context, given, self._tokens_at_once())
+        ]
         weights: list[Tensor] = [each for each in self.parameters() if each.requires_grad]
         # A tied table gets a whole gradient from the output layer, and then needs only a few rows added to that.
         body: Any = self.body
         embedding = body.get_input_embeddings()
         embedding.sparse = embedding.weight is self.output.weight and embedding.weight.is_cpu
         try:
-            return summed([partial(loss, part) for part in parts], weights)
+            return summed(parts, weights)
         finally:
             embedding.sparse = False
 
