@@ -87,6 +87,29 @@ def test_so_does_a_model_that_is_wide_enough_for_onednn(tmp_path, monkeypatch, f
     assert_same_as_the_library(*both(tmp_path, family, lora, hidden_size=256, intermediate_size=300), monkeypatch)
 
 
+@pytest.mark.parametrize("family", ["llama", "gpt2"])
+@pytest.mark.parametrize("lora", [None, LoRA(rank=2, alpha=5)], ids=["whole", "lora"])
+def test_draws_in_training_have_its_precision_and_leave_the_model_as_it_was(tmp_path, monkeypatch, family, lora):
+    monkeypatch.setattr(transformers.AutoConfig, "for_model", _gently(transformers.AutoConfig.for_model))
+    ours, theirs, order = both(tmp_path, family, lora, hidden_size=256, intermediate_size=300)
+    ours.output.precision, (batch, given) = torch.bfloat16, batch_and_given()
+    expected = plain_logits(theirs, order)[4].detach()
+
+    def error():
+        seen = []
+
+        def choose(turn):
+            seen.append(turn.logits[4])
+            return torch.full_like(turn.sentence, 5)
+
+        Step(batch, ours, given, None).roll_out(choose, max_tokens=len(expected))
+        return float((torch.stack(seen) - expected).norm() / expected.norm())
+
+    assert 1e-4 < error() < 0.03
+    ours.eval()
+    assert error() < 1e-5
+
+
 def _gently(for_model):
     return lambda family, **config: for_model(family, **config | {"initializer_range": 0.05})
 
