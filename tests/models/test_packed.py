@@ -82,6 +82,7 @@ def test_each_architecture_scores_learns_and_generates_as_in_the_library(tmp_pat
 @pytest.mark.parametrize("family", ["llama", "gpt2"])
 @pytest.mark.parametrize("lora", [None, LoRA(rank=2, alpha=5)], ids=["whole", "lora"])
 def test_so_does_a_model_that_is_wide_enough_for_onednn(tmp_path, monkeypatch, family, lora):
+    monkeypatch.setattr("exposure_bias.modeling.kernels.products.HAS_AVX512", True)
     monkeypatch.setattr("exposure_bias.modeling.models.layers.FEW", 20)
     monkeypatch.setattr(transformers.AutoConfig, "for_model", _gently(transformers.AutoConfig.for_model))
     assert_same_as_the_library(*both(tmp_path, family, lora, hidden_size=256, intermediate_size=300), monkeypatch)

@@ -14,6 +14,12 @@ from exposure_bias.modeling.models.lstm import LSTMEncoderDecoder
 from exposure_bias.modeling.models.settings import ModelSettings
 
 
+@pytest.fixture(autouse=True, params=[False, True], ids=["AVX2", "AVX-512"])
+def route(request, monkeypatch):
+    """Either one works on any processor."""
+    monkeypatch.setattr(products, "HAS_AVX512", request.param)
+
+
 @pytest.mark.parametrize(("precision", "tolerance"), [(torch.float32, 1e-6), (torch.bfloat16, 4e-3)])
 @pytest.mark.parametrize("rows", [0, 1, 16, 37])
 def test_linear_equals_the_product_in_double_precision(precision, tolerance, rows):
@@ -122,7 +128,7 @@ def test_a_model_that_is_sped_up_has_the_same_states_and_gradients(architecture,
     monkeypatch.setattr(products._Layer, "apply", lambda *arguments: calls.append(1) or apply(*arguments))
     layers.speed_up(model, 256)
     torch.testing.assert_close(results(), plain, atol=1e-3, rtol=1e-3)
-    assert len(calls) == 4
+    assert len(calls) == (4 if products.HAS_AVX512 else 0)
 
 
 def test_a_wide_gru_has_the_states_and_gradients_of_pytorchs():

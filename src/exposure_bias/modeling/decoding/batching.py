@@ -19,7 +19,7 @@ from exposure_bias.modeling.models.decoder import Given, room_after
 from exposure_bias.modeling.models.dropout import without_dropout
 from exposure_bias.modeling.models.trained import Trained
 
-HYPOTHESES = 512  # decoded at once
+HYPOTHESES = 1024  # decoded at once
 LONG = 100  # tokens. An input that is longer than others by more than this is not worth padding them
 
 

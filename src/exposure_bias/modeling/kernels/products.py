@@ -12,18 +12,21 @@ SMALL = 1 << 16  # weights with fewer entries do not repay that
 WORTHWHILE = 1 << 21  # multiplications in a product, from which oneDNN's speed repays its slower start
 ALIGNMENT = 64  # cuBLAS has its fast kernels only for sizes that are multiples of 8, and its fastest for these
 
+# PyTorch hands float32 to MKL, which does not use AVX-512 on AMD processors, and so runs at half of oneDNN's speed.
+# Without AVX-512, MKL is the faster one for layers and for transposed factors.
+HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """inputs [..., D] @ weight.T + bias, without a gradient.
 
-    `addmm` hands float32 to MKL, which runs at half speed on AMD, and copies the bias into the result first.
-    oneDNN does neither. The operator is the one that `torch.compile` emits for a linear layer.
+    oneDNN's operator is the one that `torch.compile` emits for a linear layer.
     """
     if 0 in inputs.shape[:-1]:
         return inputs.new_empty(*inputs.shape[:-1], len(weight))
-    if not _suits_onednn(weight):
-        return nn.functional.linear(inputs, weight, bias)
-    return _by_onednn(inputs, weight, bias)
+    if _suits_onednn(weight) and (HAS_AVX512 or weight.is_mkldnn or weight.is_contiguous()):
+        return _by_onednn(inputs, weight, bias)
+    return nn.functional.linear(inputs, weight, bias)
 
 
 def _by_onednn(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -40,7 +43,7 @@ def weight_gradient(outer: Tensor, inputs: Tensor) -> Tensor:
     oneDNN reads only its second factor in place when that is transposed, so the wide `outer` goes there.
     """
     is_large = outer.shape[1] * inputs.shape[1] >= SMALL
-    if is_large and outer.dtype == torch.float32 and _suits_onednn(outer):
+    if HAS_AVX512 and is_large and outer.dtype == torch.float32 and _suits_onednn(outer):
         return linear(in_tiles(inputs).T, in_tiles(outer).T).T
     return outer.T @ inputs
 
@@ -80,11 +83,10 @@ def layer(inputs: Tensor, weight: Tensor, bias: Tensor | None = None, least: int
 
     Under autocast PyTorch itself calls oneDNN.
     """
-    if inputs.numel() * len(weight) >= WORTHWHILE * (
-        4 if torch.is_grad_enabled() else 1
-    ):  # `_Layer` costs more to call
+    worthwhile = WORTHWHILE * (4 if torch.is_grad_enabled() else 1)  # `_Layer` costs more to call
+    if inputs.numel() * len(weight) >= worthwhile:
         least = 0
-    if not (_suits_onednn(weight, least) and inputs.numel()) or torch.is_autocast_enabled("cpu"):
+    if not (HAS_AVX512 and _suits_onednn(weight, least) and inputs.numel()) or torch.is_autocast_enabled("cpu"):
         return nn.functional.linear(inputs, weight, bias)
     if not torch.is_grad_enabled():
         return _by_onednn(inputs, weight, bias)
