@@ -1,7 +1,6 @@
 """Starting several processes with PyTorch's torchrun, here or on all the machines of a Slurm job."""
 
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -10,6 +9,7 @@ from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from exposure_bias.base.errors import UserError
+from exposure_bias.base.signals import deferred_signals
 from exposure_bias.store.code.digests import PACKAGE
 
 
@@ -24,13 +24,7 @@ def run(module: str, arguments: list[str], processes: int, show: Callable[[str],
 
     If one fails, torchrun stops the others. Each must call `end_with_the_caller`.
     """
-    received: list[int] = []
     command, environment = _command(processes)
-
-    def pass_on(number: int, _: object) -> None:
-        received.append(number)
-        launcher.terminate()
-
     with (
         TemporaryFile("w+", errors="replace") as errors,
         subprocess.Popen(
@@ -42,15 +36,11 @@ def run(module: str, arguments: list[str], processes: int, show: Callable[[str],
             errors="replace",
             start_new_session=True,
         ) as launcher,
+        deferred_signals(launcher.terminate) as received,
     ):
-        before = {number: signal.signal(number, pass_on) for number in (signal.SIGTERM, signal.SIGINT)}
-        try:
-            for line in launcher.stdout or ():
-                show(line.rstrip("\n"))
-            status = launcher.wait()
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+        for line in launcher.stdout or ():
+            show(line.rstrip("\n"))
+        status = launcher.wait()
         errors.seek(0)
         return Ended(status, next(iter(received), None), errors.read())
 

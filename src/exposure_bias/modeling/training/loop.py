@@ -2,18 +2,18 @@
 
 import logging
 import math
-import signal
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from torch import Tensor, nn
 
 from exposure_bias.base.errors import UserError
+from exposure_bias.base.signals import deferred_signals
 from exposure_bias.modeling.kernels.runtime import release_gaps
 from exposure_bias.modeling.methods.base import Loss
 from exposure_bias.modeling.models import checkpoints
@@ -69,7 +69,7 @@ def train(task: Trainer, settings: LoopSettings, seed: int, saving: Saving, titl
     began = saved - history.seconds
     unread: list[tuple[Loss, int]] = []
     coming = batches(len(task.lengths), size, seed, history.step)
-    with _deferred_signals() as signals, closing(LiveCurves(saving.curves, history.curve)) as live:
+    with deferred_signals() as signals, closing(LiveCurves(saving.curves, history.curve)) as live:
         while (
             history.step < total
             and settings.share_of_operations(history.operations) < 1
@@ -198,18 +198,3 @@ def _require_finite(name: str, value: float, step: int, title: str) -> None:
             f"{title}: the {name} became {'NaN' if math.isnan(value) else value} at step {step}. "
             "Lower the learning rate or change the row's settings."
         )
-
-
-@contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
-    """Note SIGTERM and SIGINT rather than dying of them."""
-    received: list[int] = []
-    before: dict[int, Any] = {
-        number: signal.signal(number, lambda number, _: received.append(number))
-        for number in (signal.SIGTERM, signal.SIGINT)
-    }
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
