@@ -9,10 +9,10 @@ from pretrained_models import fetched, save_model
 from reference import CPU
 
 from exposure_bias.data.subwords import Symbols
-from exposure_bias.modeling.kernels import output
+from exposure_bias.modeling.kernels import output, products
 from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.kernels.packing import rows_of
-from exposure_bias.modeling.methods.step import Step
+from exposure_bias.modeling.methods.step import RunContext, Step
 from exposure_bias.modeling.models import packed, pretrained, transformer
 from exposure_bias.modeling.models.decoder import Given, training_loss
 from exposure_bias.modeling.models.settings import LoRA
@@ -82,10 +82,56 @@ def test_each_architecture_scores_learns_and_generates_as_in_the_library(tmp_pat
 @pytest.mark.parametrize("family", ["llama", "gpt2"])
 @pytest.mark.parametrize("lora", [None, LoRA(rank=2, alpha=5)], ids=["whole", "lora"])
 def test_so_does_a_model_that_is_wide_enough_for_onednn(tmp_path, monkeypatch, family, lora):
-    monkeypatch.setattr("exposure_bias.modeling.kernels.products.HAS_AVX512", True)
+    monkeypatch.setattr(products, "HAS_AVX512", True)
     monkeypatch.setattr("exposure_bias.modeling.models.layers.FEW", 20)
     monkeypatch.setattr(transformers.AutoConfig, "for_model", _gently(transformers.AutoConfig.for_model))
     assert_same_as_the_library(*both(tmp_path, family, lora, hidden_size=256, intermediate_size=300), monkeypatch)
+
+
+@pytest.mark.parametrize("family", packed.ARCHITECTURES)
+def test_so_does_each_architecture_with_its_states_stored_by_unit(tmp_path, monkeypatch, family):
+    monkeypatch.setattr(products, "HAS_AVX512", False)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(transformers.AutoConfig, "for_model", _gently(transformers.AutoConfig.for_model))
+    config = GROUPED | {"num_hidden_layers": 2} | ({"sliding_window": None} if family == "mistral" else {})
+    lora = LoRA(rank=2, alpha=5) if packed.ARCHITECTURES.index(family) % 2 == 0 else None
+    ours, theirs, order = both(tmp_path, family, lora, hidden_size=256, intermediate_size=300, **config)
+    strides = set()
+    for name, module in ours.named_modules():
+        if name.endswith(".mlp"):
+            module.register_forward_hook(lambda _, __, outputs: strides.add(outputs.stride(-1)))
+    assert_same_as_the_library(ours, theirs, order, monkeypatch)
+    assert min(strides) == 1 < max(strides)
+
+
+@pytest.mark.parametrize("family", ["llama", "gpt2"])
+@pytest.mark.parametrize("lora", [None, LoRA(rank=2, alpha=5)], ids=["whole", "lora"])
+def test_a_beginning_that_all_prompts_share_is_read_once_for_all_parts(tmp_path, monkeypatch, family, lora):
+    system = [7, 2, 5] * 12
+    monkeypatch.setitem(globals(), "PROMPTS", [system + prompt for prompt in PROMPTS])
+    monkeypatch.setitem(globals(), "OUTPUTS", [ids[-9:] for ids in OUTPUTS])
+    config = GROUPED | {"num_hidden_layers": 2, "tie_word_embeddings": True}
+    ours, theirs, order = both(tmp_path, family, lora, **config)
+    (batch, given), read = batch_and_given(), []
+    monkeypatch.setitem(transformer.UNITS_AT_ONCE, "cpu", 8 * ours._units)
+    ours.body.register_forward_pre_hook(lambda _, __, inputs: read.append(inputs["input_ids"]), with_kwargs=True)
+    found = training_loss(ours, batch, batch.words, batch.words, given)
+    assert len(read) > 3
+    assert [words.shape[1] >= len(system) for words in read] == [True] + [False] * (len(read) - 1)
+
+    targets = torch.tensor([word for ids in OUTPUTS for word in ids])
+    expected = torch.nn.functional.cross_entropy(torch.cat(plain_logits(theirs, order)), targets, reduction="sum")
+    tables = ([], []) if lora else ([ours.output.weight], [theirs.get_output_embeddings().weight])
+    gradients = torch.autograd.grad(3 * found, layers(ours) + tables[0])
+    wanted = list(torch.autograd.grad(3 * expected, layers(theirs) + tables[1]))
+    wanted[-1] = wanted[-1] if lora else wanted[-1][order]
+    scale = max(float(gradient.abs().max()) for gradient in wanted)
+    torch.testing.assert_close((found, gradients), (expected, wanted), rtol=1e-3, atol=1e-4 * scale)
+
+    ours.output.precision = torch.bfloat16
+    rough = torch.autograd.grad(3 * training_loss(ours, batch, batch.words, batch.words, given), layers(ours))
+    flat = (torch.cat([each.flatten() for each in some[: len(rough)]]) for some in (rough, wanted))
+    assert torch.cosine_similarity(*flat, 0) > 0.9
 
 
 @pytest.mark.parametrize("family", ["llama", "gpt2"])
@@ -160,6 +206,29 @@ def test_a_sum_over_blocks_of_logits_is_that_over_all_of_them(tmp_path, monkeypa
     )
 
 
+@pytest.mark.parametrize("kind", ["logits", "log_probs"])
+def test_a_sum_in_parts_has_the_gradient_of_all_that_its_terms_depend_on(tmp_path, monkeypatch, kind):
+    ours, (batch, given), module = both(tmp_path, "llama")[0], batch_and_given(), torch.nn.Linear(1, 1)
+    step = Step(batch, ours, given, None, _run=RunContext(module=module))
+    monkeypatch.setitem(transformer.UNITS_AT_ONCE, "cpu", 6 * ours._units)
+    arguments, weights = [step.gold] * (1 if kind == "logits" else 2), [*layers(ours), *module.parameters()]
+
+    def result(total_of):
+        factors, calls = module(step.position[:, None] / 9).tanh()[:, 0] + step.states(step.gold)[:, 0], []
+
+        def loss_of(tokens, values):
+            calls.append(tokens)
+            return (values.sin().reshape(len(values), -1).sum(1) * factors[tokens]).sum()
+
+        total = total_of(loss_of)
+        return len(calls), (total, torch.autograd.grad(total, weights))
+
+    parts, found = result(lambda loss_of: getattr(step, f"sum_over_{kind}")(*arguments, loss_of))
+    _, expected = result(lambda loss_of: loss_of(slice(None), getattr(step, kind)(*arguments)))
+    assert parts > 2
+    torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-2)
+
+
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.lists(st.lists(st.integers(0, 1), min_size=1, max_size=9), min_size=1, max_size=8), st.integers(1, 30))
 def test_rows_hold_every_text_and_one_row_holds_each_beginning_once(texts, most):
@@ -169,5 +238,5 @@ def test_rows_hold_every_text_and_one_row_holds_each_beginning_once(texts, most)
     )
     for row in rows:
         beginnings = {tuple(texts[number][:end]) for number in row.places for end in range(1, len(texts[number]) + 1)}
-        assert len({place for places in row.places.values() for place in places}) == len(beginnings) <= max(most, 9)
+        assert len({place for places in row.places.values() for place in places}) == len(beginnings) <= max(2 * most, 9)
         assert all(row.positions[places].tolist() == list(range(len(places))) for places in row.places.values())

@@ -52,28 +52,38 @@ class _Text(NamedTuple):
         return self.first_query > 0, len(self.places) - self.first_query, len(self.places)
 
 
-def rows_of(texts: Sequence[list[int]], most: int, shares: bool, like: Tensor) -> Iterator[Row]:
-    """Rows of at most so many tokens, unless one text is longer. They get the device and the floats of `like`."""
+def rows_of(texts: Sequence[list[int]], most: int, shares: bool, like: Tensor, known: int = 0) -> Iterator[Row]:
+    """Rows of at most so many tokens, unless one text is longer. They get the device and the floats of `like`.
+
+    A row may grow to twice that for a text that mostly repeats the one before, as the draws for one prompt do.
+    The first `known` tokens, which all texts share, have been read already. They start each row, and do not count.
+    """
     words: list[int] = []
     placed: dict[int, _Text] = {}
     before = 0
     for number in sorted(range(len(texts)), key=texts.__getitem__):
         text = texts[number]
-        shared = sum(takewhile(bool, map(eq, texts[before], text))) if shares and placed else 0
-        if placed and shared < len(text) and len(words) + len(text) - shared > most:
-            yield _row(words, placed, like)
+        shared = common_length([texts[before], text]) if shares and placed else 0
+        added = len(text) - shared
+        if placed and added and len(words) + added - known > (2 * most if shared - known > added else most):
+            yield _row(words, placed, like, known)
             words, placed, shared = [], {}, 0
         places = np.arange(len(words) - shared, len(words) - shared + len(text))
         if shared:
             places[:shared] = placed[before].places[:shared]
         words += text[shared:]
         placed[number], before = _Text(places, shared), number
-    yield _row(words, placed, like)
+    yield _row(words, placed, like, known)
 
 
-def _row(words: list[int], placed: dict[int, _Text], like: Tensor) -> Row:
+def common_length(texts: Sequence[list[int]]) -> int:
+    """Of the beginning that they all have."""
+    return sum(takewhile(bool, map(eq, min(texts), max(texts))))
+
+
+def _row(words: list[int], placed: dict[int, _Text], like: Tensor, known: int) -> Row:
     """It is filled up to whole tiles with tokens that nothing reads."""
-    size = len(words) + -len(words) % TILE
+    size = len(words) + (known - len(words)) % TILE
     positions, answers = np.zeros((2, size), np.int64)
     groups, queries, keys, count = [], [], [], 0
     for texts in _alike([text for text in placed.values() if text.shared < len(text.places)]):

@@ -1,6 +1,7 @@
 """Two ways to get the gradient of something large in the memory of one of its parts."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,7 +11,8 @@ from torch.utils.checkpoint import checkpoint
 from exposure_bias.modeling.kernels.runtime import make_attention_deterministic
 
 Part = Callable[[], Tensor]
-PartOfLoss = tuple[Part, Callable[[Tensor], Tensor]]  # what gives some states, and what gives their loss
+# What gives some states, and what gives their loss.
+PartOfLoss = tuple[Callable[[Sequence[Tensor]], Tensor], Callable[[Tensor], Tensor]]
 
 
 def recomputed(parts: Sequence[Part]) -> list[Tensor]:
@@ -19,23 +21,28 @@ def recomputed(parts: Sequence[Part]) -> list[Tensor]:
     return [*(checkpoint(part, use_reentrant=False) for part in again), *(part() for part in parts[len(again) :])]
 
 
-def summed(parts: Sequence[PartOfLoss], weights: list[Tensor]) -> Tensor:
-    """The sum of losses that depend on these weights alone. Each one's gradient is taken at once, and none twice."""
+def summed(parts: Sequence[PartOfLoss], weights: list[Tensor], shared: Sequence[Tensor] = ()) -> Tensor:
+    """The sum of losses that depend on these weights alone, and on `shared`, from which each part gets its states.
+
+    Each one's gradient is taken at once, and none twice.
+    """
     if len(parts) == 1 or not torch.is_grad_enabled():
-        return torch.stack([loss_of(states_of()) for states_of, loss_of in parts]).sum()
-    return _Summed.apply(parts, *weights)
+        return torch.stack([loss_of(states_of(shared)) for states_of, loss_of in parts]).sum()
+    held = [each.detach().requires_grad_() for each in shared]
+    return _Summed.apply(parts, weights, held, *weights, *shared)
 
 
 class _Summed(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, parts: Sequence[PartOfLoss], *weights: Tensor) -> Tensor:
+    def forward(ctx: Any, parts: Sequence[PartOfLoss], weights: list[Tensor], held: list[Tensor], *_: Tensor) -> Tensor:
         """The gradients are added up in place in `grad`, which then gets back what it held."""
+        weights = [*weights, *held]
         before, losses = [weight.grad for weight in weights], []
         try:
             for weight in weights:
                 weight.grad = None
-            for part in parts:
-                losses.append(_add_gradient(part, weights))
+            for states_of, loss_of in parts:
+                losses.append(_add_gradient(partial(states_of, held), loss_of, weights))
             ctx.save_for_backward(*(weight.grad for weight in weights))
         finally:
             for weight, gradient in zip(weights, before, strict=True):
@@ -44,18 +51,18 @@ class _Summed(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
-        return None, *scaled(ctx.saved_tensors, outer)
+        return None, None, None, *scaled(ctx.saved_tensors, outer)
 
 
 @torch.enable_grad()
-def _add_gradient(part: PartOfLoss, weights: Sequence[Tensor]) -> Tensor:
+def _add_gradient(states_of: Part, loss_of: Callable[[Tensor], Tensor], weights: Sequence[Tensor]) -> Tensor:
     """In two passes, so that a tied output layer's large gradient is added at once, and does not wait for the rest."""
-    states_of, loss_of = part
     make_attention_deterministic(states := states_of())
     loss = loss_of(held := states.detach().requires_grad_())
-    loss.backward(inputs=[held, *weights])
+    loss.backward(inputs=[held, *weights], retain_graph=True)  # the parts may share a term, such as a module's output
+    loss = loss.detach()
     states.backward(held.grad, inputs=weights)
-    return loss.detach()
+    return loss
 
 
 def scaled(gradients: Sequence[Tensor | None], outer: Tensor) -> list[Tensor | None]:

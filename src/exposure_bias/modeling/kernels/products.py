@@ -26,6 +26,8 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
         return inputs.new_empty(*inputs.shape[:-1], len(weight))
     if _suits_onednn(weight) and (HAS_AVX512 or weight.is_mkldnn or weight.is_contiguous()):
         return _by_onednn(inputs, weight, bias)
+    if bias is None and inputs.dim() == 2 and weight.shape[1] > 4 * len(weight) and wants_weight_first(weight):
+        return (weight @ inputs.T).T.contiguous()  # as in the gradient of the output layer's inputs
     return nn.functional.linear(inputs, weight, bias)
 
 
@@ -91,6 +93,12 @@ def layer(inputs: Tensor, weight: Tensor, bias: Tensor | None = None, least: int
     if not torch.is_grad_enabled():
         return _by_onednn(inputs, weight, bias)
     return _Layer.apply(inputs.reshape(-1, inputs.shape[-1]), weight, bias).view(*inputs.shape[:-1], len(weight))
+
+
+def wants_weight_first(weight: Tensor) -> bool:
+    """Whether MKL computes this layer, and faster as weight @ inputs.T, which it divides better among its threads."""
+    is_plain = weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    return not HAS_AVX512 and is_plain and torch.get_num_threads() > 1 and weight.is_cpu and _has_onednn(weight.dtype)
 
 
 class Linear(nn.Linear):

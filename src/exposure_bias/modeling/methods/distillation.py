@@ -47,7 +47,7 @@ class Distillation(Method):
         total = step.sum_over_logits(step.gold, self._divergence, step.by(TEACHER))
         return Loss(total, {"gold_share": (float(not own), 1)})
 
-    def _divergence(self, tokens: slice, student: Tensor, teacher: Tensor) -> Tensor:
+    def _divergence(self, tokens: Tensor, student: Tensor, teacher: Tensor) -> Tensor:
         """Its gradient in S is (1 - beta) * log(S / M), up to a constant that the softmax drops.
 
         So the logarithms need no gradient of their own, which spares most of the passes over these large tables.

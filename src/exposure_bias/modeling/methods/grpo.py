@@ -54,16 +54,25 @@ class GRPO(Method):
         kept = [at for at, advantage in enumerate(advantages.tolist()) if advantage or has_kl] or [0]
         own = drawn.with_ids([ids[at] for at in kept], kept)
         advantage, weight = (values[own.origin][own.sentence] for values in (advantages, weights))
-        log_q, at_draw = own.by(self.reference).log_probs(own.gold, own.gold) if has_kl else None, None
+        log_q = own.by(self.reference).log_probs(own.gold, own.gold) if has_kl else None
+        latest, at_draw = weight.new_zeros(len(weight)), None  # the model's log-probabilities
+
+        def loss_of(tokens: Tensor | slice, log_p: Tensor) -> Tensor:
+            latest[tokens] = log_p.detach()
+            ratio = (log_p - (log_p.detach() if at_draw is None else at_draw[tokens])).exp()
+            clipped = ratio.clamp(1 - self.epsilon, 1 + self.epsilon)
+            losses = -(ratio * advantage[tokens]).minimum(clipped * advantage[tokens])
+            if self.kl and log_q is not None:
+                losses = losses + self.kl * _kl(log_p, log_q[tokens])
+            return (weight[tokens] * losses).sum()
+
         for update in range(self.updates):
-            log_p, counters = own.log_probs(own.gold, own.gold), {} if update else drawn.reward_counters(rewards)
-            at_draw = log_p.detach() if at_draw is None else at_draw
-            ratio = (log_p - at_draw).exp()
-            losses = -(ratio * advantage).minimum(ratio.clamp(1 - self.epsilon, 1 + self.epsilon) * advantage)
+            total = own.sum_over_log_probs(own.gold, own.gold, loss_of)
+            counters = {} if update else drawn.reward_counters(rewards)
             if log_q is not None:
-                kl = (log_q - log_p).expm1() - (log_q - log_p)
-                losses, counters["kl"] = losses + self.kl * kl if self.kl else losses, (kl.sum(), len(kl))
-            yield Loss((weight * losses).sum(), counters)
+                counters["kl"] = _kl(latest, log_q).sum(), len(latest)
+            at_draw = latest.clone() if at_draw is None else at_draw
+            yield Loss(total, counters)
 
     def _advantages(self, rewards: Tensor) -> Tensor:
         rewards = rewards - rewards[:, :1]  # so that equal rewards give exactly zero
@@ -73,3 +82,8 @@ class GRPO(Method):
     def _divisors(self, lengths: Tensor, limit: int) -> Tensor:
         divisors: dict[str, Tensor | int] = {"sequence": lengths, "token": lengths.mean(), "constant": limit, "none": 1}
         return lengths.new_ones(len(lengths)) * divisors[self.average]
+
+
+def _kl(log_p: Tensor, log_q: Tensor) -> Tensor:
+    """Each token's estimate of KL(p || q), from a draw of p."""
+    return (log_q - log_p).expm1() - (log_q - log_p)

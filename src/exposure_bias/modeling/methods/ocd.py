@@ -40,7 +40,7 @@ class OCD(Method):
         ]
         sentence, smoothing = own.sentence, step.label_smoothing
 
-        def loss_of(tokens: slice, logits: Tensor) -> Tensor:
+        def loss_of(tokens: Tensor, logits: Tensor) -> Tensor:
             words, marks = references[sentence[tokens]], is_next[tokens].to(logits)
             best = logits.new_zeros(logits.shape).scatter_add_(1, words, marks).sign_()
             targets = (1 - smoothing) * best / best.sum(1, keepdim=True) + smoothing / logits.shape[1]

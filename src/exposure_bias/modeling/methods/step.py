@@ -18,7 +18,7 @@ from exposure_bias.modeling.measures import scoring
 from exposure_bias.modeling.measures.scoring import Measures
 from exposure_bias.modeling.methods.base import TEACHER, Loss
 from exposure_bias.modeling.methods.frozen import FrozenModels
-from exposure_bias.modeling.models.decoder import Decoder, Given, drawing, training_loss
+from exposure_bias.modeling.models.decoder import Decoder, Given, LossOfStates, drawing, training_loss
 from exposure_bias.modeling.models.dropout import learning_without_dropout
 from exposure_bias.modeling.models.operations import Operations
 from exposure_bias.modeling.search import rollouts, sampling
@@ -263,20 +263,28 @@ class Step:
     def sum_over_logits(self, context: Tensor, loss_of: Callable[..., Tensor], *others: "Step") -> Tensor:
         """The sum of `loss_of(tokens, logits)` over blocks of tokens, in far less memory than `logits` needs.
 
-        `tokens` is a slice. For each of `others`, such as `step.by(teacher)`, it is also given that step's logits.
-        It may be called again for the gradient.
+        `tokens` indexes the N tokens. For each of `others`, such as `step.by(teacher)`, it is also given that step's
+        logits. It may be called again for the gradient.
         """
-        steps, states = (self, *others), []
-        for step in steps:
-            with step._scoring():
-                states.append(step._states_for_logits(context))
+        theirs = [(step, step._states_for_logits(context)) for step in others]
 
-        def loss(tokens: slice) -> Tensor:
-            return loss_of(tokens, *(step._logits_of(own[tokens]) for step, own in zip(steps, states, strict=True)))
+        def of_block(tokens: Tensor, states: Tensor) -> Tensor:
+            return loss_of(tokens, self._logits_of(states), *(step._logits_of(own[tokens]) for step, own in theirs))
 
-        return torch.stack(
-            recomputed([partial(loss, each) for each in self._decoder.output.blocks(len(context))])
-        ).sum()
+        def of_states(tokens: Tensor | slice, states: Tensor) -> Tensor:
+            numbers, blocks = torch.arange(len(context), device=self._device)[tokens], self._decoder.output.blocks
+            parts = [partial(of_block, numbers[block], states[block]) for block in blocks(len(states))]
+            return torch.stack(recomputed(parts)).sum()
+
+        return self._sum_over_states(context, of_states)
+
+    def sum_over_log_probs(self, context: Tensor, targets: Tensor, loss_of: LossOfStates) -> Tensor:
+        """The sum of `loss_of(tokens, log_probs)` over blocks of tokens. On a large model it saves time and memory."""
+        self._check(targets=targets)
+        output = self._decoder.output
+        return self._sum_over_states(
+            context, lambda tokens, states: loss_of(tokens, output.log_probs(states, targets[tokens]))
+        )
 
     def teacher_logits(self, context: Tensor) -> Tensor:
         """[N, V] the same as `logits`, by the model that the method's first `Teacher` field names."""
@@ -463,8 +471,18 @@ class Step:
             return self._decoder.output(states)
 
     def _states_for_logits(self, context: Tensor) -> Tensor:
-        self._run.operations.add_logits(self._decoder, len(self._batch.words), torch.is_grad_enabled())
+        with self._scoring():
+            self._run.operations.add_logits(self._decoder, len(self._batch.words), torch.is_grad_enabled())
         return self.states(context)
+
+    def _sum_over_states(self, context: Tensor, loss_of: LossOfStates) -> Tensor:
+        self._check(context=context)
+        own = () if self._run.module is None else self._run.module.parameters()
+        with self._scoring():
+            self._count(gradient=torch.is_grad_enabled())
+            if loss_in_parts := getattr(self._decoder, "loss_in_parts", None):
+                return loss_in_parts(self._batch, context, self._given, loss_of, own)
+            return loss_of(slice(None), self._decoder.states(self._batch, context, self._given))
 
     @property
     def max_tokens(self) -> int:

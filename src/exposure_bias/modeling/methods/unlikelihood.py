@@ -66,7 +66,7 @@ class Unlikelihood(Method):
         words = sentences[step.sentence]  # [N, T] the sentence of each token
         counted = is_earlier & (is_first & inside)[step.sentence] & (words != gold[:, None])
 
-        def loss_of(tokens: slice, logits: Tensor) -> Tensor:
+        def loss_of(tokens: Tensor, logits: Tensor) -> Tensor:
             log_p = logits.log_softmax(1)
             likelihood = log_p.gather(1, gold[tokens, None]).sum().lerp(log_p.mean(1).sum(), step.label_smoothing)
             return -likelihood - self.weight * (_log_rest(log_p.gather(1, words[tokens])) * counted[tokens]).sum()

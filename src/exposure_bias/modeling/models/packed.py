@@ -3,7 +3,7 @@
 The library's layers run as they are, on one long row of tokens. Only attention is ours, and it keeps the texts apart.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,42 +15,30 @@ import transformers
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from exposure_bias.data.corpus import Ids
 from exposure_bias.modeling.kernels.batches import Batch
-from exposure_bias.modeling.kernels.packing import Row, rows_of
+from exposure_bias.modeling.kernels.packing import Row, common_length, rows_of
 from exposure_bias.modeling.kernels.parts import summed
 from exposure_bias.modeling.models.decoder import Given, LossOfStates
 from exposure_bias.modeling.models.dropout import in_mode, without_dropout
+from exposure_bias.modeling.models.layers import allow_columns, in_best_layout
+from exposure_bias.modeling.models.packed_attention import NAME, Attention, after, within
 from exposure_bias.modeling.models.transformer import TOKENS_AT_ONCE, Memory, TransformerDecoder
 
 # In these, tokens meet only in attention, and know their places only from `position_ids`. The tests try each.
 ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3", "smollm3", "olmo2", "phi3", "granite", "gpt2", "gpt_neox")
+SPARED = 64  # tokens, from which a pass of its own over a shared beginning repays its cost
 ROOM = 32  # tokens, by which a cache grows
 
-_NAME = "exposure_bias"
-_SDPA = transformers.AttentionInterface()["sdpa"]
 
-
-def _attention(module: nn.Module, *tensors: Tensor, attend: Any = None, **options: Any) -> tuple[Tensor, None]:
-    """The library hands `attend` down from the model's call. It gets its own attention for this layer."""
-    if attend is None:
-        return _SDPA(module, *tensors, **options)
-    return attend(lambda *tensors: _SDPA(module, *tensors, **options)[0], *tensors[:3]), None
-
-
-transformers.AttentionInterface.register(_NAME, _attention)
-transformers.AttentionMaskInterface.register(_NAME, transformers.AttentionMaskInterface()["sdpa"])
-
-Attention = Callable[[Tensor, Tensor, Tensor, Tensor | None], Tensor]  # from [B, heads, T, size] to [B, T, heads, size]
-
-
-def _through(layer: Any, *tensors: Tensor, recompute: bool = False, **options: Any) -> Any:
+def _through(layer: Any, states: Tensor, *tensors: Tensor, recompute: bool = False, **options: Any) -> Any:
     """A layer's `forward`. With `recompute` it keeps only its input, and runs again for the gradient."""
 
     def forward(*tensors: Tensor) -> Any:
         with in_mode(layer, training):  # which may have changed by the time of the backward pass
             return type(layer).forward(layer, *tensors, **options)
 
-    training = layer.training
+    training, tensors = layer.training, (in_best_layout(states), *tensors)
     return checkpoint(forward, *tensors, use_reentrant=False) if recompute else forward(*tensors)
 
 
@@ -87,53 +75,83 @@ class _Part(NamedTuple):
 class PackedDecoder(TransformerDecoder):
     def __init__(self, body: Any, *arguments: Any):
         super().__init__(body, *arguments)
-        body.set_attn_implementation(_NAME)
+        body.set_attn_implementation(NAME)
         for layer in body.modules():
             if isinstance(layer, transformers.GradientCheckpointingLayer):
                 layer.forward = partial(_through, layer)
+                allow_columns(layer)
 
     def states(self, batch: Batch, context: Tensor, given: Given) -> Tensor:
-        parts = self._parts(batch, context, given, TOKENS_AT_ONCE[self._place])
+        parts = self._parts(*self._texts(batch, context, given), TOKENS_AT_ONCE[self._place])
         recompute = torch.is_grad_enabled() and sum(len(part.row.words) for part in parts) > self._tokens_at_once()
-        states = torch.cat([self._states_of(part, recompute) for part in parts])
+        states = torch.cat([self._states_of(part, recompute=recompute) for part in parts])
         return states.index_select(0, torch.cat([part.tokens for part in parts]).argsort())
 
-    def loss_in_parts(self, batch: Batch, context: Tensor, given: Given, loss_of: LossOfStates) -> Tensor:
-        """For a loss that is a sum over tokens. It needs the memory of one short row, and computes nothing twice."""
+    def loss_in_parts(
+        self, batch: Batch, context: Tensor, given: Given, loss_of: LossOfStates, others: Iterable[Tensor] = ()
+    ) -> Tensor:
+        """For a loss that is a sum over tokens. It needs the memory of one short row, and computes nothing twice.
+
+        The gradient reaches this model's weights and the `others`.
+        """
+        texts, tokens = self._texts(batch, context, given)
+        beginning = self._beginning(texts, tokens)
         parts = [
-            (partial(self._states_of, part, recompute=False), partial(loss_of, part.tokens))
-            for part in self._parts(batch, context, given, self._tokens_at_once())
+            (partial(self._states_of, part), partial(loss_of, part.tokens))
+            for part in self._parts(texts, tokens, self._tokens_at_once(), len(beginning))
         ]
-        weights: list[Tensor] = [each for each in self.parameters() if each.requires_grad]
+        weights: list[Tensor] = [each for each in (*self.parameters(), *others) if each.requires_grad]
         # A tied table gets a whole gradient from the output layer, and then needs only a few rows added to that.
         body: Any = self.body
         embedding = body.get_input_embeddings()
         embedding.sparse = embedding.weight is self.output.weight and embedding.weight.is_cpu
         try:
-            return summed(parts, weights)
+            return summed(parts, weights, self._keys_and_values(beginning))
         finally:
             embedding.sparse = False
 
-    def _parts(self, batch: Batch, context: Tensor, given: Given, most: int) -> list[_Part]:
-        """With dropout nothing is shared, so that each sentence has masks of its own."""
+    def _texts(self, batch: Batch, context: Tensor, given: Given) -> tuple[list[list[int]], list[Ids]]:
+        """For each sentence: all that the model reads, and which of the batch's tokens it predicts."""
         sentence, words = batch.sentence.cpu().numpy(), context.cpu().numpy()
-        tokens = np.split(sentence.argsort(kind="stable"), np.bincount(sentence).cumsum()[:-1])  # of each sentence
+        tokens: list[Ids] = np.split(sentence.argsort(kind="stable"), np.bincount(sentence).cumsum()[:-1])
         prompts = [[self.start]] * len(batch) if given.inputs is None else _lists(*self._prompts(given))
         texts = [prompt + words[own[:-1]].tolist() for prompt, own in zip(prompts, tokens, strict=True)]
         self._check_length(max(map(len, texts)))
+        return texts, tokens
+
+    def _beginning(self, texts: list[list[int]], tokens: list[Ids]) -> list[int]:
+        """What all prompts begin with, such as a system text, if it repays reading that once for all rows."""
+        length = min(common_length(texts), *(len(text) - len(own) for text, own in zip(texts, tokens, strict=True)))
+        rows = min(len(texts), sum(len(text) - length for text in texts) // self._tokens_at_once())
+        return texts[0][:length] if length * (rows - 1) >= SPARED and not self.drops_out else []
+
+    def _keys_and_values(self, text: list[int]) -> list[Tensor]:
+        """Those of each layer in turn, [1, heads, T, size] each."""
+        seen: list[Tensor] = []
+        for row in rows_of([text], len(text), True, self.output.weight) if text else ():
+            with self._as_in_training():
+                self._read(row.words[None], row.positions[None], attend=partial(within, row, seen=seen))
+        return [each[:, :, : len(text)] for each in seen]
+
+    def _parts(self, texts: list[list[int]], tokens: list[Ids], most: int, known: int = 0) -> list[_Part]:
+        """With dropout nothing is shared, so that each sentence has masks of its own."""
         return [
             _Part(
                 row,
                 self._indices([tokens[number] for number in row.places]),
-                self._indices([places[-len(tokens[number]) :] for number, places in row.places.items()]),
+                self._indices([places[-len(tokens[number]) :] - known for number, places in row.places.items()]),
             )
-            for row in rows_of(texts, most, not self.drops_out, self.output.weight)
+            for row in rows_of(texts, most, not self.drops_out, self.output.weight, known)
         ]
 
-    def _states_of(self, part: _Part, recompute: bool) -> Tensor:
-        row = part.row
+    def _states_of(self, part: _Part, beginning: Sequence[Tensor] = (), recompute: bool = False) -> Tensor:
+        """`beginning` has the keys and values of the row's first tokens, which are then not read again."""
+        row, known = part.row, beginning[0].shape[2] if beginning else 0
+        attend = partial(after, iter(beginning), row) if beginning else partial(within, row)
         with self._as_in_training():
-            states = self._read(row.words[None], row.positions[None], attend=partial(_within, row), recompute=recompute)
+            states = self._read(
+                row.words[None, known:], row.positions[None, known:], attend=attend, recompute=recompute
+            )
         return self._scaled(states[0].index_select(0, part.places))
 
     def step(self, words: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
@@ -152,7 +170,7 @@ class PackedDecoder(TransformerDecoder):
         states = self.output.weight.new_empty(len(texts), self.output.in_features)
         for row in rows_of(texts, self._tokens_at_once(), True, self.output.weight):
             seen: list[Tensor] = []
-            read = self._read(row.words[None], row.positions[None], attend=partial(_within, row, seen=seen))[0]
+            read = self._read(row.words[None], row.positions[None], attend=partial(within, row, seen=seen))[0]
             sentences = self._indices([np.array(list(row.places))])
             places = self._indices([np.pad(each, (cache.length - len(each), 0)) for each in row.places.values()])
             places = places.view(len(sentences), cache.length)
@@ -190,27 +208,3 @@ class PackedDecoder(TransformerDecoder):
 
 def _lists(words: Tensor, lengths: Tensor) -> list[list[int]]:
     return [line[:length] for line, length in zip(words.tolist(), lengths.tolist(), strict=True)]
-
-
-def _within(
-    row: Row, attention: Attention, queries: Tensor, keys: Tensor, values: Tensor, seen: list[Tensor] | None = None
-) -> Tensor:
-    """Causal attention within each text of the row. The keys and values are added to `seen`."""
-
-    def by_group(tokens: Tensor, places: Tensor, widths: list[int]) -> Iterator[Tensor]:
-        shapes = [(group.texts, width) for group, width in zip(row.groups, widths, strict=True)]
-        parts = (
-            tokens.squeeze(0).transpose(0, 1).index_select(0, places).split([texts * width for texts, width in shapes])
-        )
-        return (part.unflatten(0, shape).transpose(1, 2) for part, shape in zip(parts, shapes, strict=True))
-
-    if seen is not None:
-        seen += keys, values
-    heights, widths = [group.queries for group in row.groups], [group.keys for group in row.groups]
-    groups = (
-        by_group(queries, row.queries, heights),
-        by_group(keys, row.keys, widths),
-        by_group(values, row.keys, widths),
-    )
-    answers = map(attention, *groups, (group.barred for group in row.groups))
-    return torch.cat([answer.flatten(0, 1) for answer in answers]).index_select(0, row.answers)[None]
