@@ -130,8 +130,11 @@ class TransformerEncoderDecoder(nn.Module):
         joined = [block.attention.joined(self.heads) for block in self.layers]
         return Memory([each[:2] for each in wide], wide[0][2], read, 0, paths, joined, self.embedding.weight[:0])
 
-    @torch.inference_mode()  # which makes each small operation cheaper than `no_grad` does
     def step(self, words: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
+        with torch.inference_mode():  # which makes each small operation cheaper than `no_grad` does
+            return self._step(words, memory)
+
+    def _step(self, words: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
         table, new = self.embedding.weight, slice(memory.words, memory.words + len(words))
         paths = torch.cat([memory.paths, torch.arange(new.start, new.stop, device=words.device)[None]])
         read = [_with_room(each, new) for each in memory.read]
