@@ -9,6 +9,7 @@ from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.kernels.runtime import distinct_writes
 
 SHORT = 128  # up to so many keys, plain products are faster on a CPU than the fused kernel
+TINY = 400  # multiplications for one head. PyTorch computes a smaller product by a slow loop
 VECTOR = 64  # bytes. PyTorch computes the softmax of a shorter row by a slow loop
 
 
@@ -39,7 +40,7 @@ class Heads:
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor, barred: Tensor) -> Tensor:
     """Queries [B, heads, T, size] over keys and values [B, heads, S, size]. `barred` is added to the scores."""
-    if queries.is_cpu and keys.shape[2] <= SHORT:
+    if queries.is_cpu and keys.shape[2] <= SHORT and queries.shape[2] * keys.shape[2] * keys.shape[3] >= TINY:
         keys, values, barred = widened(keys, values, barred)
         scores = queries @ keys.mT
         return barred.to(scores.dtype).add(scores, alpha=queries.shape[3] ** -0.5).softmax(3) @ values

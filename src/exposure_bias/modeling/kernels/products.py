@@ -85,10 +85,12 @@ def layer(inputs: Tensor, weight: Tensor, bias: Tensor | None = None, least: int
 
     Under autocast PyTorch itself calls oneDNN.
     """
+    if not HAS_AVX512:
+        return nn.functional.linear(inputs, weight, bias)
     worthwhile = WORTHWHILE * (4 if torch.is_grad_enabled() else 1)  # `_Layer` costs more to call
     if inputs.numel() * len(weight) >= worthwhile:
         least = 0
-    if not (HAS_AVX512 and _suits_onednn(weight, least) and inputs.numel()) or torch.is_autocast_enabled("cpu"):
+    if not (_suits_onednn(weight, least) and inputs.numel()) or torch.is_autocast_enabled("cpu"):
         return nn.functional.linear(inputs, weight, bias)
     if not torch.is_grad_enabled():
         return _by_onednn(inputs, weight, bias)

@@ -1,5 +1,7 @@
 """A Transformer encoder-decoder, with layer norm before each block and sinusoidal positions."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -26,7 +28,7 @@ class Memory(NamedTuple):
     read: list[Tensor]  # for each layer, the key and the value of every word read: [2, W, heads, size]
     words: int  # how many of those W places are in use
     paths: Tensor  # [T, n * K] the places of each sentence's words. A beam reorders only this
-    projections: list[tuple[Tensor, Tensor]]  # for each layer, its `joined` weight and bias
+    layers: list["Stepping"]
     positions: Tensor  # [at least T, H]
 
 
@@ -45,24 +47,6 @@ class Attention(nn.Module):
         attended = attend(heads.apart(self.query(normed)), *(keys or self.keys(normed, heads)), barred)
         return self.out(heads.together(attended))
 
-    def joined(self, heads: int) -> tuple[Tensor, Tensor]:
-        """The weight and the bias that give a token's scaled query, its key and its value in one product."""
-        scale = (self.query.out_features // heads) ** -0.5
-        weight = torch.cat([scale * self.query.weight, self.key.weight, self.value.weight])
-        return weight, torch.cat([scale * self.query.bias, self.key.bias, self.value.bias])
-
-    def to_past(self, tokens: Tensor, joined: tuple[Tensor, Tensor], read: Tensor, new: slice, paths: Paths) -> Tensor:
-        """One more token of each sentence is written into the `new` places, and attends to those on its path."""
-        own = layer(self.norm(tokens), *joined).view(len(tokens), 3, *read.shape[2:]).transpose(0, 1)
-        read[:, new] = own[1:]
-        return self.out(paths.attend(own[0], *read))
-
-    def to_inputs(self, tokens: Tensor, encoded: Keys, barred: Tensor) -> Tensor:
-        """One token of each sentence. The K sentences of an input are its K queries."""
-        inputs, heads, _, size = encoded[0].shape
-        queries = self.query(self.norm(tokens)).view(inputs, -1, heads, size).transpose(1, 2)
-        return self.out(attend(queries, *encoded, barred).transpose(1, 2).reshape(tokens.shape))
-
 
 def _feed_forward(size: int, inner: int) -> nn.Module:
     return nn.Sequential(nn.LayerNorm(size), Linear(size, inner), nn.ReLU(inplace=True), Linear(inner, size))
@@ -78,6 +62,43 @@ class DecoderLayer(EncoderLayer):
     def __init__(self, size: int, inner: int):
         super().__init__(size, inner)
         self.across = Attention(size)
+
+
+class Stepping:
+    """A decoder's layer for one token at a time. It holds bare weights, which are quicker to call than modules."""
+
+    def __init__(self, block: DecoderLayer, heads: int):
+        own, across = block.attention, block.across
+        norm, widen, _, narrow = block.feed_forward.children()
+        scale = (own.query.out_features // heads) ** -0.5
+        weight = torch.cat([scale * own.query.weight, own.key.weight, own.value.weight])
+        bias = torch.cat([scale * own.query.bias, own.key.bias, own.value.bias])
+        self._joined = partial(layer, weight=weight, bias=bias)  # a token's scaled query, its key and its value
+        self._own_norm, self._across_norm, self._norm = map(_bare, (own.norm, across.norm, norm))
+        self._own_out, self._query, self._across_out = map(_bare, (own.out, across.query, across.out))
+        self._widen, self._narrow = _bare(widen), _bare(narrow)
+
+    def to_past(self, tokens: Tensor, read: Tensor, new: slice, paths: Paths) -> Tensor:
+        """One more token of each sentence is written into the `new` places, and attends to those on its path."""
+        own = self._joined(self._own_norm(tokens)).view(-1, 3, *read.shape[2:]).transpose(0, 1)
+        read[:, new] = own[1:]
+        return self._own_out(paths.attend(own[0], read[0], read[1]))
+
+    def to_inputs(self, tokens: Tensor, encoded: Keys, barred: Tensor) -> Tensor:
+        """The K sentences of an input are its K queries."""
+        inputs, heads, _, size = encoded[0].shape
+        queries = self._query(self._across_norm(tokens)).view(inputs, -1, heads, size).transpose(1, 2)
+        return self._across_out(attend(queries, *encoded, barred).transpose(1, 2).reshape(tokens.shape))
+
+    def feed_forward(self, tokens: Tensor) -> Tensor:
+        return self._narrow(self._widen(self._norm(tokens)).relu_())
+
+
+def _bare(module: Any) -> Callable[[Tensor], Tensor]:
+    weight, bias = module.weight, module.bias
+    if isinstance(module, nn.LayerNorm):
+        return partial(torch.layer_norm, normalized_shape=weight.shape, weight=weight, bias=bias, eps=module.eps)
+    return partial(layer, weight=weight, bias=bias)
 
 
 class TransformerEncoderDecoder(nn.Module):
@@ -127,8 +148,8 @@ class TransformerEncoderDecoder(nn.Module):
         read = [keys.new_empty(2, 0, self.heads, keys.shape[3]) for keys, _ in encoded]
         paths = padding.new_empty(0, len(padding), dtype=torch.long)
         wide = [widened(*keys, padding) for keys in encoded]  # once, and not at every step
-        joined = [block.attention.joined(self.heads) for block in self.layers]
-        return Memory([each[:2] for each in wide], wide[0][2], read, 0, paths, joined, self.embedding.weight[:0])
+        layers = [Stepping(block, self.heads) for block in self.layers]
+        return Memory([each[:2] for each in wide], wide[0][2], read, 0, paths, layers, self.embedding.weight[:0])
 
     def step(self, words: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
         with torch.inference_mode():  # which makes each small operation cheaper than `no_grad` does
@@ -141,9 +162,9 @@ class TransformerEncoderDecoder(nn.Module):
         known = memory.positions if len(paths) <= len(memory.positions) else positions(2 * len(paths) + ROOM, table)
         tokens = known[len(paths) - 1].add(table.index_select(0, words), alpha=table.shape[1] ** 0.5)
         along = Paths(paths, self.heads)
-        for block, encoded, past, joined in zip(self.layers, memory.encoded, read, memory.projections, strict=True):
-            tokens += block.attention.to_past(tokens, joined, past, new, along)
-            tokens += block.across.to_inputs(tokens, encoded, memory.barred)
+        for block, encoded, past in zip(memory.layers, memory.encoded, read, strict=True):
+            tokens += block.to_past(tokens, past, new, along)
+            tokens += block.to_inputs(tokens, encoded, memory.barred)
             tokens += block.feed_forward(tokens)
         return self.norm(tokens), memory._replace(read=read, words=new.stop, paths=paths, positions=known)
 

@@ -23,7 +23,9 @@ def word_by_word(decoder: Decoder, batch: Batch, given: Given, choose: Callable[
     words = chosen.new_full((len(batch),), END)
     with drawing(decoder):
         for start, going_on in zip(accumulate(batch.sizes, initial=0), batch.sizes[1:], strict=False):
-            states, memory = decoder.step(words[:going_on], decoder.select(memory, slice(going_on)))
+            if going_on < words.shape[0]:
+                words, memory = words[:going_on], decoder.select(memory, slice(going_on))
+            states, memory = decoder.step(words, memory)
             tokens = slice(start, start + going_on)
             chosen[tokens] = words = choose(tokens, states)
     return chosen
