@@ -52,7 +52,7 @@ def test_the_time_left_follows_a_run_that_slows_down(clock, caplog):
 def test_long_work_says_how_far_it_is_and_short_work_says_nothing(clock, caplog):
     for seconds, expected in (
         (1, []),
-        (20, ["1,400 of 2,000 words, 0:01:00 left", "1,800 of 2,000 words, 0:00:20 left"]),
+        (20, ["1,400 of 2,000 words, the rest in 0:01:00", "1,800 of 2,000 words, the rest in 0:00:20"]),
     ):
         parts = ["w" * 200] * 5
         for _ in effort.with_progress(parts, "words", 2000, size=len, done=1000):
@@ -83,9 +83,22 @@ def test_status_takes_the_time_left_from_a_run_while_none_has_finished(scratch):
     (log := scratch / "logs" / f"{run.folder}.log").parent.mkdir(parents=True)
     log.write_text(
         f"[{run.title}] epoch 0.25  loss 60.00  4000 tokens/s  1:10:00 to 1 day, 0:00:00 left\n"
-        f"[{run.title}] 512 of 20,000 valid sentences scored, 0:00:30 left\n"
+        f"[{run.title}] 512 of 20,000 valid sentences scored, the rest in 0:00:30\n"
     )
     assert "Time left: unknown" in scratch.command("status")
     running = locks.acquire(locks.path_of(run.folder))
     assert "Time left: at least 1:10:00, with 1 at a time." in scratch.command("status")
+    running.release()
+
+
+def test_a_running_evaluation_tells_how_long_the_waiting_ones_take_at_least(scratch):
+    scratch.rows(lm=LM)
+    scratch.set(seeds=[1, 2, 3])
+    study = Study(load_settings())
+    study.report("page")
+    first = next(job for job in study.plan.jobs.values() if job.kind == "evaluate")
+    (log := scratch / "logs" / f"{first.folder}.log").parent.mkdir(parents=True)
+    log.write_text(f"[{first.title}] 512 of 85,000 test sentences scored, the rest in 0:07:00\n")
+    running = locks.acquire(locks.path_of(first.folder))
+    assert "Time left: at least 0:21:00, with 1 at a time. That leaves out" in scratch.command("status")
     running.release()

@@ -32,7 +32,7 @@ def with_progress(
                 log.info("%s %s so far", f"{count:,}", unit)
             else:
                 left = duration((total - count) * (now - began) / (count - done))
-                log.info("%s of %s %s, %s left", f"{count:,}", f"{total:,}", unit, left)
+                log.info("%s of %s %s, the rest in %s", f"{count:,}", f"{total:,}", unit, left)
         yield item
         count += size(item)
 

@@ -109,12 +109,16 @@ def _outlook(study: Study, survey: Survey, by_state: dict[str, list[Job]]) -> st
 
 
 def _time_left(study: Study, survey: Survey, by_state: dict[str, list[Job]], left: list[Job]) -> str:
-    """Each job is expected to take the mean time of the finished jobs of its kind."""
+    """Each job is expected to take the mean time of the finished jobs of its kind, or else of the running ones."""
     seconds = defaultdict(list)
     for job in by_state["finished"]:
         if place := survey.place(job):
             facts = manifests.read(place).facts
             seconds[job.kind].append(max(facts["seconds"], facts.get("training_seconds", 0)))
+    measured = set(seconds)
+    for job in by_state["running"]:
+        if job.kind not in measured and (own := _own_estimate(job)):
+            seconds[job.kind].append(_elapsed(job) + own[0])
     usual = {kind: statistics.mean(each) for kind, each in seconds.items()}
     expected = [each for job in left if (each := _expected(job, usual, job in by_state["running"])) is not None]
     if not expected:
@@ -122,18 +126,24 @@ def _time_left(study: Study, survey: Survey, by_state: dict[str, list[Job]], lef
     at_once = len(by_state["running"]) or max(1, (os.cpu_count() or 1) // study.plan.hardware.threads)
     at_once = min(at_once, len(expected))
     total, unknown = max(sum(expected) / at_once, *expected), len(left) - len(expected)
-    how = "about" if all(job.kind in usual for job in left if job.is_run) else "at least"
+    how = "about" if all(job.kind in measured for job in left if not job.is_report) else "at least"
     line = f"Time left: {how} {duration(total)}, with {at_once} at a time."
-    return line + (f" That leaves out {unknown} jobs of kinds of which none has finished." if unknown else "")
+    return line + (f" That leaves out {unknown} jobs whose time is not known yet." if unknown else "")
 
 
 def _expected(job: Job, usual: dict[str, float], is_running: bool) -> float | None:
     """The seconds that it still needs. A run that is training knows the least and the most itself."""
     rest = max(0, usual[job.kind] - (_elapsed(job) if is_running else 0)) if job.kind in usual else None
-    lines = [line for line in _lines(job) if line.startswith("epoch ")] if is_running else []
-    if lines and (own := durations_in(lines[-1])):
-        return min(max(rest or 0, own[0]), own[-1])
+    if is_running and (own := _own_estimate(job)):
+        least = max(rest or 0, own[0])
+        return min(least, own[-1]) if job.is_run else least
     return rest
+
+
+def _own_estimate(job: Job) -> list[int]:
+    """The seconds in its latest line. A run gives those of all its training, and other jobs of their present part."""
+    lines = [line for line in _lines(job) if line.startswith("epoch ") or not job.is_run]
+    return durations_in(lines[-1]) if lines else []
 
 
 def _elapsed(job: Job) -> float:
