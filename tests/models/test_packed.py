@@ -197,7 +197,10 @@ def test_a_sum_over_blocks_of_logits_is_that_over_all_of_them(tmp_path, monkeypa
         sizes.add(len(logits))
         return (logits.sin().sum(1) * step.position[tokens]).sum()
 
+    released = []
+    monkeypatch.setattr("exposure_bias.modeling.kernels.parts.release_gaps", lambda: released.append(1))
     found = step.sum_over_logits(step.gold, loss_of)
+    assert released  # or the process would grow with every block
     assert max(sizes) == 16 < len(step.gold)
     whole = loss_of(slice(None), step.logits(step.gold))
     weights = [*layers(ours), ours.output.weight]

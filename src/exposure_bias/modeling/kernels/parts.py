@@ -8,17 +8,29 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from exposure_bias.modeling.kernels.runtime import make_attention_deterministic
+from exposure_bias.modeling.kernels.runtime import make_attention_deterministic, release_gaps
 
 Part = Callable[[], Tensor]
 # What gives some states, and what gives their loss.
 PartOfLoss = tuple[Callable[[Sequence[Tensor]], Tensor], Callable[[Tensor], Tensor]]
 
 
-def recomputed(parts: Sequence[Part]) -> list[Tensor]:
-    """Their results. All parts but the last are computed again for the gradient."""
-    again = parts[:-1] if torch.is_grad_enabled() else []
-    return [*(checkpoint(part, use_reentrant=False) for part in again), *(part() for part in parts[len(again) :])]
+def recomputed(parts: Sequence[Part], release_every: int | None) -> list[Tensor]:
+    """Their results. All parts but the last are computed again for the gradient.
+
+    On a CPU the graph's small nodes lie scattered in what a part has freed, so that the next cannot use it. That
+    memory is therefore returned to the system after every so many parts.
+    """
+    if len(parts) == 1 or not torch.is_grad_enabled():
+        return [part() for part in parts]
+
+    def result(number: int) -> Tensor:
+        if release_every and (number + 1) % release_every == 0:
+            release_gaps()
+        return parts[number]()
+
+    last = len(parts) - 1
+    return [*(checkpoint(result, number, use_reentrant=False) for number in range(last)), result(last)]
 
 
 def summed(parts: Sequence[PartOfLoss], weights: list[Tensor], shared: Sequence[Tensor] = ()) -> Tensor:

@@ -274,7 +274,7 @@ class Step:
         def of_states(tokens: Tensor | slice, states: Tensor) -> Tensor:
             numbers, blocks = torch.arange(len(context), device=self._device)[tokens], self._decoder.output.blocks
             parts = [partial(of_block, numbers[block], states[block]) for block in blocks(len(states))]
-            return torch.stack(recomputed(parts)).sum()
+            return torch.stack(recomputed(parts, release_every=4 if states.is_cpu else None)).sum()
 
         return self._sum_over_states(context, of_states)
 

@@ -15,7 +15,6 @@ from exposure_bias.data.vocabulary import END
 from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.kernels.output import Output
 from exposure_bias.modeling.kernels.parts import recomputed
-from exposure_bias.modeling.kernels.runtime import release_gaps
 from exposure_bias.modeling.models.decoder import Given, Sizes
 from exposure_bias.modeling.models.dropout import OwnRandomNumbers, in_mode, without_dropout
 from exposure_bias.modeling.models.layers import in_bfloat16, speed_up
@@ -143,14 +142,12 @@ class TransformerDecoder(nn.Module):
         """A network's last states, for a few sentences at a time, so that only one part's memory is in use."""
 
         def states(*part: Tensor) -> Tensor:
-            if size < len(tensors[0]) and torch.is_grad_enabled() and part[0].is_cpu:
-                release_gaps()  # the graph's small nodes lie scattered in what the part before has freed
             with in_mode(self, training):  # which may have changed by the time of the backward pass
                 return network(*part).last_hidden_state
 
         training, size = self.training, max(1, self._tokens_at_once() // tensors[0].shape[1])
-        parts = zip(*(tensor.split(size) for tensor in tensors), strict=True)
-        return torch.cat(recomputed([partial(states, *part) for part in parts]))
+        parts = [partial(states, *part) for part in zip(*(tensor.split(size) for tensor in tensors), strict=True)]
+        return torch.cat(recomputed(parts, release_every=1 if tensors[0].is_cpu else None))
 
     def _tokens_at_once(self) -> int:
         return UNITS_AT_ONCE[self._place] // self._units if torch.is_grad_enabled() else TOKENS_AT_ONCE[self._place]

@@ -1,7 +1,7 @@
 """Judged differences in words: their tables, the advice on seeds, and the findings."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -104,7 +104,8 @@ def _p(value: float) -> str:
     return "< 0.001" if value < 0.001 else number(value, 3)
 
 
-def add_outlook(document: Document, lines: pd.DataFrame) -> None:
+def add_outlook(document: Document, lines: pd.DataFrame, limits: Mapping[str, str]) -> None:
+    """`limits` has, for a measure that takes only some of the test items, the setting that says how many."""
     lines = lines[(lines["reading"] == rule.UNCLEAR) & lines["largest_gain"].notna()]
     about = (
         "The largest gain is the far end of the interval. The effect is the least gain that matters, and the advice "
@@ -113,7 +114,7 @@ def add_outlook(document: Document, lines: pd.DataFrame) -> None:
     cells = [
         [
             *(line["label"], line["baseline"], ", ".join(filter(None, [line["title"], line["task"], line["decoder"]]))),
-            *(number(line["largest_gain"]), f"{line['effect']:g}", _advice(line)),
+            *(number(line["largest_gain"]), f"{line['effect']:g}", _advice(line, limits)),
         ]
         for line in lines.to_dict("records")
     ]
@@ -124,11 +125,13 @@ def add_outlook(document: Document, lines: pd.DataFrame) -> None:
         document.table("comparisons_outlook", about, header, cells, words=3)
 
 
-def _advice(line: Line) -> str:
+def _advice(line: Line, limits: Mapping[str, str]) -> str:
     if line["items_lacking"] > 1:
         times = math.ceil(10 * line["items_lacking"]) / 10
         if line["task"] == ALL_TASKS:
             return f"more cannot help: it would take {times:,.1f} times as many tasks"
+        if setting := limits.get(line["measure"]):
+            return f"more cannot help: {setting} would have to be {times:,.1f} times as large"
         return f"more cannot help: the test set would have to be {times:,.1f} times as large"
     if math.isnan(seeds := line["seeds_advised"]):
         return "at least 3"

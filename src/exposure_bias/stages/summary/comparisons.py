@@ -58,7 +58,7 @@ def run(work: Work, settings: Comparisons) -> None:
             has_verdicts = (others["reading"] != judging.WITHHELD).groupby(others["title"]).transform("any")
             forest.add(document, work.folder, f"comparisons_{name}", others[has_verdicts | ~has_verdicts.any()], width)
     if shown:
-        wording.add_outlook(document, pd.concat(shown.values()))
+        wording.add_outlook(document, pd.concat(shown.values()), {nlls.WEIGHTED: "evaluation.importance_sentences"})
     if runs.rows:
         claims.add_verdicts(document, runs, results, of_nll)
         _add_marginal(document, runs, results, settings.importance_samples)
