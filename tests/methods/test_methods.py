@@ -120,7 +120,7 @@ def test_scheduled_sampling_draws_from_the_model_given_its_own_inputs(chosen):
 
 @pytest.mark.parametrize("share", [0, 0.1, 0.5, 1])
 def test_drawing_in_rounds_equals_decoding_each_sentence_alone(monkeypatch, share):
-    monkeypatch.setattr(categorical, "draw", lambda weights: weights.argmax(1))
+    monkeypatch.setattr(categorical, "draw", lambda weights, _: weights.argmax(1))
     model, sentences, z = random_model(scale=20), random_sentences(30, longest=25), torch.randn(30, 3)
     batch = batch_of(sentences)
     marked = torch.rand(len(batch.words)) < share

@@ -1,6 +1,7 @@
 """Attention for tokens without padding. Only attention itself pads them, and the layers around it never do."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,7 @@ from exposure_bias.modeling.kernels.runtime import distinct_writes
 
 SHORT = 128  # up to so many keys, plain products are faster on a CPU than the fused kernel
 TINY = 400  # multiplications for one head. PyTorch computes a smaller product by a slow loop
+WORTH_COPYING = 1 << 18  # values on all paths, up to which copying them is faster than summing them where they are
 VECTOR = 64  # bytes. PyTorch computes the softmax of a shorter row by a slow loop
 
 
@@ -60,17 +62,24 @@ class Paths:
 
     def __init__(self, places: Tensor, heads: int):
         """`places` are [T, B]."""
-        self._places, self._shape = places.flatten(), places.shape
-        self._bags = (
-            torch.arange(heads, device=places.device)[:, None].add(places.T[:, None], alpha=heads).flatten(0, 1)
-        )
+        self._table, self._places, self._heads = places, places.flatten(), heads
 
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         """[B, heads * size] for one query [B, heads, size] each, which is scaled already.
 
         Matrix products would be B * heads tiny ones, which PyTorch is slow at.
         """
-        products = keys.index_select(0, self._places).unflatten(0, self._shape).mul_(queries)
-        weights = products.sum(3).softmax(0).flatten(1).T
-        attended = nn.functional.embedding_bag(self._bags, values.flatten(0, 1), mode="sum", per_sample_weights=weights)
+        shape = -1, *queries.shape
+        products = keys.index_select(0, self._places).view(shape).mul_(queries)
+        weights = products.sum(3, keepdim=True).softmax(0)
+        if products.numel() <= WORTH_COPYING:
+            return values.index_select(0, self._places).view(shape).mul_(weights).sum(0).flatten(1)
+        attended = nn.functional.embedding_bag(
+            self._bags, values.flatten(0, 1), mode="sum", per_sample_weights=weights.flatten(1).T
+        )
         return attended.view(len(queries), -1)
+
+    @cached_property
+    def _bags(self) -> Tensor:
+        heads = torch.arange(self._heads, device=self._table.device)
+        return heads[:, None].add(self._table.T[:, None], alpha=self._heads).flatten(0, 1)

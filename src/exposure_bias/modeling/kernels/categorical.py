@@ -33,10 +33,10 @@ def _invert(totals: Tensor, levels: Tensor) -> Tensor:
     return torch.searchsorted(totals, levels * totals[:, -1:]).clamp_max(totals.shape[1] - 1)
 
 
-def draw_word(scores: Tensor) -> Tensor:
+def draw_word(scores: Tensor, uniform: Tensor | None = None) -> Tensor:
     """One word from the softmax of each row of `scores`, which is overwritten. It is never the end symbol."""
-    scores[:, END] = -torch.inf
-    return draw(torch.softmax(scores, 1, out=scores))
+    scores.select(1, END).fill_(-torch.inf)
+    return draw(torch.softmax(scores, 1, out=scores), uniform)
 
 
 def draw_from_rows(weights: Tensor, rows: Tensor, uniform: Tensor) -> Tensor:

@@ -29,6 +29,7 @@ class Memory(NamedTuple):
     words: int  # how many of those W places are in use
     paths: Tensor  # [T, n * K] the places of each sentence's words. A beam reorders only this
     layers: list["Stepping"]
+    norm: Callable[[Tensor], Tensor]
     positions: Tensor  # [at least T, H]
 
 
@@ -80,9 +81,10 @@ class Stepping:
 
     def to_past(self, tokens: Tensor, read: Tensor, new: slice, paths: Paths) -> Tensor:
         """One more token of each sentence is written into the `new` places, and attends to those on its path."""
-        own = self._joined(self._own_norm(tokens)).view(-1, 3, *read.shape[2:]).transpose(0, 1)
-        read[:, new] = own[1:]
-        return self._own_out(paths.attend(own[0], read[0], read[1]))
+        queries, *own = self._joined(self._own_norm(tokens)).view(-1, 3, *read.shape[2:]).unbind(1)
+        keys, values = read.unbind()
+        keys[new], values[new] = own
+        return self._own_out(paths.attend(queries, keys, values))
 
     def to_inputs(self, tokens: Tensor, encoded: Keys, barred: Tensor) -> Tensor:
         """The K sentences of an input are its K queries."""
@@ -149,24 +151,26 @@ class TransformerEncoderDecoder(nn.Module):
         paths = padding.new_empty(0, len(padding), dtype=torch.long)
         wide = [widened(*keys, padding) for keys in encoded]  # once, and not at every step
         layers = [Stepping(block, self.heads) for block in self.layers]
-        return Memory([each[:2] for each in wide], wide[0][2], read, 0, paths, layers, self.embedding.weight[:0])
+        encoded, barred = [each[:2] for each in wide], wide[0][2]
+        return Memory(encoded, barred, read, 0, paths, layers, _bare(self.norm), self.embedding.weight[:0])
 
     def step(self, words: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
         with torch.inference_mode():  # which makes each small operation cheaper than `no_grad` does
             return self._step(words, memory)
 
     def _step(self, words: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
-        table, new = self.embedding.weight, slice(memory.words, memory.words + len(words))
+        table, new = self.embedding.weight, slice(memory.words, memory.words + words.shape[0])
         paths = torch.cat([memory.paths, torch.arange(new.start, new.stop, device=words.device)[None]])
         read = [_with_room(each, new) for each in memory.read]
-        known = memory.positions if len(paths) <= len(memory.positions) else positions(2 * len(paths) + ROOM, table)
-        tokens = known[len(paths) - 1].add(table.index_select(0, words), alpha=table.shape[1] ** 0.5)
+        known, position = memory.positions, memory.paths.shape[0]
+        known = known if position < known.shape[0] else positions(2 * (position + ROOM), table)
+        tokens = known[position].add(table.index_select(0, words), alpha=table.shape[1] ** 0.5)
         along = Paths(paths, self.heads)
         for block, encoded, past in zip(memory.layers, memory.encoded, read, strict=True):
             tokens += block.to_past(tokens, past, new, along)
             tokens += block.to_inputs(tokens, encoded, memory.barred)
             tokens += block.feed_forward(tokens)
-        return self.norm(tokens), memory._replace(read=read, words=new.stop, paths=paths, positions=known)
+        return memory.norm(tokens), memory._replace(read=read, words=new.stop, paths=paths, positions=known)
 
     def select(self, memory: Memory, rows: Tensor | slice) -> Memory:
         kept = inputs_behind(rows, len(memory.barred), memory.paths.shape[1])

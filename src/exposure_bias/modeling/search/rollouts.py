@@ -17,12 +17,17 @@ from exposure_bias.modeling.models.decoder import Decoder, Given, Recurrent, dra
 
 
 @torch.no_grad()
-def word_by_word(decoder: Decoder, batch: Batch, given: Given, choose: Callable[[slice, Tensor], Tensor]) -> Tensor:
-    """[N] the words that `choose` picks for the tokens of each position, given their states. The ends stay."""
+def word_by_word(
+    decoder: Decoder, batch: Batch, given: Given, choose: Callable[[slice, Tensor], Tensor], stop: int | None = None
+) -> Tensor:
+    """[N] the words that `choose` picks for the tokens of each position before `stop`, given their states.
+
+    The ends stay.
+    """
     chosen, memory = batch.words.clone(), decoder.select(decoder.begin(given), batch.order)
     words = chosen.new_full((len(batch),), END)
     with drawing(decoder):
-        for start, going_on in zip(accumulate(batch.sizes, initial=0), batch.sizes[1:], strict=False):
+        for start, going_on in zip(accumulate(batch.sizes, initial=0), batch.sizes[1:][:stop], strict=False):
             if going_on < words.shape[0]:
                 words, memory = words[:going_on], decoder.select(memory, slice(going_on))
             states, memory = decoder.step(words, memory)
@@ -34,29 +39,36 @@ def word_by_word(decoder: Decoder, batch: Batch, given: Given, choose: Callable[
 @torch.no_grad()
 def from_model(decoder: Decoder, batch: Batch, given: Given, marked: Tensor) -> Tensor:
     """[N] the gold words, with those `marked` (on the CPU) drawn from the model. The ends stay."""
-    logits = decoder.output.training_logits()
+    logits, wanted = decoder.output.training_logits(), (marked & (batch.host_words != END)).numpy()
     if isinstance(decoder, Recurrent):
-        return _in_rounds(decoder, batch, given, marked, logits)
+        return _in_rounds(decoder, batch, given, wanted, logits)
+
+    starts = accumulate(batch.sizes, initial=0)
+    ranks = [wanted[start : start + size].nonzero()[0] for start, size in zip(starts, batch.sizes[1:], strict=False)]
+    if not any(counts := list(map(len, ranks))):
+        return batch.words.clone()
+    rows = torch.from_numpy(np.concatenate(ranks)).to(batch.words.device, non_blocking=True)
+    draws = zip(rows.split(counts), torch.rand(len(rows), 1, device=rows.device).split(counts), strict=True)
 
     def choose(tokens: slice, states: Tensor) -> Tensor:
-        rows = marked[tokens].nonzero()[:, 0].to(states.device, non_blocking=True)
-        if not len(rows):
+        rows, uniform = next(draws)
+        if not rows.numel():
             return batch.words[tokens]
-        drawn = categorical.draw_word(logits(states[rows]))
+        drawn = categorical.draw_word(logits(states.index_select(0, rows)), uniform)
         with distinct_writes():
-            return batch.words[tokens].index_put((rows,), drawn)
+            return batch.words[tokens].index_copy(0, rows, drawn)
 
-    return word_by_word(decoder, batch, given, choose)
+    return word_by_word(decoder, batch, given, choose, stop=len(np.trim_zeros(counts, "b")))
 
 
 def _in_rounds(
-    decoder: Recurrent, batch: Batch, given: Given, marked: Tensor, logits: Callable[[Tensor], Tensor]
+    decoder: Recurrent, batch: Batch, given: Given, marked: NDArray[np.bool_], logits: Callable[[Tensor], Tensor]
 ) -> Tensor:
     """A few rows of logits cost nearly as much as many, since the time goes into reading the weights. So the draws
     are made in as few rounds as the sentence with the most marks needs, and not position by position.
     """
     chosen, memory = batch.words.clone(), decoder.begin(given)[batch.order]
-    for spans, sentences, arrived, tokens in _rounds(batch, (marked & (batch.host_words != END)).numpy()):
+    for spans, sentences, arrived, tokens in _rounds(batch, marked):
         read = decoder.read(spans, chosen[spans.words], memory[sentences])
         with distinct_writes():
             memory[sentences] = read
