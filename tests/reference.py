@@ -11,7 +11,8 @@ from exposure_bias.data.gold_share import GoldShare
 from exposure_bias.data.vocabulary import END
 from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.methods.frozen import FrozenModels
-from exposure_bias.modeling.methods.step import RunContext, Step
+from exposure_bias.modeling.methods.step import Step
+from exposure_bias.modeling.methods.step_batch import RunContext
 from exposure_bias.modeling.models.build import build_model
 from exposure_bias.modeling.models.decoder import Given
 from exposure_bias.modeling.models.settings import ModelSettings

@@ -8,7 +8,7 @@ from exposure_bias.data.corpus import Sentences
 from exposure_bias.data.vocabulary import Vocabulary
 from exposure_bias.modeling.methods.base import Method
 from exposure_bias.modeling.methods.frozen import FrozenModels
-from exposure_bias.modeling.methods.step import RunContext
+from exposure_bias.modeling.methods.step_batch import RunContext
 from exposure_bias.modeling.search.reward import WordReward
 from exposure_bias.modeling.training import loop, own_parameters
 from exposure_bias.modeling.training.settings import LoopSettings, TrainingSettings

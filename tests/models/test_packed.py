@@ -1,5 +1,8 @@
 """Texts in one row, against the transformers library reading each text by itself."""
 
+import copy
+from contextlib import nullcontext
+
 import pytest
 import torch
 import transformers
@@ -11,9 +14,10 @@ from reference import CPU
 from exposure_bias.data.subwords import Symbols
 from exposure_bias.modeling.kernels import output, products
 from exposure_bias.modeling.kernels.batches import Batch
-from exposure_bias.modeling.kernels.packing import rows_of
-from exposure_bias.modeling.methods.step import RunContext, Step
-from exposure_bias.modeling.models import packed, pretrained, transformer
+from exposure_bias.modeling.kernels.packing import Known, rows_of
+from exposure_bias.modeling.methods.step import Step
+from exposure_bias.modeling.methods.step_batch import RunContext
+from exposure_bias.modeling.models import llama, packed, pretrained, transformer
 from exposure_bias.modeling.models.decoder import Given, training_loss
 from exposure_bias.modeling.models.settings import LoRA
 
@@ -76,14 +80,16 @@ def assert_same_as_the_library(ours, theirs, order, monkeypatch):
 @pytest.mark.parametrize("family", packed.ARCHITECTURES)
 def test_each_architecture_scores_learns_and_generates_as_in_the_library(tmp_path, monkeypatch, family):
     config = GROUPED | {"num_hidden_layers": 2} | ({"sliding_window": None} if family == "mistral" else {})
-    assert_same_as_the_library(*both(tmp_path, family, **config), monkeypatch)
+    ours, theirs, order = both(tmp_path, family, **config)
+    assert_same_as_the_library(ours, theirs, order, monkeypatch)
+    assert bool(ours._blocks()) == (family in llama.FAMILY)
 
 
 @pytest.mark.parametrize("family", ["llama", "gpt2"])
 @pytest.mark.parametrize("lora", [None, LoRA(rank=2, alpha=5)], ids=["whole", "lora"])
 def test_so_does_a_model_that_is_wide_enough_for_onednn(tmp_path, monkeypatch, family, lora):
     monkeypatch.setattr(products, "HAS_AVX512", True)
-    monkeypatch.setattr("exposure_bias.modeling.models.layers.FEW", 20)
+    monkeypatch.setattr("exposure_bias.modeling.kernels.projection.FEW", 20)
     monkeypatch.setattr(transformers.AutoConfig, "for_model", _gently(transformers.AutoConfig.for_model))
     assert_same_as_the_library(*both(tmp_path, family, lora, hidden_size=256, intermediate_size=300), monkeypatch)
 
@@ -97,11 +103,11 @@ def test_so_does_each_architecture_with_its_states_stored_by_unit(tmp_path, monk
     lora = LoRA(rank=2, alpha=5) if packed.ARCHITECTURES.index(family) % 2 == 0 else None
     ours, theirs, order = both(tmp_path, family, lora, hidden_size=256, intermediate_size=300, **config)
     strides = set()
-    for name, module in ours.named_modules():
-        if name.endswith(".mlp"):
+    for module in ours.modules():
+        if isinstance(module, transformers.GradientCheckpointingLayer):
             module.register_forward_hook(lambda _, __, outputs: strides.add(outputs.stride(-1)))
     assert_same_as_the_library(ours, theirs, order, monkeypatch)
-    assert min(strides) == 1 < max(strides)
+    assert min(strides) == 1 < max(strides)  # a single token has only one layout
 
 
 @pytest.mark.parametrize("family", ["llama", "gpt2"])
@@ -159,6 +165,74 @@ def test_draws_in_training_have_its_precision_and_leave_the_model_as_it_was(tmp_
 
 def _gently(for_model):
     return lambda family, **config: for_model(family, **config | {"initializer_range": 0.05})
+
+
+@pytest.mark.parametrize(
+    ("family", "config"),
+    [
+        ("llama", {"attention_bias": True, "mlp_bias": True, "head_dim": 6, "rms_norm_eps": 0.1}),
+        ("llama", {"hidden_act": "gelu"}),
+        ("llama", {"rope_parameters": {"rope_type": "yarn", "factor": 4.0, "rope_theta": 50.0}}),
+        ("smollm3", {"no_rope_layers": [1, 0]}),
+    ],
+)
+def test_so_do_the_variants_of_a_llama(tmp_path, monkeypatch, family, config):
+    ours, theirs, order = both(tmp_path, family, num_hidden_layers=2, **GROUPED, **config)
+    with torch.no_grad():
+        for one, other in zip(layers(ours), layers(theirs), strict=True):
+            if one.dim() == 1:  # norms start at one, and biases at zero
+                other.copy_(one.add_(0.3 * torch.randn_like(one)))
+    assert_same_as_the_library(ours, theirs, order, monkeypatch)
+    assert bool(ours._blocks()) == ("hidden_act" not in config)
+
+
+def test_a_layer_that_a_block_would_get_wrong_is_left_to_the_library(tmp_path, monkeypatch):
+    monkeypatch.setattr(llama, "FAMILY", ("granite",))
+    ours, theirs, order = both(tmp_path, "granite", residual_multiplier=0.5)
+    assert_same_as_the_library(ours, theirs, order, monkeypatch)
+    assert not ours._blocks()
+
+
+@pytest.mark.parametrize("lora", [None, LoRA(rank=2, alpha=5)], ids=["whole", "lora"])
+def test_weights_that_were_joined_can_be_copied_changed_and_exported(tmp_path, monkeypatch, lora):
+    (ours, theirs, order), (batch, given) = both(tmp_path, "llama", lora), batch_and_given()
+    with torch.inference_mode():
+        ours.states(batch, batch.words, given)
+    for decoder in (ours, copy.deepcopy(ours)):
+        with torch.no_grad():
+            for one, other in zip(layers(decoder), layers(theirs), strict=True):
+                other.copy_(one.add_(0.05 * torch.randn_like(one)))
+        assert_same_as_the_library(decoder, theirs, order, monkeypatch)
+    decoder.export(tmp_path / "exported")
+    exported = pretrained.opened(tmp_path / "exported")
+    torch.testing.assert_close(plain_logits(exported, order), plain_logits(theirs, order), rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("family", ["llama", "gpt2"])
+@pytest.mark.parametrize("tokens", [1000, 5, 1], ids=["all held", "some held", "one held"])
+def test_inputs_that_are_read_once_give_the_same_draws_and_gradient(tmp_path, monkeypatch, family, tokens):
+    monkeypatch.setitem(globals(), "PROMPTS", [[3, 4, 5, 6, 3, 4, 5, 6], [3, 4, 5], [6, 2, 2, 4]])
+    ours, (batch, given) = both(tmp_path, family, num_hidden_layers=2, **GROUPED)[0], batch_and_given()
+    monkeypatch.setitem(transformer.UNITS_AT_ONCE, "cpu", tokens * ours._units)
+    step, read = Step(batch, ours, given, None), []
+    ours.body.register_forward_pre_hook(lambda _, __, inputs: read.append(inputs["position_ids"]), with_kwargs=True)
+
+    def result(reading):
+        torch.manual_seed(0)
+        read.clear()
+        with reading:
+            drawn = step.sample(k=2, max_tokens=5)
+            total = drawn.loss(drawn.gold, drawn.gold).total + step.loss(step.gold, step.gold).total
+            assert copy.deepcopy(ours)._held is None
+        starts = sum(int((positions == 1).sum()) for positions in read)
+        return starts, (drawn.gold, total, torch.autograd.grad(total, layers(ours)))
+
+    (often, expected), (seldom, found) = result(nullcontext()), result(step.reading_inputs_once())
+    scale = max(float(gradient.abs().max()) for gradient in expected[2])
+    torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-4 * scale)
+    assert seldom < often
+    assert seldom == 2 or tokens < 1000
+    assert ours._held is None
 
 
 def test_a_model_with_a_window_is_left_to_the_library(tmp_path):
@@ -241,5 +315,23 @@ def test_rows_hold_every_text_and_one_row_holds_each_beginning_once(texts, most)
     )
     for row in rows:
         beginnings = {tuple(texts[number][:end]) for number in row.places for end in range(1, len(texts[number]) + 1)}
-        assert len({place for places in row.places.values() for place in places}) == len(beginnings) <= max(2 * most, 9)
+        assert len({place for places in row.places.values() for place in places}) == len(beginnings) <= max(most, 9)
         assert all(row.positions[places].tolist() == list(range(len(places))) for places in row.places.values())
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.lists(st.integers(0, 1), min_size=2, max_size=9), min_size=1, max_size=8), st.data())
+def test_rows_go_on_from_known_tokens_and_read_all_others(texts, data):
+    [earlier] = rows_of(texts, 100, True, torch.zeros(1))
+    begun = [earlier.places[at][: data.draw(st.integers(0, len(text) - 1))] for at, text in enumerate(texts)]
+    for row in rows_of(texts, data.draw(st.integers(1, 30)), True, torch.zeros(1), Known(len(earlier.words), begun)):
+        words, positions = torch.cat([row.words, earlier.words]), torch.cat([row.positions, earlier.positions])
+        for number, places in row.places.items():
+            assert words[places].tolist() == texts[number]
+            assert positions[places].tolist() == list(range(len(places)))
+            assert (places[len(begun[number]) :] >= 0).all()  # their states are wanted
+
+
+def test_the_draws_for_one_prompt_stay_in_one_row_where_they_fit():
+    texts = [[prompt] * 6 + [draw] * 2 for prompt in range(2) for draw in range(2, 6)]
+    assert [list(row.places) for row in rows_of(texts, 24, True, torch.zeros(1))] == [[0, 1, 2, 3], [4, 5, 6, 7]]

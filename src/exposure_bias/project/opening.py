@@ -13,7 +13,7 @@ from exposure_bias.base.errors import UserError
 from exposure_bias.data.corpus import Sentences
 from exposure_bias.modeling.methods.frozen import FrozenModels
 from exposure_bias.modeling.methods.likelihood import Likelihood
-from exposure_bias.modeling.methods.step import RunContext
+from exposure_bias.modeling.methods.step_batch import RunContext
 from exposure_bias.modeling.models.trained import Trained
 from exposure_bias.modeling.search.reward import WordReward
 from exposure_bias.modeling.training.settings import TrainingSettings

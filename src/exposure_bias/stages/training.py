@@ -20,7 +20,7 @@ from exposure_bias.modeling.kernels import randomness
 from exposure_bias.modeling.methods.base import TEACHER
 from exposure_bias.modeling.methods.frozen import FrozenModels
 from exposure_bias.modeling.methods.registry import UNTRAINED, method_class
-from exposure_bias.modeling.methods.step import RunContext
+from exposure_bias.modeling.methods.step_batch import RunContext
 from exposure_bias.modeling.models import checkpoints
 from exposure_bias.modeling.models.build import base_of, build_model
 from exposure_bias.modeling.models.decoder import Decoder

@@ -51,7 +51,7 @@ def stand_in() -> Iterator[Counts]:
     with (
         patch("exposure_bias.modeling.models.dropout.Generator", lambda device: torch.Generator()),
         patch("torch.autocast", functions.autocast),
-        patch("torch.inference_mode", torch.no_grad),  # under which a wrapper tensor can have no views
+        patch("torch.inference_mode", lambda _=True: torch.no_grad()),  # under which a wrapper tensor can have no views
         patch("torch.is_autocast_enabled", lambda device_type=None: functions.is_reduced),
         patch("torch.optim.adam._device_dtype_check_for_fused"),
         warnings.catch_warnings(),

@@ -96,6 +96,8 @@ class Output(nn.Linear):
     @torch.no_grad()
     def training_logits(self) -> Callable[[Tensor], Tensor]:
         """A function from states to the logits that `loss` would see now, without a gradient."""
+        if self.precision == torch.float32:
+            return self.repeated()
         weight, bias = aligned(*_reduced(self.precision, self._centred(), self.bias))
         weight = packed(weight)
         return lambda states: linear(states.to(bias.dtype), weight, bias)[:, : self.out_features].to(states.dtype)
@@ -128,20 +130,21 @@ class _LayerGradients:
 
     def __init__(self, ctx: Any, units: int):
         self.is_needed = any(ctx.needs_input_grad[1:3])  # under LoRA both are frozen
-        self.units = units
+        self.units, self.has_bias = units, ctx.needs_input_grad[2]
         self.total: Tensor | None = None
 
     def add(self, error: Tensor, states: Tensor, factors: Tensor | None = None) -> None:
         """`error` [R, V] times `factors` [R] is the gradient of the logits."""
         if self.is_needed:
-            inputs = nn.functional.pad(states, (0, TILE), value=1)  # one column would do, but many stay aligned
+            # One column would do, but many stay aligned.
+            inputs = nn.functional.pad(states, (0, TILE), value=1) if self.has_bias else states
             part = weight_gradient(error, (inputs if factors is None else inputs * factors[:, None]).to(error.dtype))
             self.total = part if self.total is None else self.total.add_(part)
 
-    def apart(self, symbols: int) -> tuple[Tensor, Tensor] | tuple[None, None]:
+    def apart(self, symbols: int) -> tuple[Tensor | None, Tensor | None]:
         if self.total is None:
             return None, None
-        return self.total[:symbols, : self.units], self.total[:symbols, self.units]
+        return self.total[:symbols, : self.units], self.total[:symbols, self.units] if self.has_bias else None
 
 
 class _CrossEntropy(torch.autograd.Function):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
-from operator import eq
+from itertools import pairwise, takewhile
+from operator import eq, gt
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +34,7 @@ class Row:
     places: dict[int, Ids]  # of all the tokens of each text, by the text's number
     groups: list[Group]
     queries: Tensor  # the place of every query of every group
-    keys: Tensor
+    keys: Tensor  # the same, counted from the first known token
     answers: Tensor  # [N] which of those queries is each token's
 
 
@@ -52,28 +52,42 @@ class _Text(NamedTuple):
         return self.first_query > 0, len(self.places) - self.first_query, len(self.places)
 
 
-def rows_of(texts: Sequence[list[int]], most: int, shares: bool, like: Tensor, known: int = 0) -> Iterator[Row]:
+class Known(NamedTuple):
+    """Tokens that an earlier row has read. Later rows attend to them, at places that count back from their own."""
+
+    size: int  # of that row
+    places: Sequence[Ids]  # in it, of the first tokens of each text
+
+
+def rows_of(
+    texts: Sequence[list[int]], most: int, shares: bool, like: Tensor, known: Known | None = None
+) -> Iterator[Row]:
     """Rows of at most so many tokens, unless one text is longer. They get the device and the floats of `like`.
 
-    A row may grow to twice that for a text that mostly repeats the one before, as the draws for one prompt do.
-    The first `known` tokens, which all texts share, have been read already. They start each row, and do not count.
+    Texts that mostly repeat the one before, as the draws for one prompt do, start a new row if they do not all fit.
     """
+    earlier, begun = known or Known(0, [np.arange(0)] * len(texts))
+    order = sorted(range(len(texts)), key=texts.__getitem__)
+    # Among the known tokens there are no states, so a text never takes more of them over from another.
+    common = [0] + [
+        common_length([texts[one], texts[other]]) if shares and len(begun[one]) <= len(begun[other]) else 0
+        for one, other in pairwise(order)
+    ]
+    borrowed = [max(0, length - len(begun[number])) for number, length in zip(order, common, strict=True)]
+    added = [len(texts[number]) - len(begun[number]) - some for number, some in zip(order, borrowed, strict=True)]
+    repeats = list(map(gt, borrowed, added))
     words: list[int] = []
     placed: dict[int, _Text] = {}
-    before = 0
-    for number in sorted(range(len(texts)), key=texts.__getitem__):
-        text = texts[number]
-        shared = common_length([texts[before], text]) if shares and placed else 0
-        added = len(text) - shared
-        if placed and added and len(words) + added - known > (2 * most if shared - known > added else most):
-            yield _row(words, placed, like, known)
-            words, placed, shared = [], {}, 0
-        places = np.arange(len(words) - shared, len(words) - shared + len(text))
-        if shared:
-            places[:shared] = placed[before].places[:shared]
-        words += text[shared:]
-        placed[number], before = _Text(places, shared), number
-    yield _row(words, placed, like, known)
+    for at, number in enumerate(order):
+        following = 0 if repeats[at] else sum(takewhile(bool, repeats[at + 1 : at + most]))
+        if placed and added[at] and len(words) + sum(added[at : at + 1 + following]) > most:
+            yield _row(words, placed, like, earlier)
+            words, placed = [], {}
+        first = placed[order[at - 1]].places[: common[at]] if placed and borrowed[at] else begun[number] - earlier
+        own = texts[number][len(first) :]
+        placed[number] = _Text(np.concatenate([first, len(words) + np.arange(len(own))]), len(first))
+        words += own
+    yield _row(words, placed, like, earlier)
 
 
 def common_length(texts: Sequence[list[int]]) -> int:
@@ -81,9 +95,9 @@ def common_length(texts: Sequence[list[int]]) -> int:
     return sum(takewhile(bool, map(eq, min(texts), max(texts))))
 
 
-def _row(words: list[int], placed: dict[int, _Text], like: Tensor, known: int) -> Row:
+def _row(words: list[int], placed: dict[int, _Text], like: Tensor, earlier: int) -> Row:
     """It is filled up to whole tiles with tokens that nothing reads."""
-    size = len(words) + (known - len(words)) % TILE
+    size = len(words) + -len(words) % TILE
     positions, answers = np.zeros((2, size), np.int64)
     groups, queries, keys, count = [], [], [], 0
     for texts in _alike([text for text in placed.values() if text.shared < len(text.places)]):
@@ -108,8 +122,8 @@ def _row(words: list[int], placed: dict[int, _Text], like: Tensor, known: int) -
         on_device(positions),
         {number: text.places for number, text in placed.items()},
         groups,
-        on_device(np.concatenate(queries)),
-        on_device(np.concatenate(keys)),
+        on_device(np.concatenate(queries).clip(min=0)),
+        on_device(np.concatenate(keys) + earlier),
         on_device(answers),
     )
 

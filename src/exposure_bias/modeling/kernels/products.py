@@ -27,7 +27,7 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     if _suits_onednn(weight) and (HAS_AVX512 or weight.is_mkldnn or weight.is_contiguous()):
         return _by_onednn(inputs, weight, bias)
     if bias is None and inputs.dim() == 2 and weight.shape[1] > 4 * len(weight) and wants_weight_first(weight):
-        return (weight @ inputs.T).T.contiguous()  # as in the gradient of the output layer's inputs
+        return weight_first(weight, inputs).T.contiguous()  # as in the gradient of the output layer's inputs
     return nn.functional.linear(inputs, weight, bias)
 
 
@@ -101,6 +101,14 @@ def wants_weight_first(weight: Tensor) -> bool:
     """Whether MKL computes this layer, and faster as weight @ inputs.T, which it divides better among its threads."""
     is_plain = weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
     return not HAS_AVX512 and is_plain and torch.get_num_threads() > 1 and weight.is_cpu and _has_onednn(weight.dtype)
+
+
+def weight_first(weight: Tensor, rows: Tensor, bias: Tensor | None = None) -> Tensor:
+    """[O, R] the transpose of `layer`, where that is wanted. For a few rows, oneDNN reads the weight faster."""
+    if len(rows) <= TILE and not torch.is_grad_enabled() and weight.is_contiguous() and weight.numel() >= SMALL:
+        outputs = torch.ops.mkldnn._linear_pointwise(weight, rows, None, "none", [], "")
+        return outputs if bias is None else outputs.add_(bias[:, None])
+    return weight @ rows.T if bias is None else torch.addmm(bias[:, None], weight, rows.T)
 
 
 class Linear(nn.Linear):

@@ -41,11 +41,13 @@ class Distillation(Method):
                 raise ValueError(f"{name} must be between 0 and 1, not {value}")
 
     def loss(self, step: Step) -> Loss:
-        own = step.coin(self.on_policy)
-        if own:
-            step = step.sample()
-        total = step.sum_over_logits(step.gold, self._divergence, step.by(TEACHER))
-        return Loss(total, {"gold_share": (float(not own), 1)})
+        if not step.coin(self.on_policy):
+            return Loss(self._total(step), {"gold_share": (1.0, 1)})
+        with step.reading_inputs_once():
+            return Loss(self._total(step.sample()), {"gold_share": (0.0, 1)})
+
+    def _total(self, step: Step) -> Tensor:
+        return step.sum_over_logits(step.gold, self._divergence, step.by(TEACHER))
 
     def _divergence(self, tokens: Tensor, student: Tensor, teacher: Tensor) -> Tensor:
         """Its gradient in S is (1 - beta) * log(S / M), up to a constant that the softmax drops.

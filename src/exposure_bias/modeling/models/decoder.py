@@ -1,7 +1,7 @@
 """What methods, search and measures may ask of a decoder, and the losses that follow from it."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,6 +82,11 @@ def rules_of(decoder: "Decoder") -> TokenRules:
 def drawing(decoder: "Decoder") -> AbstractContextManager[None]:
     """Within this, its weights stay as they are, and it may take its steps in the precision of its training."""
     return getattr(decoder, "drawing", nullcontext)()
+
+
+def holding(decoder: "Decoder", given: Given) -> AbstractContextManager[None]:
+    """Within this too, its weights stay as they are. It may read the inputs once, for both its draws and a loss."""
+    return decoder.holding(given) if hasattr(decoder, "holding") else nullcontext()
 
 
 class Decoder(Protocol):
@@ -174,6 +179,15 @@ class SharesDropout(Decoder, Protocol):
 LossOfStates = Callable[[Tensor | slice, Tensor], Tensor]  # from which tokens they are, and their states
 
 
+def sum_over_states(
+    decoder: Decoder, batch: Batch, context: Tensor, given: Given, loss_of: LossOfStates, others: Iterable[Tensor] = ()
+) -> Tensor:
+    """A decoder may take it, and its gradient, a part at a time. That reaches its own weights and the `others`."""
+    if loss_in_parts := getattr(decoder, "loss_in_parts", None):
+        return loss_in_parts(batch, context, given, loss_of, others)
+    return loss_of(slice(None), decoder.states(batch, context, given))
+
+
 def training_loss(
     decoder: Decoder,
     batch: Batch,
@@ -195,15 +209,17 @@ def training_loss(
             return decoder.output.smoothed_loss(states, targets[tokens], smoothing, own)
         return decoder.output.loss(states, targets[tokens], weights=own)
 
-    if loss_in_parts := getattr(decoder, "loss_in_parts", None):
-        return loss_in_parts(batch, context, given, loss_of)
-    states, z = decoder.states(batch, context, given), given.z
+    def loss_of_distinct(tokens: Tensor | slice, states: Tensor) -> Tensor:
+        if not isinstance(tokens, slice):  # a part of the batch
+            return loss_of(tokens, states)
+        prefixes, order = batch.prefixes(context).sort(stable=True)
+        distinct, repeats = prefixes.unique_consecutive(return_counts=True)
+        return decoder.output.loss(states.index_select(0, distinct), targets[order], repeats)
+
+    z, is_plain = given.z, not smoothing and weights is None
     all_alike = given.inputs is None and not decoder.drops_out and not z.requires_grad
-    if smoothing or weights is not None or not (all_alike and z.is_cpu and (z == z[0]).all()):
-        return loss_of(slice(None), states)
-    prefixes, order = batch.prefixes(context).sort(stable=True)
-    distinct, repeats = prefixes.unique_consecutive(return_counts=True)
-    return decoder.output.loss(states.index_select(0, distinct), targets[order], repeats)
+    shares = is_plain and all_alike and z.is_cpu and bool((z == z[0]).all())
+    return sum_over_states(decoder, batch, context, given, loss_of_distinct if shares else loss_of)
 
 
 def sentence_nll(decoder: Decoder, batch: Batch, z: Tensor) -> Tensor:

@@ -1,12 +1,12 @@
 """A causal Transformer that reads no padding, and reads once what texts share, such as the prompt of several draws.
 
-The library's layers run as they are, on one long row of tokens. Only attention is ours, and it keeps the texts apart.
+The layers run on one long row of tokens, and attention keeps the texts apart.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,26 +17,32 @@ from torch.utils.checkpoint import checkpoint
 
 from exposure_bias.data.corpus import Ids
 from exposure_bias.modeling.kernels.batches import Batch
-from exposure_bias.modeling.kernels.packing import Row, common_length, rows_of
+from exposure_bias.modeling.kernels.packing import Known, Row, common_length, rows_of
 from exposure_bias.modeling.kernels.parts import summed
+from exposure_bias.modeling.models import llama
 from exposure_bias.modeling.models.decoder import Given, LossOfStates
 from exposure_bias.modeling.models.dropout import in_mode, without_dropout
 from exposure_bias.modeling.models.layers import allow_columns, in_best_layout
-from exposure_bias.modeling.models.packed_attention import NAME, Attention, after, within
+from exposure_bias.modeling.models.packed_attention import NAME, after, within
+from exposure_bias.modeling.models.packed_cache import Cache, Read, Words
 from exposure_bias.modeling.models.transformer import TOKENS_AT_ONCE, Memory, TransformerDecoder
 
 # In these, tokens meet only in attention, and know their places only from `position_ids`. The tests try each.
 ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3", "smollm3", "olmo2", "phi3", "granite", "gpt2", "gpt_neox")
 SPARED = 64  # tokens, from which a pass of its own over a shared beginning repays its cost
-ROOM = 32  # tokens, by which a cache grows
+_NONE = np.arange(0)
+
+Blocks = Mapping[nn.Module, Callable[..., Tensor]]  # that stand in for the library's layers
 
 
-def _through(layer: Any, states: Tensor, *tensors: Tensor, recompute: bool = False, **options: Any) -> Any:
-    """A layer's `forward`. With `recompute` it keeps only its input, and runs again for the gradient."""
+def _through(
+    layer: Any, states: Tensor, *tensors: Tensor, recompute: bool = False, blocks: Blocks | None = None, **options: Any
+) -> Any:
+    """A layer, or its block. With `recompute` it keeps only its input, and runs again for the gradient."""
 
     def forward(*tensors: Tensor) -> Any:
         with in_mode(layer, training):  # which may have changed by the time of the backward pass
-            return type(layer).forward(layer, *tensors, **options)
+            return (blocks[layer] if blocks else partial(type(layer).forward, layer))(*tensors, **options)
 
     training, tensors = layer.training, (in_best_layout(states), *tensors)
     return checkpoint(forward, *tensors, use_reentrant=False) if recompute else forward(*tensors)
@@ -46,26 +52,6 @@ def can_be_packed(config: Any) -> bool:
     return config.model_type in ARCHITECTURES and not getattr(config, "sliding_window", None)
 
 
-@dataclass
-class _Cache:
-    """Each layer's keys and then its values, [B, heads, T, size] each, with room for more."""
-
-    length: int
-    tables: list[Tensor] = field(default_factory=list)
-
-    def reorder_cache(self, rows: Tensor) -> None:
-        for number, table in enumerate(self.tables):
-            self.tables[number] = table.index_select(0, rows)
-
-    def lengthen(self) -> Iterator[Tensor]:
-        """By one token, which the caller writes into the last place of each table."""
-        self.length += 1
-        for number, table in enumerate(self.tables):
-            if table.shape[2] < self.length:
-                self.tables[number] = nn.functional.pad(table, (0, 0, 0, ROOM))
-        return (table[:, :, : self.length] for table in self.tables)
-
-
 class _Part(NamedTuple):
     row: Row
     tokens: Tensor  # which of a batch's it predicts
@@ -73,6 +59,9 @@ class _Part(NamedTuple):
 
 
 class PackedDecoder(TransformerDecoder):
+    _drawing_blocks: Blocks | None = None
+    _held: Read | None = None
+
     def __init__(self, body: Any, *arguments: Any):
         super().__init__(body, *arguments)
         body.set_attn_implementation(NAME)
@@ -80,6 +69,10 @@ class PackedDecoder(TransformerDecoder):
             if isinstance(layer, transformers.GradientCheckpointingLayer):
                 layer.forward = partial(_through, layer)
                 allow_columns(layer)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy gets nothing that was made from these weights."""
+        return super().__getstate__() | {"_drawing_blocks": None, "_held": None}
 
     def states(self, batch: Batch, context: Tensor, given: Given) -> Tensor:
         parts = self._parts(*self._texts(batch, context, given), TOKENS_AT_ONCE[self._place])
@@ -95,10 +88,13 @@ class PackedDecoder(TransformerDecoder):
         The gradient reaches this model's weights and the `others`.
         """
         texts, tokens = self._texts(batch, context, given)
-        beginning = self._beginning(texts, tokens)
+        prompts = [tuple(text[: len(text) - len(own) + 1]) for text, own in zip(texts, tokens, strict=True)]
+        read, known = self._held or self._common_beginning(texts, prompts), None
+        if read:  # a prompt's last token is read again, since its state predicts the first word
+            known = Known(len(read.states), [read.places.get(each, _NONE)[: len(each) - 1] for each in prompts])
         parts = [
             (partial(self._states_of, part), partial(loss_of, part.tokens))
-            for part in self._parts(texts, tokens, self._tokens_at_once(), len(beginning))
+            for part in self._parts(texts, tokens, self._tokens_at_once(), known)
         ]
         weights: list[Tensor] = [each for each in (*self.parameters(), *others) if each.requires_grad]
         # A tied table gets a whole gradient from the output layer, and then needs only a few rows added to that.
@@ -106,7 +102,7 @@ class PackedDecoder(TransformerDecoder):
         embedding = body.get_input_embeddings()
         embedding.sparse = embedding.weight is self.output.weight and embedding.weight.is_cpu
         try:
-            return summed(parts, weights, self._keys_and_values(beginning))
+            return summed(parts, weights, read.keys_and_values if read else ())
         finally:
             embedding.sparse = False
 
@@ -114,45 +110,71 @@ class PackedDecoder(TransformerDecoder):
         """For each sentence: all that the model reads, and which of the batch's tokens it predicts."""
         sentence, words = batch.sentence.cpu().numpy(), context.cpu().numpy()
         tokens: list[Ids] = np.split(sentence.argsort(kind="stable"), np.bincount(sentence).cumsum()[:-1])
-        prompts = [[self.start]] * len(batch) if given.inputs is None else _lists(*self._prompts(given))
-        texts = [prompt + words[own[:-1]].tolist() for prompt, own in zip(prompts, tokens, strict=True)]
+        prompts = [(self.start,)] * len(batch) if given.inputs is None else _tuples(*self._prompts(given))
+        texts = [[*prompt, *words[own[:-1]].tolist()] for prompt, own in zip(prompts, tokens, strict=True)]
         self._check_length(max(map(len, texts)))
         return texts, tokens
 
-    def _beginning(self, texts: list[list[int]], tokens: list[Ids]) -> list[int]:
-        """What all prompts begin with, such as a system text, if it repays reading that once for all rows."""
-        length = min(common_length(texts), *(len(text) - len(own) for text, own in zip(texts, tokens, strict=True)))
-        rows = min(len(texts), sum(len(text) - length for text in texts) // self._tokens_at_once())
-        return texts[0][:length] if length * (rows - 1) >= SPARED and not self.drops_out else []
+    @contextmanager
+    def holding(self, given: Given) -> Iterator[None]:
+        """Within this, draws and `loss_in_parts` go on from the prompts as they are read now, with a gradient.
 
-    def _keys_and_values(self, text: list[int]) -> list[Tensor]:
-        """Those of each layer in turn, [1, heads, T, size] each."""
-        seen: list[Tensor] = []
-        for row in rows_of([text], len(text), True, self.output.weight) if text else ():
+        It holds as many as take twice the memory of a part. Any others are read as usual.
+        """
+        before = self._held
+        if given.inputs is not None and not self.drops_out:
             with self._as_in_training():
-                self._read(row.words[None], row.positions[None], attend=partial(within, row, seen=seen))
-        return [each[:, :, : len(text)] for each in seen]
+                self._held = next(self._rows_read(_tuples(*self._prompts(given)), 2 * self._tokens_at_once()))
+        try:
+            yield
+        finally:
+            self._held = before
 
-    def _parts(self, texts: list[list[int]], tokens: list[Ids], most: int, known: int = 0) -> list[_Part]:
+    def _common_beginning(self, texts: list[list[int]], prompts: list[Words]) -> Read | None:
+        """What all prompts begin with, such as a system text, if it repays reading that once for all rows."""
+        length = min(common_length(texts), min(map(len, prompts)) - 1)
+        rows = min(len(texts), sum(len(text) - length for text in texts) // self._tokens_at_once())
+        if length * (rows - 1) < SPARED or self.drops_out:
+            return None
+        with self._as_in_training():
+            [read] = self._rows_read([prompts[0][:length]], length)
+        return read._replace(places=dict.fromkeys(prompts, np.arange(length)))
+
+    def _rows_read(self, texts: list[Words], most: int, blocks: Blocks | None = None) -> Iterator[Read]:
+        self._check_length(max(map(len, texts), default=0))
+        for row in rows_of(list(map(list, texts)), most, True, self.output.weight) if texts else ():
+            seen: list[Tensor] = []
+            states = self._read(row.words[None], row.positions[None], blocks, attend=partial(within, row, seen=seen))
+            yield Read({texts[number]: places for number, places in row.places.items()}, seen, states[0])
+
+    def _parts(self, texts: list[list[int]], tokens: list[Ids], most: int, known: Known | None = None) -> list[_Part]:
         """With dropout nothing is shared, so that each sentence has masks of its own."""
         return [
             _Part(
                 row,
                 self._indices([tokens[number] for number in row.places]),
-                self._indices([places[-len(tokens[number]) :] - known for number, places in row.places.items()]),
+                self._indices([places[-len(tokens[number]) :] for number, places in row.places.items()]),
             )
             for row in rows_of(texts, most, not self.drops_out, self.output.weight, known)
         ]
 
     def _states_of(self, part: _Part, beginning: Sequence[Tensor] = (), recompute: bool = False) -> Tensor:
-        """`beginning` has the keys and values of the row's first tokens, which are then not read again."""
-        row, known = part.row, beginning[0].shape[2] if beginning else 0
+        """`beginning` has the keys and values of the tokens that the row takes as known."""
+        row = part.row
         attend = partial(after, iter(beginning), row) if beginning else partial(within, row)
         with self._as_in_training():
-            states = self._read(
-                row.words[None, known:], row.positions[None, known:], attend=attend, recompute=recompute
-            )
+            states = self._read(row.words[None], row.positions[None], attend=attend, recompute=recompute)
         return self._scaled(states[0].index_select(0, part.places))
+
+    @contextmanager
+    def drawing(self) -> Iterator[None]:
+        with torch.no_grad():
+            self._drawing_blocks = self._blocks(self._is_reduced)
+        try:
+            with nullcontext() if self._drawing_blocks else super().drawing():
+                yield
+        finally:
+            self._drawing_blocks = None
 
     def step(self, words: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
         with without_dropout(self.body) if self.dropout else nullcontext():  # which visits every layer
@@ -165,40 +187,33 @@ class PackedDecoder(TransformerDecoder):
         if words is None or mask is None:
             words = torch.full((memory.sentences, 1), self.start, device=self.output.weight.device)
             mask = torch.ones_like(words, dtype=torch.bool)
-        texts = [line[-length:] for line, length in zip(words.tolist(), mask.sum(1).tolist(), strict=True)]
-        cache = _Cache(words.shape[1])
-        states = self.output.weight.new_empty(len(texts), self.output.in_features)
-        for row in rows_of(texts, self._tokens_at_once(), True, self.output.weight):
-            seen: list[Tensor] = []
-            read = self._read(row.words[None], row.positions[None], attend=partial(within, row, seen=seen))[0]
-            sentences = self._indices([np.array(list(row.places))])
-            places = self._indices([np.pad(each, (cache.length - len(each), 0)) for each in row.places.values()])
-            places = places.view(len(sentences), cache.length)
-            states[sentences] = read[places[:, -1]]
-            cache.tables = cache.tables or [
-                each.new_zeros(len(texts), each.shape[1], cache.length + ROOM, each.shape[3]) for each in seen
-            ]
-            for table, each in zip(cache.tables, seen, strict=True):
-                table[sentences, :, : cache.length] = each[0][:, places].transpose(0, 1)
+        texts = [tuple(line[-length:]) for line, length in zip(words.tolist(), mask.sum(1).tolist(), strict=True)]
+        cache = Cache(words.shape[1], self._drawing_blocks or self._blocks())
+        held = [self._held] if self._held and not self._held.places.keys().isdisjoint(texts) else []
+        others = [text for text in texts if not (held and text in held[0].places)]
+        states = cache.fill(texts, chain(held, self._rows_read(others, self._tokens_at_once(), cache.blocks)))
         return states, Memory(cache, len(texts), None, mask)
 
     def _later_step(self, words: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
         assert memory.mask is not None
         self._check_length(memory.cache.length + 1)
-        mask, tables = nn.functional.pad(memory.mask, (0, 1), value=True), memory.cache.lengthen()
-        barred = torch.where(mask[:, None, None], 0, -torch.inf).to(self.output.weight.dtype)
-
-        def attend(attention: Attention, queries: Tensor, key: Tensor, value: Tensor) -> Tensor:
-            keys, values = next(tables), next(tables)
-            keys[:, :, -1:], values[:, :, -1:] = key, value
-            return attention(queries, keys, values, barred)
-
-        states = self._read(words[:, None], memory.mask.sum(1, keepdim=True), attend=attend)
+        mask = nn.functional.pad(memory.mask, (0, 1), value=True)
+        attend = memory.cache.one_more(mask)
+        with torch.inference_mode():  # which makes each small operation cheaper than `no_grad` does
+            states = self._read(words[:, None], memory.mask.sum(1, keepdim=True), memory.cache.blocks, attend=attend)
         return states[:, 0], memory._replace(mask=mask)
 
-    def _read(self, words: Tensor, positions: Tensor, **options: Any) -> Tensor:
+    def _blocks(self, in_bfloat16: bool = False) -> Blocks:
+        return llama.blocks_of(self.body, in_bfloat16) if self.output.weight.is_cpu and self._suits_blocks else {}
+
+    @cached_property
+    def _suits_blocks(self) -> bool:
+        return llama.suits(self.body)
+
+    def _read(self, words: Tensor, positions: Tensor, blocks: Blocks | None = None, **options: Any) -> Tensor:
         """Given a mask of four dimensions, the library builds none. This one is empty, so that any use of it fails."""
         unused = self.output.weight.new_empty(len(words), 1, 0, 0)
+        options["blocks"] = self._blocks() if blocks is None else blocks
         read = self.body(input_ids=words, position_ids=positions, attention_mask=unused, use_cache=False, **options)
         return read.last_hidden_state
 
@@ -206,5 +221,5 @@ class PackedDecoder(TransformerDecoder):
         return torch.from_numpy(np.concatenate(parts)).to(self.output.weight.device, non_blocking=True)
 
 
-def _lists(words: Tensor, lengths: Tensor) -> list[list[int]]:
-    return [line[:length] for line, length in zip(words.tolist(), lengths.tolist(), strict=True)]
+def _tuples(words: Tensor, lengths: Tensor) -> list[Words]:
+    return [tuple(line[:length]) for line, length in zip(words.tolist(), lengths.tolist(), strict=True)]

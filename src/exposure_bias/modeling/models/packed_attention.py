@@ -14,23 +14,32 @@ NAME = "exposure_bias"
 _SDPA = transformers.AttentionInterface()["sdpa"]
 
 
-def _attention(module: nn.Module, *tensors: Tensor, attend: Any = None, **options: Any) -> tuple[Tensor, None]:
+def attention(module: nn.Module, *tensors: Tensor, attend: Any = None, **options: Any) -> tuple[Tensor, None]:
     """The library hands `attend` down from the model's call. It gets its own attention for this layer."""
     if attend is None:
         return _SDPA(module, *tensors, **options)
 
-    def attention(queries: Tensor, keys: Tensor, values: Tensor, barred: Tensor | None) -> Tensor:
-        if barred is None or queries.shape[2] == 1 or not queries.is_cpu:
+    def of_group(queries: Tensor, keys: Tensor, values: Tensor, barred: Tensor | None) -> Tensor:
+        if barred is None or not queries.is_cpu:
             return _SDPA(module, queries, keys, values, barred, **options)[0]
         # The library would copy the keys and values for every head that shares them, as a GPU needs with a mask.
         rate, scale = options.get("dropout", 0.0), options.get("scaling")
+        if queries.shape[2] == 1 and not rate:
+            return _of_one_query(queries, keys, values, barred, scale or queries.shape[3] ** -0.5)
         answers = scaled_dot_product_attention(queries, keys, values, barred, rate, scale=scale, enable_gqa=True)
         return answers.transpose(1, 2)
 
-    return attend(attention, *tensors[:3]), None
+    return attend(of_group, *tensors[:3]), None
 
 
-transformers.AttentionInterface.register(NAME, _attention)
+def _of_one_query(queries: Tensor, keys: Tensor, values: Tensor, barred: Tensor, scale: float) -> Tensor:
+    """Plain products are faster here than the fused kernel. The heads that share keys are the rows of one."""
+    texts, heads, _, size = queries.shape
+    scores = barred.add(queries.reshape(texts, keys.shape[1], -1, size) @ keys.mT, alpha=scale)
+    return (scores.softmax(3) @ values).view(texts, 1, heads, -1)
+
+
+transformers.AttentionInterface.register(NAME, attention)
 transformers.AttentionMaskInterface.register(NAME, transformers.AttentionMaskInterface()["sdpa"])
 
 Attention = Callable[[Tensor, Tensor, Tensor, Tensor | None], Tensor]  # from [B, heads, T, size] to [B, T, heads, size]
@@ -41,8 +50,7 @@ def after(
 ) -> Tensor:
     """`within`, for the tokens that follow a beginning whose keys and values are known."""
     keys, values = (torch.cat([next(beginning), each], 2) for each in (keys, values))
-    known = keys.shape[2] - queries.shape[2]
-    return within(row, attention, nn.functional.pad(queries, (0, 0, known, 0)), keys, values)[:, known:]
+    return within(row, attention, queries, keys, values)
 
 
 def within(

@@ -10,7 +10,8 @@ from exposure_bias.modeling.kernels import randomness
 from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.measures.nll import bound
 from exposure_bias.modeling.methods.base import Loss, Method
-from exposure_bias.modeling.methods.step import RunContext, Step
+from exposure_bias.modeling.methods.step import Step
+from exposure_bias.modeling.methods.step_batch import RunContext
 from exposure_bias.modeling.models.decoder import Given
 from exposure_bias.modeling.models.sentence import SentenceModel
 from exposure_bias.modeling.search.reward import WordReward
