@@ -2,6 +2,8 @@
 
 import copy
 from contextlib import nullcontext
+from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -14,10 +16,10 @@ from reference import CPU
 from exposure_bias.data.subwords import Symbols
 from exposure_bias.modeling.kernels import output, products
 from exposure_bias.modeling.kernels.batches import Batch
-from exposure_bias.modeling.kernels.packing import Known, rows_of
+from exposure_bias.modeling.kernels.packing import Known, common_length, rows_of
 from exposure_bias.modeling.methods.step import Step
 from exposure_bias.modeling.methods.step_batch import RunContext
-from exposure_bias.modeling.models import llama, packed, pretrained, transformer
+from exposure_bias.modeling.models import llama, packed, packed_attention, pretrained, transformer
 from exposure_bias.modeling.models.decoder import Given, training_loss
 from exposure_bias.modeling.models.settings import LoRA
 
@@ -235,6 +237,80 @@ def test_inputs_that_are_read_once_give_the_same_draws_and_gradient(tmp_path, mo
     assert ours._held is None
 
 
+def test_prompts_that_are_not_held_still_share_their_beginning_with_those_that_are(tmp_path, monkeypatch):
+    monkeypatch.setitem(globals(), "PROMPTS", [[7, 2, 5] * 12 + prompt for prompt in PROMPTS])
+    monkeypatch.setitem(globals(), "OUTPUTS", [ids[-3:] for ids in OUTPUTS])
+    ours, (batch, given), read = both(tmp_path, "llama")[0], batch_and_given(), []
+    monkeypatch.setitem(transformer.UNITS_AT_ONCE, "cpu", 4 * ours._units)
+    step, weights = Step(batch, ours, given, None), list(ours.body.parameters())
+    expected = step.loss(step.gold, step.gold).total
+    ours.body.register_forward_pre_hook(lambda _, __, inputs: read.append(inputs["position_ids"]), with_kwargs=True)
+    with step.reading_inputs_once():
+        found = step.loss(step.gold, step.gold).total
+        assert len(ours._held.places) == 1
+        with pytest.raises(ValueError, match="in use already"), step.reading_inputs_once():
+            pass
+    assert sum(int((positions == 20).sum()) for positions in read) == 1
+    torch.testing.assert_close(
+        *((each, torch.autograd.grad(each, weights)) for each in (found, expected)), rtol=1e-3, atol=1e-2
+    )
+
+
+def test_a_loss_with_dropout_does_not_use_prompts_that_were_read_without(tmp_path):
+    ours, (batch, given) = both(tmp_path, "llama", dropout=0.3)[0], batch_and_given()
+    step = Step(batch, ours, given, None)
+
+    def loss(reading):
+        ours.seed_dropout(1)
+        with reading:
+            return step.loss(step.gold, step.gold).total
+
+    assert loss(step.without_dropout().reading_inputs_once()) == loss(nullcontext())
+
+
+def test_the_gradient_of_a_wide_open_gate_survives_bfloat16():
+    rows = torch.tensor([[-30, 0.5, 10, 50, 300, 1, 1, 1, 1, 1]], requires_grad=True)
+    (found,) = torch.autograd.grad(llama._Gated.apply(rows.bfloat16()).sum(), rows)
+    (expected,) = torch.autograd.grad((torch.nn.functional.silu(rows[:, :5]) * rows[:, 5:]).sum(), rows)
+    torch.testing.assert_close(found, expected, rtol=0.01, atol=1e-3)
+
+
+@pytest.mark.parametrize("length", [1, 40, 200, 400])
+@pytest.mark.parametrize("is_masked", [False, True])
+def test_attention_by_plain_products_is_pytorchs(length, is_masked):
+    tensors = [torch.randn(2, heads, length, 4, requires_grad=True) for heads in (6, 2, 2)]
+    barred = torch.randn(2, 1, length, length) if is_masked else None
+    found, _ = packed_attention.attention(
+        SimpleNamespace(num_key_value_groups=3), *tensors, attend=lambda own, *given: own(*given, barred), scaling=0.3
+    )
+    expected = torch.nn.functional.scaled_dot_product_attention(
+        *tensors, barred, is_causal=not is_masked, scale=0.3, enable_gqa=True
+    ).transpose(1, 2)
+    torch.testing.assert_close(
+        *((each, torch.autograd.grad(each.sin().sum(), tensors)) for each in (found, expected)), rtol=1e-4, atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_later_parts_add_to_the_gradients_in_place_and_get_the_same_sums(tmp_path, monkeypatch, tied):
+    monkeypatch.setattr(products, "HAS_AVX512", False)
+    monkeypatch.setattr(output, "HAS_AVX512", False)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    ours, (batch, given) = both(tmp_path, "llama", tie_word_embeddings=tied, **GROUPED)[0], batch_and_given()
+    weights, arrivals = [weight for weight in ours.parameters() if weight.requires_grad], []
+    loss = torch.nn.functional.cross_entropy(
+        ours.output(ours.states(batch, batch.words, given)), batch.words, reduction="sum"
+    )
+    expected = torch.autograd.grad(3 * loss, weights)
+    ours.body.layers[0].self_attn.k_proj.weight.register_hook(lambda found: arrivals.append(found is not None))
+    monkeypatch.setitem(transformer.UNITS_AT_ONCE, "cpu", 6 * ours._units)
+    for _ in range(2):  # as with `accumulate: 2`
+        (1.5 * training_loss(ours, batch, batch.words, batch.words, given)).backward()
+    scale = max(float(gradient.abs().max()) for gradient in expected)
+    torch.testing.assert_close([weight.grad for weight in weights], expected, rtol=1e-3, atol=1e-4 * scale)
+    assert sum(arrivals) == 4  # of each loss, from its first part and from its whole
+
+
 def test_a_model_with_a_window_is_left_to_the_library(tmp_path):
     assert not isinstance(both(tmp_path, "mistral", sliding_window=4)[0], packed.PackedDecoder)
 
@@ -315,7 +391,10 @@ def test_rows_hold_every_text_and_one_row_holds_each_beginning_once(texts, most)
     )
     for row in rows:
         beginnings = {tuple(texts[number][:end]) for number in row.places for end in range(1, len(texts[number]) + 1)}
-        assert len({place for places in row.places.values() for place in places}) == len(beginnings) <= max(most, 9)
+        assert len({place for places in row.places.values() for place in places}) == len(beginnings)
+        ordered = sorted(texts[number] for number in row.places)
+        has_repeats = any(2 * common_length(pair) > len(pair[1]) for pair in pairwise(ordered))
+        assert len(beginnings) <= max(2 * most if has_repeats else most, 9)
         assert all(row.positions[places].tolist() == list(range(len(places))) for places in row.places.values())
 
 
@@ -332,6 +411,12 @@ def test_rows_go_on_from_known_tokens_and_read_all_others(texts, data):
             assert (places[len(begun[number]) :] >= 0).all()  # their states are wanted
 
 
-def test_the_draws_for_one_prompt_stay_in_one_row_where_they_fit():
+@pytest.mark.parametrize("most", [7, 24])
+def test_the_draws_for_one_prompt_stay_in_one_row_where_they_fit(most):
     texts = [[prompt] * 6 + [draw] * 2 for prompt in range(2) for draw in range(2, 6)]
-    assert [list(row.places) for row in rows_of(texts, 24, True, torch.zeros(1))] == [[0, 1, 2, 3], [4, 5, 6, 7]]
+    assert [list(row.places) for row in rows_of(texts, most, True, torch.zeros(1))] == [[0, 1, 2, 3], [4, 5, 6, 7]]
+
+
+def test_texts_that_share_nothing_fill_few_rows():
+    texts = [[number] * length for number, length in enumerate([6, 5, 7, 4, 5, 3])]
+    assert [list(row.places) for row in rows_of(texts, 10, True, torch.zeros(1))] == [[2, 5], [0, 3], [1, 4]]

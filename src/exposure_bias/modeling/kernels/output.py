@@ -7,8 +7,17 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from exposure_bias.modeling.kernels.parts import scaled
-from exposure_bias.modeling.kernels.products import TILE, aligned, in_tiles, layer, linear, packed, weight_gradient
+from exposure_bias.modeling.kernels.parts import running_total, scaled
+from exposure_bias.modeling.kernels.products import (
+    HAS_AVX512,
+    TILE,
+    aligned,
+    in_tiles,
+    layer,
+    linear,
+    packed,
+    weight_gradient,
+)
 from exposure_bias.modeling.kernels.runtime import distinct_writes
 
 LOGITS_AT_ONCE = 2**24
@@ -128,23 +137,29 @@ def _block_rows(weight: Tensor, rows: int, wide: int = 1024) -> int:
 class _LayerGradients:
     """Those of the weight and the bias, over blocks of rows. A bias is the weight of an input that is always 1."""
 
-    def __init__(self, ctx: Any, units: int):
+    def __init__(self, ctx: Any, weight: Tensor):
         self.is_needed = any(ctx.needs_input_grad[1:3])  # under LoRA both are frozen
-        self.units, self.has_bias = units, ctx.needs_input_grad[2]
+        self.has_bias, (self.symbols, self.units) = ctx.needs_input_grad[2], weight.shape
         self.total: Tensor | None = None
+        self._running = None if self.has_bias or HAS_AVX512 else running_total(weight)
 
     def add(self, error: Tensor, states: Tensor, factors: Tensor | None = None) -> None:
         """`error` [R, V] times `factors` [R] is the gradient of the logits."""
         if self.is_needed:
             # One column would do, but many stay aligned.
             inputs = nn.functional.pad(states, (0, TILE), value=1) if self.has_bias else states
-            part = weight_gradient(error, (inputs if factors is None else inputs * factors[:, None]).to(error.dtype))
-            self.total = part if self.total is None else self.total.add_(part)
+            inputs = (inputs if factors is None else inputs * factors[:, None]).to(error.dtype)
+            if self._running is not None and self._running.dtype == error.dtype:
+                self._running.addmm_(error.T, inputs)
+            else:
+                part = weight_gradient(error, inputs)
+                self.total = part if self.total is None else self.total.add_(part)
 
-    def apart(self, symbols: int) -> tuple[Tensor | None, Tensor | None]:
+    def apart(self) -> tuple[Tensor | None, Tensor | None]:
         if self.total is None:
             return None, None
-        return self.total[:symbols, : self.units], self.total[:symbols, self.units] if self.has_bias else None
+        total = self.total[: self.symbols]
+        return (total[:, : self.units], total[:, self.units]) if self.has_bias else (total, None)
 
 
 class _CrossEntropy(torch.autograd.Function):
@@ -161,10 +176,12 @@ class _CrossEntropy(torch.autograd.Function):
         precision: torch.dtype,
         weights: Weights | None,
     ) -> Tensor:
-        exact, size, symbols = states.dtype, _block_rows(weight, len(states)), len(weight)
+        exact, size, d_layer = states.dtype, _block_rows(weight, len(states)), _LayerGradients(ctx, weight)
+        # For a few rows the gradient of the logits is smaller than the weight's, which can then wait.
+        ctx.waits = d_layer.is_needed and not d_layer.has_bias and len(states) <= min(size, weight.shape[1])
+        kept = [weight]
         states, weight, bias = _reduced(precision, states, weight, bias)
         weight, bias = aligned(weight, bias)
-        d_layer = _LayerGradients(ctx, states.shape[1])
         d_states: list[Tensor] = []
         losses: list[Tensor] = []
         # The rows that fill the last tile predict nothing: their count is 0.
@@ -180,14 +197,21 @@ class _CrossEntropy(torch.autograd.Function):
                 error[: len(wanted)] *= factors[:, None]
                 losses[-1] *= factors
             d_states.append(linear(error, weight.T))  # first, since oneDNN copies the weight for a moment
-            d_layer.add(error, block)
+            if ctx.waits:
+                kept += error, block
+            else:
+                d_layer.add(error, block)
             del error
-        ctx.save_for_backward(torch.cat(d_states)[: len(states)], *d_layer.apart(symbols))
+        ctx.save_for_backward(torch.cat(d_states)[: len(states)], *(kept if ctx.waits else d_layer.apart()))
         return torch.cat(losses).sum()
 
     @staticmethod
     def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
-        return *scaled(ctx.saved_tensors, outer), None, None, None, None
+        if not ctx.waits:
+            return *scaled(ctx.saved_tensors, outer), None, None, None, None
+        d_states, weight, error, block = ctx.saved_tensors
+        (d_layer := _LayerGradients(ctx, weight)).add(error, block, outer.expand(len(block)))
+        return *scaled([d_states], outer), *d_layer.apart(), None, None, None, None
 
 
 class _LogProbabilities(torch.autograd.Function):
@@ -217,11 +241,11 @@ class _LogProbabilities(torch.autograd.Function):
             log_p = nn.functional.linear(states, weight, bias).log_softmax(1)
             error = (nn.functional.one_hot(targets, len(weight)) - log_p.exp()) * outer[:, None]
             return error @ weight, error.T @ states, error.sum(0), None, None
-        size, d_layer, d_states = len(errors[0]), _LayerGradients(ctx, states.shape[1]), []
+        size, d_layer, d_states = len(errors[0]), _LayerGradients(ctx, weight), []
         for error, block, factors in zip(errors, states.split(size), (-outer).split(size), strict=True):
             d_layer.add(error, block, factors)
             d_states.append(linear(error, reduced.T))
-        return -outer[:, None] * torch.cat(d_states), *d_layer.apart(len(weight)), None, None
+        return -outer[:, None] * torch.cat(d_states), *d_layer.apart(), None, None
 
 
 def _to_gradient(logits: Tensor, targets: Tensor, counts: Tensor, exact: torch.dtype) -> Tensor:

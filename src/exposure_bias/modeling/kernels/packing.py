@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
-from operator import eq, gt
+from itertools import pairwise, starmap, takewhile
+from operator import eq
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from exposure_bias.data.corpus import Ids
+from exposure_bias.modeling.kernels.dividing import divided
 from exposure_bias.modeling.kernels.products import TILE
 
 PADDING = 1.3  # the most by which padding may multiply the work of attention
@@ -64,33 +65,31 @@ def rows_of(
 ) -> Iterator[Row]:
     """Rows of at most so many tokens, unless one text is longer. They get the device and the floats of `like`.
 
-    Texts that mostly repeat the one before, as the draws for one prompt do, start a new row if they do not all fit.
+    A row may grow to twice that for texts that mostly repeat the one before, as the draws for one prompt do.
     """
     earlier, begun = known or Known(0, [np.arange(0)] * len(texts))
+
+    def borrowed(one: int, other: int) -> int:
+        """From the text before it. Known tokens have no states, so it never takes over more of those than its own."""
+        can_borrow = shares and len(begun[one]) <= len(begun[other])
+        return max(0, common_length([texts[one], texts[other]]) - len(begun[other])) if can_borrow else 0
+
     order = sorted(range(len(texts)), key=texts.__getitem__)
-    # Among the known tokens there are no states, so a text never takes more of them over from another.
-    common = [0] + [
-        common_length([texts[one], texts[other]]) if shares and len(begun[one]) <= len(begun[other]) else 0
-        for one, other in pairwise(order)
-    ]
-    borrowed = [max(0, length - len(begun[number])) for number, length in zip(order, common, strict=True)]
-    added = [len(texts[number]) - len(begun[number]) - some for number, some in zip(order, borrowed, strict=True)]
-    repeats = list(map(gt, borrowed, added))
-    words: list[int] = []
-    placed: dict[int, _Text] = {}
-    for at, number in enumerate(order):
-        following = 0 if repeats[at] else sum(takewhile(bool, repeats[at + 1 : at + most]))
-        if placed and added[at] and len(words) + sum(added[at : at + 1 + following]) > most:
-            yield _row(words, placed, like, earlier)
-            words, placed = [], {}
-        first = placed[order[at - 1]].places[: common[at]] if placed and borrowed[at] else begun[number] - earlier
-        own = texts[number][len(first) :]
-        placed[number] = _Text(np.concatenate([first, len(words) + np.arange(len(own))]), len(first))
-        words += own
-    yield _row(words, placed, like, earlier)
+    sizes = [len(texts[number]) - len(begun[number]) for number in order]
+    for members in divided(sizes, [0, *starmap(borrowed, pairwise(order))], most):
+        words: list[int] = []
+        placed: dict[int, _Text] = {}
+        for number in (order[at] for at in members):
+            first = begun[number] - earlier
+            if placed and (more := borrowed(before := next(reversed(placed)), number)):
+                first = placed[before].places[: len(first) + more]
+            own = texts[number][len(first) :]
+            placed[number] = _Text(np.concatenate([first, len(words) + np.arange(len(own))]), len(first))
+            words += own
+        yield _row(words, placed, like, earlier)
 
 
-def common_length(texts: Sequence[list[int]]) -> int:
+def common_length(texts: Sequence[list[int]] | Sequence[tuple[int, ...]]) -> int:
     """Of the beginning that they all have."""
     return sum(takewhile(bool, map(eq, min(texts), max(texts))))
 

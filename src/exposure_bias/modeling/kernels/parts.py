@@ -1,6 +1,7 @@
 """Two ways to get the gradient of something large in the memory of one of its parts."""
 
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,8 @@ from exposure_bias.modeling.kernels.runtime import make_attention_deterministic,
 Part = Callable[[], Tensor]
 # What gives some states, and what gives their loss.
 PartOfLoss = tuple[Callable[[Sequence[Tensor]], Tensor], Callable[[Tensor], Tensor]]
+
+_summing: ContextVar[frozenset[Tensor]] = ContextVar("summing", default=frozenset())
 
 
 def recomputed(parts: Sequence[Part], release_every: int | None) -> list[Tensor]:
@@ -71,10 +74,20 @@ def _add_gradient(states_of: Part, loss_of: Callable[[Tensor], Tensor], weights:
     """In two passes, so that a tied output layer's large gradient is added at once, and does not wait for the rest."""
     make_attention_deterministic(states := states_of())
     loss = loss_of(held := states.detach().requires_grad_())
-    loss.backward(inputs=[held, *weights], retain_graph=True)  # the parts may share a term, such as a module's output
-    loss = loss.detach()
-    states.backward(held.grad, inputs=weights)
+    token = _summing.set(frozenset(weights))
+    try:
+        loss.backward(inputs=[held, *weights], retain_graph=True)  # the parts may share a term, such as a module's
+        loss = loss.detach()
+        states.backward(held.grad, inputs=weights)
+    finally:
+        _summing.reset(token)
     return loss
+
+
+def running_total(weight: Tensor) -> Tensor | None:
+    """In a backward pass of `summed`, this weight's gradient so far. A product that adds to it needs no memory."""
+    total = weight.grad if weight in _summing.get() else None
+    return None if total is None or total.is_sparse or not total.is_contiguous() else total
 
 
 def scaled(gradients: Sequence[Tensor | None], outer: Tensor) -> list[Tensor | None]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from exposure_bias.modeling.kernels.parts import running_total
 from exposure_bias.modeling.kernels.products import (
     SMALL,
     layer,
@@ -29,10 +30,11 @@ class Projection(NamedTuple):
     weight: Tensor  # [O, I]
     bias: Tensor | None
     adapter: Adapter | None = None
+    parts: Sequence[Tensor] = ()  # the parameters that `weight` is joined from
 
     def __call__(self, x: Tensor, by_columns: bool = False) -> Tensor:
         """`by_columns` allows the outputs to be stored unit by unit, and not token by token."""
-        weight, bias, adapter = self
+        weight, bias, adapter, _ = self
         if wants_weight_first(weight):
             return self._weight_first(x, by_columns)
         if adapter is None:
@@ -42,9 +44,12 @@ class Projection(NamedTuple):
         return layer(x, weight, bias) + layer(narrow, adapter.up, least=least)
 
     def _weight_first(self, x: Tensor, by_columns: bool) -> Tensor:
-        weight, bias, adapter = self
+        weight, bias, adapter, parts = self
         rows = x if x.dim() == 2 else x.flatten(0, -2)
-        outputs = weight_first(weight, rows, bias)
+        if weight.requires_grad and torch.is_grad_enabled():
+            outputs = _Trained.apply(weight, rows, bias, parts or [weight])
+        else:
+            outputs = weight_first(weight, rows, bias)
         if adapter is not None:
             outputs.addmm_(adapter.up, adapter.down @ rows.T, alpha=adapter.scale)
         outputs = outputs.T if by_columns else outputs.T.contiguous()
@@ -52,7 +57,7 @@ class Projection(NamedTuple):
 
     @torch.no_grad()
     def in_bfloat16(self) -> "Reduced":
-        weight, bias, adapter = self
+        weight, bias, adapter, _ = self
         merged = weight if adapter is None else weight.addmm(adapter.up, adapter.down, alpha=adapter.scale)
         return Reduced(packed(merged.bfloat16()), None if bias is None else bias.bfloat16())
 
@@ -78,7 +83,28 @@ def joined(parts: Sequence[Projection]) -> Projection:
     if adapters:
         downs, ups, scales = zip(*adapters, strict=True)
         adapter = Adapter(torch.cat(downs), torch.block_diag(*ups), scales[0])
-    return Projection(_Stacked.apply(*(part.weight for part in parts)), torch.cat(biases) if biases else None, adapter)
+    weights = [part.weight for part in parts]
+    return Projection(_Stacked.apply(*weights), torch.cat(biases) if biases else None, adapter, weights)
+
+
+class _Trained(torch.autograd.Function):
+    """`weight_first`, which adds the weight's gradient to its running total where there is one."""
+
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor, rows: Tensor, bias: Tensor | None, parts: Sequence[Tensor]) -> Tensor:
+        ctx.save_for_backward(weight, rows)
+        ctx.parts = parts
+        return weight_first(weight, rows, bias)
+
+    @staticmethod
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
+        (weight, rows), totals = ctx.saved_tensors, [each for each in map(running_total, ctx.parts) if each is not None]
+        of_rows = outer.T @ weight if rows.is_contiguous() else (weight.T @ outer).T
+        of_bias = outer.sum(1) if ctx.needs_input_grad[2] else None
+        if len(totals) == len(ctx.parts) and in_one_block(totals):
+            _as_one(totals).addmm_(outer, rows)
+            return None, of_rows, of_bias, None
+        return outer @ rows, of_rows, of_bias, None
 
 
 class _Stacked(torch.autograd.Function):
@@ -87,12 +113,17 @@ class _Stacked(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *weights: Tensor) -> Tensor:
         assert in_one_block(weights)
-        ctx.sizes, first = [len(weight) for weight in weights], weights[0]
-        return first.as_strided((sum(ctx.sizes), first.shape[1]), first.stride()).detach()
+        ctx.set_materialize_grads(False)
+        ctx.sizes = [len(weight) for weight in weights]
+        return _as_one(weights).detach()
 
     @staticmethod
-    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor, ...]:
-        return outer.split(ctx.sizes)
+    def backward(ctx: Any, outer: Tensor | None) -> tuple[Tensor | None, ...]:
+        return (None,) * len(ctx.sizes) if outer is None else outer.split(ctx.sizes)
+
+
+def _as_one(parts: Sequence[Tensor]) -> Tensor:
+    return parts[0].as_strided((sum(map(len, parts)), parts[0].shape[1]), parts[0].stride())
 
 
 def in_one_block(weights: Sequence[Tensor]) -> bool:

@@ -8,9 +8,7 @@ from torch import Tensor
 from exposure_bias.data.vocabulary import END
 from exposure_bias.modeling.methods.base import TEACHER
 from exposure_bias.modeling.methods.step_scoring import ScoringStep
-from exposure_bias.modeling.models.decoder import (
-    drawing,
-)
+from exposure_bias.modeling.models.decoder import drawing
 from exposure_bias.modeling.search import rollouts, sampling
 from exposure_bias.modeling.search.beam import search
 from exposure_bias.modeling.search.guided import GuidedSampler

@@ -3,6 +3,7 @@
 Queries, keys and values come from one product, and so do both halves of the gated feed-forward layer.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -18,29 +19,36 @@ FAMILY = ("llama", "mistral", "qwen2", "qwen3", "smollm3")  # the tests compare 
 _SIGNS = torch.tensor([[-1.0], [1.0]], device="cpu")
 
 
+def is_relative(config: Any) -> bool:
+    return config.model_type in FAMILY and config.hidden_act == "silu"
+
+
+def lay_out(body: Any, weights: Iterable[Tensor]) -> None:
+    """Put those of its weights together that a block joins, unless they are already.
+
+    All other `weights` move too. They may be mapped from one file, which stays in memory while any of it is used.
+    """
+    if not all(map(in_one_block, _weights_to_join(body.layers[0]))):
+        groups = [group for layer in body.layers for group in _weights_to_join(layer)]
+        together = {weight for group in groups for weight in group}
+        for group in groups + [[weight] for weight in weights if weight not in together]:
+            move_into_one_block(group)
+
+
 @torch.no_grad()
-def suits(body: Any) -> bool:
-    """Whether blocks give what its layers give. An option that they do not know is thus left to the library."""
-    if body.config.model_type not in FAMILY or body.config.hidden_act != "silu":
-        return False
+def agrees(body: Any) -> bool:
+    """Whether blocks give what its layers give. They would not with an option that they do not know."""
     states = body.get_input_embeddings().weight[None, :4]
     options = {
         "position_embeddings": body.rotary_emb(states, torch.arange(states.shape[1], device="cpu")[None]),
         "attend": lambda attention, *tensors: attention(*tensors, None),
     }
     with without_dropout(body), torch.autocast("cpu", enabled=False):
-        for layer, block in blocks_of(body).items():
-            found, states = block(states, **options), type(layer).forward(layer, states, **options)
+        for layer in body.layers:
+            found, states = Block(layer)(states, **options), type(layer).forward(layer, states, **options)
             if (found - states).norm() > 1e-4 * states.norm():
                 return False
     return True
-
-
-def blocks_of(body: Any, in_bfloat16: bool = False) -> dict[nn.Module, "Block"]:
-    """For each of its layers."""
-    if not all(map(in_one_block, _weights_to_join(body.layers[0]))):
-        _lay_out(body)
-    return {layer: Block(layer, in_bfloat16) for layer in body.layers}
 
 
 def _to_join(layer: Any) -> list[list[nn.Module]]:
@@ -50,14 +58,6 @@ def _to_join(layer: Any) -> list[list[nn.Module]]:
 
 def _weights_to_join(layer: Any) -> list[list[Tensor]]:
     return [[projection_of(part).weight for part in parts] for parts in _to_join(layer)]
-
-
-def _lay_out(body: Any) -> None:
-    """The other weights move too. They may be mapped from one file, which stays in memory while any of it is used."""
-    groups = [weights for layer in body.layers for weights in _weights_to_join(layer)]
-    together = {weight for weights in groups for weight in weights}
-    for weights in groups + [[weight] for weight in body.parameters() if weight not in together]:
-        move_into_one_block(weights)
 
 
 class Block:
@@ -105,7 +105,7 @@ class Block:
         if self._is_rotary:
             cos, sin = (each.view(*each.shape[:2], 1, 2, -1) for each in (cos, sin))
             pairs = placed.unflatten(3, (2, -1))
-            placed = torch.addcmul(pairs * cos, pairs.flip(3), sin * _SIGNS).flatten(3)
+            placed = torch.addcmul(pairs * cos, pairs.roll(1, 3), sin * _SIGNS).flatten(3)
         return [each.transpose(1, 2) for each in (*placed.split(self._heads, 2), values)]
 
 
@@ -127,7 +127,7 @@ class _Gated(torch.autograd.Function):
         sigmoid = gate.sigmoid()
         passed = torch.mul(sigmoid, outer, out=of_gate)
         torch.mul(passed, gate, out=of_values)
-        passed.add_(of_values).addcmul_(of_values, sigmoid, value=-1).mul_(values)  # silu' = s + gs - gs^2
+        passed.addcmul_(of_values, sigmoid.sub_(1), value=-1).mul_(values)  # silu' = s + gs(1 - s)
         return gradient
 
 

@@ -3,9 +3,9 @@
 The layers run on one long row of tokens, and attention keeps the texts apart.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -30,9 +30,9 @@ from exposure_bias.modeling.models.transformer import TOKENS_AT_ONCE, Memory, Tr
 # In these, tokens meet only in attention, and know their places only from `position_ids`. The tests try each.
 ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3", "smollm3", "olmo2", "phi3", "granite", "gpt2", "gpt_neox")
 SPARED = 64  # tokens, from which a pass of its own over a shared beginning repays its cost
-_NONE = np.arange(0)
+PARTS_HELD = {"cpu": 2, "other": 1}  # of prompts, between a draw and its loss
 
-Blocks = Mapping[nn.Module, Callable[..., Tensor]]  # that stand in for the library's layers
+Blocks = Callable[[nn.Module], Callable[..., Tensor]]  # gives what stands in for one of the library's layers
 
 
 def _through(
@@ -42,7 +42,7 @@ def _through(
 
     def forward(*tensors: Tensor) -> Any:
         with in_mode(layer, training):  # which may have changed by the time of the backward pass
-            return (blocks[layer] if blocks else partial(type(layer).forward, layer))(*tensors, **options)
+            return (blocks(layer) if blocks else partial(type(layer).forward, layer))(*tensors, **options)
 
     training, tensors = layer.training, (in_best_layout(states), *tensors)
     return checkpoint(forward, *tensors, use_reentrant=False) if recompute else forward(*tensors)
@@ -89,20 +89,24 @@ class PackedDecoder(TransformerDecoder):
         """
         texts, tokens = self._texts(batch, context, given)
         prompts = [tuple(text[: len(text) - len(own) + 1]) for text, own in zip(texts, tokens, strict=True)]
-        read, known = self._held or self._common_beginning(texts, prompts), None
-        if read:  # a prompt's last token is read again, since its state predicts the first word
-            known = Known(len(read.states), [read.places.get(each, _NONE)[: len(each) - 1] for each in prompts])
-        parts = [
-            (partial(self._states_of, part), partial(loss_of, part.tokens))
-            for part in self._parts(texts, tokens, self._tokens_at_once(), known)
-        ]
         weights: list[Tensor] = [each for each in (*self.parameters(), *others) if each.requires_grad]
-        # A tied table gets a whole gradient from the output layer, and then needs only a few rows added to that.
+        parts = self._parts(texts, tokens, self._tokens_at_once())
+        with self._with_sparse_embedding():
+            read = None if self.drops_out else self._held or self._common_beginning(prompts, len(parts))
+            if read:  # a prompt's last token is read again, since its state predicts the first word
+                known = Known(len(read.states), read.beginnings_of([prompt[:-1] for prompt in prompts]))
+                parts = self._parts(texts, tokens, self._tokens_at_once(), known)
+            losses = [(partial(self._states_of, part), partial(loss_of, part.tokens)) for part in parts]
+            return summed(losses, weights, read.keys_and_values if read else ())
+
+    @contextmanager
+    def _with_sparse_embedding(self) -> Iterator[None]:
+        """A tied table gets a whole gradient from the output layer, and then needs only a few rows added to that."""
         body: Any = self.body
         embedding = body.get_input_embeddings()
         embedding.sparse = embedding.weight is self.output.weight and embedding.weight.is_cpu
         try:
-            return summed(parts, weights, read.keys_and_values if read else ())
+            yield
         finally:
             embedding.sparse = False
 
@@ -119,26 +123,26 @@ class PackedDecoder(TransformerDecoder):
     def holding(self, given: Given) -> Iterator[None]:
         """Within this, draws and `loss_in_parts` go on from the prompts as they are read now, with a gradient.
 
-        It holds as many as take twice the memory of a part. Any others are read as usual.
+        It holds as many as fit into the memory that is allowed. Any others are read as usual.
         """
-        before = self._held
-        if given.inputs is not None and not self.drops_out:
-            with self._as_in_training():
-                self._held = next(self._rows_read(_tuples(*self._prompts(given)), 2 * self._tokens_at_once()))
+        if self._held:
+            raise ValueError("`reading_inputs_once` is in use already. Leave its block before you yield a loss.")
+        if given.inputs is not None and torch.is_grad_enabled() and not self.drops_out:
+            most = PARTS_HELD[self._place] * self._tokens_at_once()
+            with self._as_in_training(), self._with_sparse_embedding():
+                self._held = next(self._rows_read(_tuples(*self._prompts(given)), most))
         try:
             yield
         finally:
-            self._held = before
+            self._held = None
 
-    def _common_beginning(self, texts: list[list[int]], prompts: list[Words]) -> Read | None:
-        """What all prompts begin with, such as a system text, if it repays reading that once for all rows."""
-        length = min(common_length(texts), min(map(len, prompts)) - 1)
-        rows = min(len(texts), sum(len(text) - length for text in texts) // self._tokens_at_once())
-        if length * (rows - 1) < SPARED or self.drops_out:
+    def _common_beginning(self, prompts: list[Words], rows: int) -> Read | None:
+        """What all prompts begin with, such as a system text, if it repays reading that once for so many rows."""
+        length = common_length([prompt[:-1] for prompt in prompts])
+        if length * (rows - 1) < SPARED:
             return None
         with self._as_in_training():
-            [read] = self._rows_read([prompts[0][:length]], length)
-        return read._replace(places=dict.fromkeys(prompts, np.arange(length)))
+            return next(self._rows_read([prompts[0][:length]], length))
 
     def _rows_read(self, texts: list[Words], most: int, blocks: Blocks | None = None) -> Iterator[Read]:
         self._check_length(max(map(len, texts), default=0))
@@ -168,8 +172,7 @@ class PackedDecoder(TransformerDecoder):
 
     @contextmanager
     def drawing(self) -> Iterator[None]:
-        with torch.no_grad():
-            self._drawing_blocks = self._blocks(self._is_reduced)
+        self._drawing_blocks = self._blocks(self._is_reduced)
         try:
             with nullcontext() if self._drawing_blocks else super().drawing():
                 yield
@@ -188,11 +191,11 @@ class PackedDecoder(TransformerDecoder):
             words = torch.full((memory.sentences, 1), self.start, device=self.output.weight.device)
             mask = torch.ones_like(words, dtype=torch.bool)
         texts = [tuple(line[-length:]) for line, length in zip(words.tolist(), mask.sum(1).tolist(), strict=True)]
-        cache = Cache(words.shape[1], self._drawing_blocks or self._blocks())
+        past = Cache(words.shape[1], self._drawing_blocks or self._blocks())
         held = [self._held] if self._held and not self._held.places.keys().isdisjoint(texts) else []
         others = [text for text in texts if not (held and text in held[0].places)]
-        states = cache.fill(texts, chain(held, self._rows_read(others, self._tokens_at_once(), cache.blocks)))
-        return states, Memory(cache, len(texts), None, mask)
+        states = past.fill(texts, chain(held, self._rows_read(others, self._tokens_at_once(), past.blocks)))
+        return states, Memory(past, len(texts), None, mask)
 
     def _later_step(self, words: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
         assert memory.mask is not None
@@ -203,17 +206,26 @@ class PackedDecoder(TransformerDecoder):
             states = self._read(words[:, None], memory.mask.sum(1, keepdim=True), memory.cache.blocks, attend=attend)
         return states[:, 0], memory._replace(mask=mask)
 
-    def _blocks(self, in_bfloat16: bool = False) -> Blocks:
-        return llama.blocks_of(self.body, in_bfloat16) if self.output.weight.is_cpu and self._suits_blocks else {}
+    def _blocks(self, in_bfloat16: bool = False) -> Blocks | None:
+        """Made once, for many calls without a gradient."""
+        return cache(partial(llama.Block, in_bfloat16=in_bfloat16)) if self._prepare_blocks() else None
+
+    def _prepare_blocks(self) -> bool:
+        """It says whether the model takes any."""
+        if not (self.output.weight.is_cpu and llama.is_relative(self.body.config)):
+            return False
+        llama.lay_out(self.body, self.parameters())
+        return self._agrees_with_blocks
 
     @cached_property
-    def _suits_blocks(self) -> bool:
-        return llama.suits(self.body)
+    def _agrees_with_blocks(self) -> bool:
+        return llama.agrees(self.body)
 
     def _read(self, words: Tensor, positions: Tensor, blocks: Blocks | None = None, **options: Any) -> Tensor:
         """Given a mask of four dimensions, the library builds none. This one is empty, so that any use of it fails."""
         unused = self.output.weight.new_empty(len(words), 1, 0, 0)
-        options["blocks"] = self._blocks() if blocks is None else blocks
+        # A block is made just before its layer runs, so that autograd adds its weights' gradients as it goes.
+        options["blocks"] = blocks or (llama.Block if self._prepare_blocks() else None)
         read = self.body(input_ids=words, position_ids=positions, attention_mask=unused, use_cache=False, **options)
         return read.last_hidden_state
 

@@ -1,6 +1,8 @@
 """Attention that keeps the texts of one row apart, under a name that the transformers library can look up."""
 
+import math
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 import torch
@@ -11,6 +13,8 @@ from torch.nn.functional import scaled_dot_product_attention
 from exposure_bias.modeling.kernels.packing import Row
 
 NAME = "exposure_bias"
+SHORT = 384  # tokens, up to which it costs little memory to keep the weights of attention for the gradient
+STRIP = 88  # queries
 _SDPA = transformers.AttentionInterface()["sdpa"]
 
 
@@ -19,24 +23,49 @@ def attention(module: nn.Module, *tensors: Tensor, attend: Any = None, **options
     if attend is None:
         return _SDPA(module, *tensors, **options)
 
+    rate, scale = options.get("dropout", 0.0), options.get("scaling") or tensors[0].shape[3] ** -0.5
+
     def of_group(queries: Tensor, keys: Tensor, values: Tensor, barred: Tensor | None) -> Tensor:
+        if not rate and _suits_products(queries, keys):
+            return _by_products(queries, keys, values, barred, scale)
         if barred is None or not queries.is_cpu:
             return _SDPA(module, queries, keys, values, barred, **options)[0]
         # The library would copy the keys and values for every head that shares them, as a GPU needs with a mask.
-        rate, scale = options.get("dropout", 0.0), options.get("scaling")
-        if queries.shape[2] == 1 and not rate:
-            return _of_one_query(queries, keys, values, barred, scale or queries.shape[3] ** -0.5)
         answers = scaled_dot_product_attention(queries, keys, values, barred, rate, scale=scale, enable_gqa=True)
         return answers.transpose(1, 2)
 
     return attend(of_group, *tensors[:3]), None
 
 
-def _of_one_query(queries: Tensor, keys: Tensor, values: Tensor, barred: Tensor, scale: float) -> Tensor:
-    """Plain products are faster here than the fused kernel. The heads that share keys are the rows of one."""
-    texts, heads, _, size = queries.shape
-    scores = barred.add(queries.reshape(texts, keys.shape[1], -1, size) @ keys.mT, alpha=scale)
-    return (scores.softmax(3) @ values).view(texts, 1, heads, -1)
+def _suits_products(queries: Tensor, keys: Tensor) -> bool:
+    """On a CPU they are faster than the fused kernel for one query, and for the gradient of a short text."""
+    is_short = torch.is_grad_enabled() and keys.shape[2] <= SHORT
+    return queries.is_cpu and not torch.is_autocast_enabled("cpu") and (queries.shape[2] == 1 or is_short)
+
+
+def _by_products(queries: Tensor, keys: Tensor, values: Tensor, barred: Tensor | None, scale: float) -> Tensor:
+    """The heads that share keys are rows of one product. Causal queries go in strips, which skip the later keys."""
+    texts, heads, length, size = queries.shape
+    shared = heads // keys.shape[1]
+    rows = queries.unflatten(1, (-1, shared)).transpose(2, 3).reshape(texts, -1, length * shared, size)
+    if barred is not None:
+        barred = barred if length == 1 else barred.repeat_interleave(shared, 2)
+        answers = barred.add(rows @ keys.mT, alpha=scale).softmax(3) @ values
+    else:
+        strips, end, keys, values = [], 0, keys.flatten(0, 1), values.flatten(0, 1)
+        for strip in rows.flatten(0, 1).split(shared * math.ceil(length / math.ceil(length / STRIP)), 1):
+            start, end = end, end + strip.shape[1] // shared
+            later = _later(shared, strip.dtype)[shared * start : shared * end, :end]
+            strips.append(later.baddbmm(strip, keys[:, :end].mT, alpha=scale).softmax(2) @ values[:, :end])
+        answers = torch.cat(strips, 1)
+    return answers.view(texts, -1, length, shared * size).transpose(1, 2).reshape(texts, length, heads, size)
+
+
+@cache
+def _later(shared: int, dtype: torch.dtype) -> Tensor:
+    """What bars the later keys, with so many rows for each query."""
+    with torch.inference_mode(False):
+        return torch.full((SHORT, SHORT), -torch.inf, dtype=dtype, device="cpu").triu(1).repeat_interleave(shared, 0)
 
 
 transformers.AttentionInterface.register(NAME, attention)

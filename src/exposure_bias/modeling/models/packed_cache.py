@@ -1,5 +1,6 @@
 """The keys and values of texts that a packed decoder has read, for it to go on from them."""
 
+from bisect import bisect
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from exposure_bias.data.corpus import Ids
+from exposure_bias.modeling.kernels.packing import common_length
 from exposure_bias.modeling.models.packed_attention import Attention
 
 ROOM = 32  # tokens, by which a cache grows
@@ -21,6 +23,18 @@ class Read(NamedTuple):
     places: dict[Words, Ids]  # of the tokens of each text
     keys_and_values: list[Tensor]  # those of each layer in turn, [1, heads, N, size] each
     states: Tensor  # [N, H]
+
+    def beginnings_of(self, texts: Sequence[Words]) -> list[Ids]:
+        """For each text, the places of as many of its first tokens as this row has."""
+        own = sorted(self.places)
+
+        def beginning(text: Words) -> Ids:
+            at = bisect(own, text)
+            return max(
+                (self.places[near][: common_length([near, text])] for near in own[max(0, at - 1) : at + 1]), key=len
+            )
+
+        return list(map(beginning, texts))
 
 
 class Cache:

@@ -22,7 +22,7 @@ from exposure_bias.modeling.models.settings import ModelSettings
 
 TOKENS_AT_ONCE = {"cpu": 2048, "other": 16384}  # in one part of a batch, if it needs no gradient
 # The same with a gradient, as tokens times layers times units. The gradient keeps 60 to 100 bytes for each.
-UNITS_AT_ONCE = {"cpu": 2**23, "other": 2**27}
+UNITS_AT_ONCE = {"cpu": 7 * 2**20, "other": 2**27}
 UNITS_TO_GENERATE = {"cpu": 2**19, "other": 2**22}  # sentences times layers times units: up to 8 bytes for each token
 
 transformers.logging.disable_progress_bar()
