@@ -130,5 +130,5 @@ def table(result: dict[str, Any]) -> list[str]:
         seconds, peaks = each["seconds"], each["peak_bytes"]
         ratios = [theirs / ours for theirs, ours in zip(seconds["TRL"], seconds[OURS], strict=True)]
         cells = "".join(f"{median_and_range(values):>22}" for values in (seconds["TRL"], seconds[OURS], ratios))
-        lines.append(f"{row:<14}{cells}{peaks['TRL'] / 1e9:>9.1f}{peaks[OURS] / 1e9:>6.1f}  {each['way_of_trl']}")
+        lines.append(f"{row:<14}{cells}{peaks['TRL'] / 1e9:>9.2f}{peaks[OURS] / 1e9:>6.2f}  {each['way_of_trl']}")
     return [*lines, "\nEach time is the median of the steps, with their range."]
