@@ -122,4 +122,4 @@ def test_each_way_of_trl_takes_a_step_of_our_size_and_the_table_gives_medians():
             assert way["per_device_train_batch_size"] * way.get("gradient_accumulation_steps", 1) == size
     seconds, peaks = {"ours": [1, 2, 4], "TRL": [9, 4, 12]}, {"ours": 1e9, "TRL": 2e9}
     line = trl.table({"against_trl": {"dpo": {"seconds": seconds, "peak_bytes": peaks, "way_of_trl": "padded"}}})[1]
-    assert " ".join(line.split()) == "dpo 9.00 (4.00 to 12.00) 2.00 (1.00 to 4.00) 3.00 (2.00 to 9.00) 2.0 1.0 padded"
+    assert " ".join(line.split()) == "dpo 9.00 (4.00 to 12.00) 2.00 (1.00 to 4.00) 3.00 (2.00 to 9.00) 2.00 1.00 padded"
