@@ -5,7 +5,7 @@ import torch
 import transformers
 
 from exposure_bias.modeling.kernels import products, repeated
-from exposure_bias.modeling.kernels.attention import attend
+from exposure_bias.modeling.kernels.attention import Paths, attend
 from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.kernels.output import Output
 from exposure_bias.modeling.kernels.recurrence import GRU
@@ -169,3 +169,12 @@ def test_a_partly_frozen_output_layer_gives_the_other_gradients(frozen):
     wanted = torch.autograd.grad(torch.nn.functional.cross_entropy(output(states), targets, reduction="sum"), inputs)
     for loss in (output.loss(states, targets), -output.log_probs(states, targets).sum()):
         torch.testing.assert_close(torch.autograd.grad(loss, inputs), wanted)
+
+
+@pytest.mark.parametrize("worth_copying", [0, 10**6], ids=["summed in place", "copied"])
+def test_attention_along_paths_is_pytorchs_on_the_words_of_each(monkeypatch, worth_copying):
+    monkeypatch.setattr("exposure_bias.modeling.kernels.attention.WORTH_COPYING", worth_copying)
+    queries, (keys, values), places = torch.randn(5, 2, 4), torch.randn(2, 11, 2, 4), torch.randint(11, (3, 5))
+    own = (table[places].permute(1, 2, 0, 3) for table in (keys, values))
+    expected = torch.nn.functional.scaled_dot_product_attention(queries[:, :, None], *own, scale=1).flatten(1)
+    torch.testing.assert_close(Paths(places, 2).attend(queries, keys, values), expected)
