@@ -9,7 +9,6 @@ from texts import prose, sentences, write_pairs
 from exposure_bias.base.errors import UserError
 from exposure_bias.commands.bench import (
     command,
-    launches,
     measure,
     pairs,
     translators,
@@ -27,7 +26,6 @@ SETTING = {"device": "cpu", "threads": 1, "corpus": "synthetic", "precision": "f
 
 
 def test_every_entry_is_timed_and_the_ratios_follow_from_the_rates(monkeypatch):
-    monkeypatch.setattr(launches, "LABELS", ("VAE", "OURS"))
     result = measure.measure(*workload.synthetic(50), CPU, "float32", rounds=1, warm_up=1, hidden=8, compiled=False)
     rates = json.loads(json.dumps(result))["tokens_per_second"]
     assert set(rates) >= {"limit", "plain", "seq2seq", "BSO", "ConBSO", *TABLE_1}
@@ -35,7 +33,6 @@ def test_every_entry_is_timed_and_the_ratios_follow_from_the_rates(monkeypatch):
     assert result["time_over_likelihood"]["BSO"] == rates["seq2seq"] / rates["BSO"]
     assert result["tokens_per_sentence"] == pytest.approx(13, abs=0.3)
     assert "OURS-DET" in command.table(result | SETTING)
-    assert result["gpu_path"]["OURS"]["operations"] > result["gpu_path"]["VAE"]["operations"]
 
 
 def test_the_peers_compute_the_same_loss():

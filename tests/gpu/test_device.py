@@ -1,8 +1,4 @@
-"""Training on a device against the CPU, under the settings of a real job.
-
-Every test runs on the stand-in device, and on a GPU where there is one. `make gpu-check` runs this folder where the
-workflow's libraries are not installed, so it imports none of them.
-"""
+"""Training on a device against the CPU, under the settings of a real job."""
 
 import copy
 from collections import Counter
@@ -13,28 +9,16 @@ import pytest
 import torch
 from reference import CPU, enumerate_draws, equation_12, fit, next_word, random_model, random_reward, step_of
 
-from exposure_bias.commands.bench import rows, stand_in, workload
+from exposure_bias.commands.bench import rows, workload
 from exposure_bias.modeling.kernels import products
 from exposure_bias.modeling.search import gumbel
 from exposure_bias.modeling.search.reward import WordReward
-from exposure_bias.modeling.training import devices
 from exposure_bias.modeling.training.update import update
 
 WORDS, HIDDEN = 1000, 32  # with the two symbols, no multiple of 8
 DATA = workload.synthetic(WORDS)
 BATCHES = np.flatnonzero(DATA[0].splits["train"].lengths < 12)[:48].reshape(3, 16)  # the stand-in is slow on long ones
 GOLD, OTHER, COPIES = [2, 4, 1], [3], 6000
-
-
-@pytest.fixture(params=["stand-in", "cuda"])
-def device(request):
-    if request.param == "stand-in":
-        with stand_in.stand_in():
-            yield stand_in.DEVICE
-    elif torch.cuda.is_available():
-        yield devices.set_up("cuda", 1)
-    else:
-        pytest.skip("no GPU")
 
 
 def losses(task):

@@ -12,9 +12,9 @@ import trl_cases
 from pair_corpora import jsonl
 from reference import random_sentences
 from reference_pairs import KINDS, assert_same, log_p, pair_model, pair_step
+from stand_in import DEVICE, stand_in
 
 import exposure_bias
-from exposure_bias.commands.bench.stand_in import DEVICE, stand_in
 from exposure_bias.data.vocabulary import END, Vocabulary
 from exposure_bias.modeling.methods.dpo import DPO
 from exposure_bias.modeling.methods.expert_iteration import ExpertIteration

@@ -59,6 +59,7 @@ def test_only_the_runs_that_were_wrong_are_trained_again(tmp_path, monkeypatch, 
     code, lstm = {"task": "pairs", "source": "code.jsonl"}, {"kind": "lstm"}
     beam, by_bleu = {"criterion": "bleu", "valid_beam": 2}, {"criterion": "bleu"}
     pretrained = {"method": "likelihood", "corpus": raw, "model": {"pretrained": "./model"}}
+    ordering_bso = {"method": "bso", "corpus": {"task": "ordering"}, "model": lstm, "training": beam}
     kept = {
         "lm": LM,
         "twin": DROP | {"label": "twin"},
@@ -66,7 +67,7 @@ def test_only_the_runs_that_were_wrong_are_trained_again(tmp_path, monkeypatch, 
         "start": {"method": "likelihood", "corpus": raw, "model": lstm, "training": beam},
         "raml": {"method": "raml", "temperature": 0.1, "start_from": "start"},
         "greedy_bso": {"method": "bso", "start_from": "start", "training": {"valid_beam": 1}},
-        "ordering_bso": {"method": "bso", "corpus": {"task": "ordering"}, "model": lstm, "training": beam},
+        "ordering_bso": ordering_bso,
         "tokenised_mrt": {"method": "mrt", "samples": 2, "corpus": tokenised, "model": lstm},
         "code": {"method": "likelihood", "corpus": code, "model": lstm, "training": by_bleu},
         "tuned": pretrained,
@@ -75,12 +76,17 @@ def test_only_the_runs_that_were_wrong_are_trained_again(tmp_path, monkeypatch, 
     wrong = {
         "bso": {"method": "bso", "start_from": "start"},
         "mrt": {"method": "mrt", "samples": 2, "start_from": "start"},
+        "bso_on_312": ordering_bso | {"model": lstm | {"dropout": 0.3}},
         "by_lines": kept["code"] | {"training": {"criterion": "size.py"}},
         "by_case": pretrained | {"training": by_bleu},
     }
     old.hold_at_step_4()
     old.set(rows=kept | wrong | {"held": HELD_ROW}, training={"max_epochs": 2})
     old.run("python make.py average table2")
+    for file in (*old.folder.glob("runs/*/job.json"), *old.folder.glob(".exposure-bias/**/runs/*/job.json")):
+        manifest = json.loads(file.read_text())
+        manifest["libraries"]["python"] = "3.12.1" if manifest["settings"].get("dropout") == 0.3 else "3.11.7"
+        file.write_text(json.dumps(manifest))
     [held] = [job for job in json.loads((old / ".exposure-bias/plan.json").read_text())["jobs"] if "runs/held" in job]
     process = old.start_and_wait(f"exec python -m exposure_bias job {held}")
     os.killpg(process.pid, signal.SIGTERM)

@@ -9,11 +9,11 @@ import transformers
 from pretrained_models import fetched, save_chat_model, save_encoder_decoder, save_model, save_multilingual
 from projects import LM
 from scratch import Failed
+from stand_in import DEVICE, stand_in
 from texts import pairs, write_pairs
 
 import exposure_bias
 from exposure_bias.base.errors import UserError
-from exposure_bias.commands.bench.stand_in import DEVICE, stand_in
 from exposure_bias.data.prompts import Prompts
 from exposure_bias.data.subwords import Subwords, Symbols
 from exposure_bias.modeling.methods.bso import BSO

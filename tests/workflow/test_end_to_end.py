@@ -74,7 +74,9 @@ def test_an_installed_copy(tmp_path, source):
         return
     (project / "book.txt").write_text(prose(sentences(400)), "utf-16")
     project.set(corpus={"source": "book.txt"}, seeds=[1])
-    project.rows(vae={"label": "VAE", "method": "likelihood", "latent": True})
+    (site / "library_on_the_path.py").touch()  # as a cluster's modules provide them
+    (project / "own.py").write_text((project / "examples/gold.py").read_text() + "import library_on_the_path\n")
+    project.rows(vae={"label": "VAE", "method": "own.py", "latent": True})
     assert project.trains(f"{command} run table1") == ["VAE, seed 1"]
     assert Path(project / ".exposure-bias/code/exposure_bias").resolve() == site / "exposure_bias"
     assert list(project.table()) == ["VAE"]

@@ -20,6 +20,7 @@ from exposure_bias.project.params import load_settings
 from exposure_bias.stages.questions import Study
 from exposure_bias.store import dvc, failures, gpus, locks, manifests, pins, publishing, row_order
 from exposure_bias.store.code.digests import PACKAGE
+from exposure_bias.store.import_path import import_path
 from exposure_bias.store.plan import RESULTS, STATE, Job, Plan
 from exposure_bias.store.survey import Survey
 
@@ -197,7 +198,8 @@ class Pipeline:
         """Run a job with this very code, whichever Python and whichever other copy is installed."""
         python = "python" if conda else shlex.quote(sys.executable)
         devices = f" --gpus {shlex.quote(','.join(self.gpus))}" if self.gpus else ""
-        return f"PYTHONPATH={shlex.quote(str(_import_root()))} exec {python} -P -m exposure_bias job{devices}"
+        path = str(_import_root()) if conda else import_path(_import_root())
+        return f"PYTHONPATH={shlex.quote(path)} exec {python} -P -m exposure_bias job{devices}"
 
 
 def _unprotect(folder: Path) -> None:

@@ -6,7 +6,7 @@ import sys
 
 from exposure_bias.base.errors import UserError
 from exposure_bias.store import manifests, reuse, spares
-from exposure_bias.store.code.digests import PACKAGE
+from exposure_bias.store.import_path import import_path
 from exposure_bias.store.plan import Job, Plan
 
 
@@ -35,5 +35,5 @@ def _make(job: Job, plan: Plan) -> None:
     """In a process of its own, as the workflow does. The number of threads decides how sums round."""
     plan.freeze()
     command = [sys.executable, "-P", "-m", "exposure_bias", "job", job.folder]
-    if subprocess.run(command, env=os.environ | {"PYTHONPATH": str(PACKAGE.parent)}, check=False).returncode:
+    if subprocess.run(command, env=os.environ | {"PYTHONPATH": import_path()}, check=False).returncode:
         raise UserError(f"The job {job.title} failed. Mend that, and run the same command again.")

@@ -36,7 +36,7 @@ def write_project(model: str, precision: str, steps: int, longest: int) -> None:
     def text(most: int) -> str:
         return " ".join(generator.choice(WORDS.split(), generator.integers(max(1, most // 10), most + 1)))
 
-    sizes = {"train": steps * max(BATCH_SIZES.values()), "valid": 2, "test": 2}
+    sizes = {"train": max(3, steps) * max(BATCH_SIZES.values()), "valid": 2, "test": 2}
     for split, count in sizes.items():
         fields = {"input": 2 * longest // 5, "output": longest, "chosen": longest, "rejected": longest}
         records = ({field: text(most) for field, most in fields.items()} for _ in range(count))

@@ -77,22 +77,18 @@ def table(result: dict[str, Any]) -> str:
 
 
 def _speeds(result: dict[str, Any]) -> list[str]:
-    lines = [
-        f"{'':<20}{'tokens/s':>10}{'time / likelihood':>20}{'gold share':>13}{'GPU operations':>17}{'host reads':>13}"
-    ]
+    lines = [f"{'':<20}{'tokens/s':>10}{'time / likelihood':>20}{'gold share':>13}"]
     for label, rate in result["tokens_per_second"].items():
         cost, share = (
             f"{result[key][label]:.2f}" if label in result[key] else ""
             for key in ("time_over_likelihood", "gold_share")
         )
-        path = result["gpu_path"].get(label)
-        counts = "{operations:>17,}{host_reads:>13,}".format(**path) if path else ""
-        lines.append(f"{label:<20}{rate:>10,.0f}{cost:>20}{share:>13}{counts}".rstrip())
+        lines.append(f"{label:<20}{rate:>10,.0f}{cost:>20}{share:>13}".rstrip())
     summary = (
         "\nLM runs at {share_of_limit:.0%} of the limit and {speed_over_plain:.2f} times as fast as plain PyTorch."
     )
     peers = (f"It is {ratio:.2f} times as fast as {label}." for label, ratio in result["speed_over_peers"].items())
-    return [*lines, summary.format(**result), *peers, "The last two columns are counted on a stand-in for a GPU."]
+    return [*lines, summary.format(**result), *peers]
 
 
 def _runs(runs: dict[str, dict[str, Any]]) -> list[str]:

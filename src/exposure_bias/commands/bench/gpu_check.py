@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 from exposure_bias.base.errors import UserError
-from exposure_bias.commands.bench import packing, two_processes, workload
+from exposure_bias.commands.bench import two_processes, workload
 from exposure_bias.commands.bench.measure import now
 from exposure_bias.commands.bench.rows import (
     HIDDEN,
@@ -98,10 +98,6 @@ def report(check: Check) -> Iterator[str]:
     yield from (f"| {label} | {alone[label]:,.0f} | {shared[label]:,.0f} |" for label in TABLE_1)
     title = f"Hours of training for the paper's Table 1, at {PAPER_EPOCHS} epochs"
     yield f"| {title} | {hours(alone):,.1f} | {hours(shared):,.1f} |"
-
-    corpus, vectors = workload.synthetic(check.words)
-    times = packing.milliseconds(corpus.splits["train"], vectors.shape[1], check.hidden, device, check.timed)
-    yield "\nThe GRU takes {packed:.1f} ms on a packed batch, and {padded:.1f} ms on a padded one.".format(**times)
     if failed:
         raise UserError(f"The check failed for: {', '.join(failed)}.")
 

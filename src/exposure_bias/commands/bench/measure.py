@@ -12,7 +12,6 @@ from weakref import WeakKeyDictionary
 import torch
 
 from exposure_bias.commands.bench import workload, yardsticks
-from exposure_bias.commands.bench.launches import launches
 from exposure_bias.commands.bench.rows import (
     HIDDEN,
     ROWS,
@@ -32,6 +31,7 @@ from exposure_bias.modeling.training.trainer import Trainer
 from exposure_bias.modeling.training.update import update
 
 BATCHES = 4  # they recur, because a product's first use at each size compiles it, and a real run soon knows them all
+QUEUED = 10  # steps that a GPU is timed on at once, since it works on one while the CPU prepares the next
 
 _steps = count()  # a step's number seeds its draws
 _averages: WeakKeyDictionary[Trainer, WeightAverage] = WeakKeyDictionary()
@@ -87,7 +87,6 @@ def measure(
         "share_of_limit": speed["LM"] / speed["limit"],
         "speed_over_plain": speed["LM"] / speed["plain"],
         "speed_over_peers": {label: speed["LM"] / speed[label] for label in peers},
-        "gpu_path": launches(),
         "time_over_likelihood": {label: speed[baseline] / speed[label] for label, baseline in baselines.items()},
         "gold_share": shares,
         "peak_memory_mb": peaks["VAE"],
@@ -115,9 +114,10 @@ def timed(
     for number in range(rounds):
         indices = batches[number % len(batches)]
         for label, entry in entries.items():
-            began = now(device)
-            loss = entry(indices)
-            rates[label].append(int(text.lengths[indices].sum()) / (now(device) - began))
+            began, steps = now(device), 1 if device.type == "cpu" or label in SYSTEMS else QUEUED
+            for _ in range(steps):
+                loss = entry(indices)
+            rates[label].append(steps * int(text.lengths[indices].sum()) / (now(device) - began))
             if label in shares:
                 same, read = loss.counters["gold_share"]
                 shares[label].append(float(same / read))

@@ -16,7 +16,7 @@ from exposure_bias.base.files import write_json
 from exposure_bias.commands.bench import chats, toolkits
 from exposure_bias.commands.bench.measure import median_and_range
 from exposure_bias.modeling.training import devices
-from exposure_bias.store.code.digests import PACKAGE
+from exposure_bias.store.import_path import import_path
 
 TRAINERS = {"full": "SFT", "lora": "SFT", "grpo": "GRPO", "distillation": "Distillation", "dpo": "DPO"}
 OURS = "ours"
@@ -79,7 +79,7 @@ def _compared(
     environment = toolkits.environment_with(threads)
     with ExitStack() as stack:
         command = [sys.executable, "-m", chats.__name__, row, device.type, str(threads)]
-        sides = {OURS: _Side(command, environment | {"PYTHONPATH": str(PACKAGE.parent)}, stack)}
+        sides = {OURS: _Side(command, environment | {"PYTHONPATH": import_path()}, stack)}
         for way, settings in ways_of_trl(row, device, precision, rounds + 1).items():
             job = {"trainer": TRAINERS[row], "lora": row != "full" and chats.RANK, "settings": settings}
             write_json(file := Path(f"{row} {way}.json"), shared | job)

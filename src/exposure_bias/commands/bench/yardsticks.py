@@ -11,6 +11,7 @@ from exposure_bias.data.corpus import Ids, Sentences
 from exposure_bias.data.vocabulary import END
 from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.kernels.products import TILE, aligned, linear, weight_gradient
+from exposure_bias.modeling.kernels.runtime import distinct_writes
 
 Shape = tuple[Sentences, int, int, int, torch.device]  # the first arguments of `Plain`
 OutputLoss = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]  # of states, weight, bias and targets
@@ -69,6 +70,7 @@ class Plain(nn.Module):
         self.output = nn.Linear(hidden, symbols, device=device)
         self.optimizer = torch.optim.Adam(self.parameters(), 0.001, fused=fused or None)
 
+    @distinct_writes()  # which turns the deterministic mode off, as it is by default
     def forward(self, indices: Ids) -> None:
         batch = Batch.of(self.text, indices, self.device)
         words = batch.padded(batch.words)

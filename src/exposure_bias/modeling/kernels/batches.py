@@ -28,6 +28,7 @@ class Batch:
     sizes: list[int]  # how many sentences reach each position
     host_words: Tensor  # `words` on the CPU, for planning a step without waiting for the device
     inputs: "Batch | None" = None  # on pairs, what each sentence is the output for
+    is_real: Tensor | None = None  # [N] in a batch that is filled up, which tokens are no fillers
 
     @classmethod
     def of(cls, sentences: Sentences, indices: Ids, device: torch.device) -> "Batch":
@@ -41,15 +42,16 @@ class Batch:
         return cls.of_spans(np.concatenate(sentences), lengths.cumsum() - lengths, lengths, device)
 
     @classmethod
-    def of_spans(cls, ids: Ids, starts: Ids, lengths: Ids, device: torch.device) -> "Batch":
-        """Stretches of `ids` as the sentences."""
+    def of_spans(cls, ids: Ids, starts: Ids, lengths: Ids, device: torch.device, room: Ids | None = None) -> "Batch":
+        """Stretches of `ids` as the sentences. End symbols fill them up to the lengths `room`, longest first."""
         order = np.argsort(-lengths, kind="stable")
-        present = np.arange(lengths.max())[:, None] < lengths[order]  # [T, B]
+        room = lengths[order] if room is None else room
+        present = np.arange(room[0])[:, None] < room  # [T, B]
         position, rank = present.nonzero()
         sizes = present.sum(1)
         offsets = sizes.cumsum() - sizes
         parts = [
-            ids[starts[order[rank]] + position],
+            np.where(position < lengths[order[rank]], ids.take(starts[order[rank]] + position, mode="clip"), END),
             order[rank],
             position,
             (offsets[position - 1] + rank)[len(lengths) :],

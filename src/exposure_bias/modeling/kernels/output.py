@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from typing import Any
 
 import torch
@@ -50,10 +51,9 @@ class Output(nn.Linear):
     ) -> Tensor:
         """The sum of -weight * log p(target), for training.
 
-        Each state predicts one target. Without `weights`, it may instead predict the next `repeats` of them.
+        Each state predicts one target. On a CPU and without `weights`, it may predict the next `repeats` of them.
         """
         self.bias.detach().index_select(0, targets)  # refuses a negative id, which indexing would count from the end
-        repeats = torch.ones(len(states), dtype=torch.long, device="cpu") if repeats is None else repeats
         return _CrossEntropy.apply(states, self._centred(), self.bias, targets, repeats, self.precision, weights)
 
     def log_probs(self, states: Tensor, targets: Tensor) -> Tensor:
@@ -103,11 +103,16 @@ class Output(nn.Linear):
         return partial(linear, weight=packed(self.weight), bias=self.bias.detach())
 
     @torch.no_grad()
+    def training_weights(self) -> tuple[Tensor, Tensor]:
+        """The weight and the bias as `loss` would use them now. They may have more symbols, of probability zero."""
+        return aligned(*_reduced(self.precision, self._centred(), self.bias))
+
+    @torch.no_grad()
     def training_logits(self) -> Callable[[Tensor], Tensor]:
         """A function from states to the logits that `loss` would see now, without a gradient."""
         if self.precision == torch.float32:
             return self.repeated()
-        weight, bias = aligned(*_reduced(self.precision, self._centred(), self.bias))
+        weight, bias = self.training_weights()
         weight = packed(weight)
         return lambda states: linear(states.to(bias.dtype), weight, bias)[:, : self.out_features].to(states.dtype)
 
@@ -172,35 +177,36 @@ class _CrossEntropy(torch.autograd.Function):
         weight: Tensor,
         bias: Tensor,
         targets: Tensor,
-        repeats: Tensor,
+        repeats: Tensor | None,
         precision: torch.dtype,
         weights: Weights | None,
     ) -> Tensor:
         exact, size, d_layer = states.dtype, _block_rows(weight, len(states)), _LayerGradients(ctx, weight)
         # For a few rows the gradient of the logits is smaller than the weight's, which can then wait.
         ctx.waits = d_layer.is_needed and not d_layer.has_bias and len(states) <= min(size, weight.shape[1])
-        kept = [weight]
+        kept: list[Tensor | None] = [weight]
         states, weight, bias = _reduced(precision, states, weight, bias)
         weight, bias = aligned(weight, bias)
         d_states: list[Tensor] = []
         losses: list[Tensor] = []
-        # The rows that fill the last tile predict nothing: their count is 0.
-        for block, counts in zip(in_tiles(states).split(size), in_tiles(repeats).split(size), strict=True):
-            wanted, targets = targets.tensor_split([int(counts.sum())])
+        for first, block in zip(count(0, size), in_tiles(states).split(size)):
+            counts = None if repeats is None else repeats[first : first + size]
+            wanted, targets = targets.tensor_split([size if counts is None else int(counts.sum())])
             error = linear(block, weight, bias)
             # The floor keeps an underflow from passing for divergence. The gradients do not go through it.
             likelihoods = _to_gradient(error, wanted, counts, exact).clamp_min(torch.finfo(exact).tiny)
             losses.append(-likelihoods.log())
-            if weights is not None:
-                first = size * len(d_states)
-                factors = weights[first : first + len(wanted)] if isinstance(weights, Tensor) else weights(likelihoods)
-                error[: len(wanted)] *= factors[:, None]
-                losses[-1] *= factors
             d_states.append(linear(error, weight.T))  # first, since oneDNN copies the weight for a moment
+            factors = None
+            if weights is not None:  # they go into the narrow factor of each product
+                factors = weights[first : first + size] if isinstance(weights, Tensor) else weights(likelihoods)
+                losses[-1] *= factors
+                factors = in_tiles(factors)
+                d_states[-1] = d_states[-1] * factors[:, None]
             if ctx.waits:
-                kept += error, block
+                kept += error, block, factors
             else:
-                d_layer.add(error, block)
+                d_layer.add(error, block, factors)
             del error
         ctx.save_for_backward(torch.cat(d_states)[: len(states)], *(kept if ctx.waits else d_layer.apart()))
         return torch.cat(losses).sum()
@@ -209,8 +215,10 @@ class _CrossEntropy(torch.autograd.Function):
     def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
         if not ctx.waits:
             return *scaled(ctx.saved_tensors, outer), None, None, None, None
-        d_states, weight, error, block = ctx.saved_tensors
-        (d_layer := _LayerGradients(ctx, weight)).add(error, block, outer.expand(len(block)))
+        d_states, weight, error, block, factors = ctx.saved_tensors
+        (d_layer := _LayerGradients(ctx, weight)).add(
+            error, block, outer.expand(len(block)) if factors is None else outer * factors
+        )
         return *scaled([d_states], outer), *d_layer.apart(), None, None, None, None
 
 
@@ -248,19 +256,21 @@ class _LogProbabilities(torch.autograd.Function):
         return -outer[:, None] * torch.cat(d_states), *d_layer.apart(), None, None
 
 
-def _to_gradient(logits: Tensor, targets: Tensor, counts: Tensor, exact: torch.dtype) -> Tensor:
+def _to_gradient(logits: Tensor, targets: Tensor, counts: Tensor | None, exact: torch.dtype) -> Tensor:
     """Overwrite each row with count * softmax - its targets' one-hot rows, and return every p(target).
 
+    Without `counts`, each is 1. The rows that fill the last tile predict nothing.
     This indexes, because `scatter_` takes the whole of a bfloat16 tensor through float32.
     """
-    plan = counts, torch.repeat_interleave(counts), (counts != 1).nonzero()[:, 0]
-    factors, rows, repeated = (part.to(logits.device, non_blocking=True) for part in plan)
+    rows = torch.arange(len(targets), device=logits.device) if counts is None else torch.repeat_interleave(counts)
     likelihoods = torch.softmax(logits, 1, out=logits)[rows, targets].to(exact)
-    copies = torch.ones_like(targets)
-    if counts.max() > 1:
-        _, kinds, numbers = (rows * logits.shape[1] + targets).unique(return_inverse=True, return_counts=True)
-        copies = numbers[kinds]
+    logits[len(targets if counts is None else counts) :].zero_()
+    at_targets = likelihoods - 1
+    if counts is not None:
+        _, kinds, copies = (rows * logits.shape[1] + targets).unique(return_inverse=True, return_counts=True)
+        repeated = (counts != 1).nonzero()[:, 0]
+        logits[repeated] *= counts[repeated, None]
+        at_targets = counts[rows] * likelihoods - copies[kinds]
     with distinct_writes():
-        logits[repeated] *= factors[repeated, None]
-        logits[rows, targets] = (factors[rows] * likelihoods - copies).to(logits.dtype)
+        logits[rows, targets] = at_targets.to(logits.dtype)
     return likelihoods

@@ -4,7 +4,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import PackedSequence
 
 from exposure_bias.modeling.kernels import products
 from exposure_bias.modeling.kernels.batches import Batch
@@ -29,7 +28,7 @@ class GRU(nn.GRU):
         """The same for inputs [N, E] that differ from token to token, as under dropout."""
         if inputs.is_cpu:
             return self._on_cpu(batch, inputs, torch.arange(len(inputs), device=inputs.device), first)
-        return self(PackedSequence(inputs, torch.tensor(batch.sizes)), first.index_select(0, batch.order)[None])[0].data
+        return self(batch.padded(inputs).transpose(0, 1), first[None])[0][batch.position, batch.sentence]
 
     def _on_cpu(self, batch: Batch, inputs: Tensor, rows: Tensor, first: Tensor) -> Tensor:
         table, first = (

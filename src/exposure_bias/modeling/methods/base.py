@@ -60,6 +60,11 @@ class Method(ABC):
         """Whether the gradient is summed over a batch before it is clipped, and not averaged."""
         return False
 
+    @property
+    def is_replayable(self) -> bool:
+        """Whether a GPU may replay its step, as `training/replay.py` does. Only our own methods say so."""
+        return False
+
     def optimizer_phase(self, epoch: int) -> int:
         """Whenever this changes, the optimiser forgets its state. Before the first epoch it is 0."""
         return 0

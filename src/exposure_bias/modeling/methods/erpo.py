@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class ERPO(Method):
     needs = Needs(temperature=("alpha", "beta"))
+    is_replayable = True
 
     alpha: float
     beta: float | None = None

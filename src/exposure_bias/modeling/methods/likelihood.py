@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Likelihood(Method):
     needs = Needs(vectors=False)
+    is_replayable = True
 
     def loss(self, step: Step) -> Loss:
         return step.loss(context=step.gold, targets=step.gold)

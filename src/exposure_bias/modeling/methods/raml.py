@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class RAML(Method):
     needs = Needs(temperature=("temperature",))
+    is_replayable = True
 
     temperature: float | None = None
     gold_share: float | None = None

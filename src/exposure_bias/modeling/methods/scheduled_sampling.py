@@ -31,6 +31,10 @@ class ScheduledSampling(Method):
         if self.decay < 0:
             raise ValueError(f"decay must be 0 or more epochs, not {self.decay}")
 
+    @property
+    def is_replayable(self) -> bool:
+        return not self.decay
+
     def loss(self, step: Step) -> Loss:
         progress = min(1, step.epoch / self.decay) if self.decay else 1
         context = step.draw_from_model((1 - self.keep) * progress)

@@ -99,8 +99,12 @@ class Step(ScoringStep):
 
         `where` is each word's chance of that, or [N] booleans. A GPU has to finish its work to hand those back.
         """
-        marked = where.cpu() if isinstance(where, Tensor) else torch.rand(self._batch.words.shape, device="cpu") < where
         self._count(logits=False)
+        if self._batch.is_real is not None:  # a step that is replayed cannot plan its draws on the CPU
+            assert not isinstance(where, Tensor)
+            self._run.operations.add_logits(self._decoder, round(where * len(self._batch.words)))
+            return rollouts.at_every_position(self._decoder, self._batch, self._given, self.coins(where))
+        marked = where.cpu() if isinstance(where, Tensor) else torch.rand(self._batch.words.shape, device="cpu") < where
         self._run.operations.add_logits(self._decoder, int(marked.sum()))
         return rollouts.from_model(self._decoder, self._batch, self._given, marked)
 
@@ -109,13 +113,16 @@ class Step(ScoringStep):
 
         The end symbol stands where the gold has it, and nowhere else.
         """
+        arguments = self._similarity, self._decoder.output, self._batch, temperature, model_weight
+        is_cpu = self._batch.words.is_cpu  # its samplers look at what they have drawn, which would stall a GPU
         if model_weight == 0:
-            return self._similarity.draw(self._batch, temperature)
+            return (
+                self._similarity.draw(self._batch, temperature)
+                if is_cpu
+                else GumbelSampler(*arguments).by_reward_alone()
+            )
         self._count()
-        kind = (
-            GuidedSampler if self._batch.words.is_cpu else GumbelSampler
-        )  # asking which trials failed would stall a GPU
-        sampler = kind(self._similarity, self._decoder.output, self._batch, temperature, model_weight)
+        sampler = GuidedSampler(*arguments) if is_cpu else GumbelSampler(*arguments)
         return rollouts.word_by_word(self._decoder, self._batch, self._given, sampler.choose)
 
     @property

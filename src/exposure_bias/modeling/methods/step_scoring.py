@@ -151,8 +151,11 @@ class ScoringStep(BatchStep):
 
     def counters(self, context: Tensor) -> dict[str, tuple[Tensor | float, Tensor | float]]:
         """The gold share: how many of the words that the decoder reads are the gold ones."""
-        read = self._batch.previous
-        return {"gold_share": ((context == self._batch.words)[read].sum(), len(read))}
+        is_gold, is_real = (context == self._batch.words)[self._batch.previous], self._batch.is_real
+        if is_real is None:
+            return {"gold_share": (is_gold.sum(), len(is_gold))}
+        is_read = is_real[len(self._batch) :]
+        return {"gold_share": ((is_gold & is_read).sum(), is_read.sum())}
 
     def _gradient(self) -> AbstractContextManager[Any]:
         """A frozen model has none."""

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class WordDropout(Method):
     needs = Needs(vectors=False)
+    is_replayable = True
 
     keep: float
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeGuard
 
 import torch
 from torch import Tensor
@@ -152,7 +152,6 @@ def flat(rows: Tensor | slice) -> Tensor | slice:
     return rows if isinstance(rows, slice) else rows.flatten()
 
 
-@runtime_checkable
 class Recurrent(Decoder, Protocol):
     """A decoder whose memory is one tensor [B, H]. Sentences can then stand at different positions."""
 
@@ -162,7 +161,6 @@ class Recurrent(Decoder, Protocol):
     def state_of(self, memory: Tensor) -> Tensor: ...
 
 
-@runtime_checkable
 class SharesDropout(Decoder, Protocol):
     """A decoder that can search with dropout, and then score what it found with the very same masks."""
 
@@ -174,6 +172,15 @@ class SharesDropout(Decoder, Protocol):
 
         After a token marked in `rejoin` [N], every path goes on from the first one's word and state.
         """
+
+
+# From Python 3.12 on, `isinstance` with a protocol does not see a module's layers, such as `output`.
+def is_recurrent(decoder: Decoder) -> TypeGuard[Recurrent]:
+    return hasattr(decoder, "state_of")
+
+
+def shares_dropout(decoder: Decoder) -> TypeGuard[SharesDropout]:
+    return hasattr(decoder, "follow")
 
 
 LossOfStates = Callable[[Tensor | slice, Tensor], Tensor]  # from which tokens they are, and their states
@@ -202,6 +209,9 @@ def training_loss(
     With no inputs, one fixed z and no dropout, sentences that begin alike have the same states, and each of those is
     scored once. That spares an eighth of the rows, which is not worth making a GPU hand the context back.
     """
+    if batch.is_real is not None:
+        assert weights is None
+        weights = batch.is_real.float()
 
     def loss_of(tokens: Tensor | slice, states: Tensor) -> Tensor:
         own = weights[tokens] if isinstance(weights, Tensor) else weights

@@ -14,7 +14,7 @@ class Dropout(nn.Module):
     def __init__(self, rate: float):
         super().__init__()
         self.rate = rate
-        self.generator: Generator | None = None  # set for each training step
+        self.generator: Generator | None = None  # seeded for each training step
 
     @property
     def active(self) -> bool:
@@ -22,7 +22,9 @@ class Dropout(nn.Module):
 
     def seed(self, seed: int, device: torch.device) -> None:
         if self.active:
-            self.generator = Generator(device).manual_seed(seed)
+            if self.generator is None or self.generator.device != device:  # a CUDA graph holds on to its generator
+                self.generator = Generator(device)
+            self.generator.manual_seed(seed)
 
     def forward(self, values: Tensor) -> Tensor:
         if not self.active:

@@ -1,4 +1,4 @@
-"""The reward of RAML and ERPO, and exact draws from it with as little vocabulary-wide work as possible."""
+"""The reward of RAML and ERPO, and exact draws from it on a CPU, with as little vocabulary-wide work as possible."""
 
 from functools import cached_property
 
@@ -10,7 +10,6 @@ from exposure_bias.data.vocabulary import END
 from exposure_bias.modeling.kernels import categorical
 from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.kernels.products import linear
-from exposure_bias.modeling.kernels.runtime import distinct_writes
 
 
 class WordReward:
@@ -28,14 +27,13 @@ class WordReward:
 
     def draw(self, batch: Batch, temperature: float) -> Tensor:
         """Draw from softmax(cosine / temperature): a coin decides for the gold word, or else a rival is drawn."""
-        gold = batch.host_words
+        gold = batch.words
         lost = (torch.rand(gold.shape, device="cpu") < self.log_odds(temperature, gold).sigmoid()).nonzero()[:, 0]
         rivals = self.rivals(gold[lost], temperature, self.uniform(len(lost), 1))[:, 0]
-        with distinct_writes():
-            return batch.words.index_put((self._send(lost),), rivals)
+        return gold.index_put((lost,), rivals)
 
     def log_odds(self, temperature: float, gold: Tensor) -> Tensor:
-        """For words on the CPU, the log of their rivals' total weight over their own. It is cached."""
+        """For each word, the log of its rivals' total weight over its own. It is cached."""
         if temperature not in self._log_odds:
             self._log_odds[temperature] = odds = torch.full((len(self.vectors),), torch.nan, device="cpu")
             odds[self.expected] = self._computed_odds(self.expected, temperature)
@@ -46,17 +44,15 @@ class WordReward:
         return odds
 
     def _computed_odds(self, words: Tensor, temperature: float) -> Tensor:
-        blocks = self._send(words).split(256)
-        return torch.cat(
-            [self._rival_scores(block, temperature).logsumexp(1) - 1 / temperature for block in blocks]
-        ).cpu()
+        blocks = words.split(256)
+        return torch.cat([self._rival_scores(block, temperature).logsumexp(1) - 1 / temperature for block in blocks])
 
     def uniform(self, *shape: int) -> Tensor:
         return torch.rand(shape, dtype=self.vectors.dtype, device=self.vectors.device)
 
     def rivals(self, gold: Tensor, temperature: float, uniform: Tensor) -> Tensor:
-        """For words [N] on the CPU, a draw from softmax(cosine / temperature) over its rivals for each of [N, K]."""
-        words, rows = map(self._send, gold.unique(return_inverse=True))
+        """For words [N], a draw from softmax(cosine / temperature) over its rivals for each of [N, K]."""
+        words, rows = gold.unique(return_inverse=True)
         scores = self._rival_scores(words, temperature)
         return categorical.draw_from_rows(torch.softmax(scores, 1, out=scores), rows[:, None], uniform)
 
@@ -64,6 +60,3 @@ class WordReward:
         scores = linear(self.vectors[words] / temperature, self.vectors)
         scores[:, END] = -torch.inf
         return scores.scatter_(1, words[:, None], -torch.inf)
-
-    def _send(self, tensor: Tensor) -> Tensor:
-        return tensor.to(self.vectors.device, non_blocking=True)

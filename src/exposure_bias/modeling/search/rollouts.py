@@ -13,7 +13,8 @@ from exposure_bias.data.vocabulary import END
 from exposure_bias.modeling.kernels import categorical
 from exposure_bias.modeling.kernels.batches import Batch
 from exposure_bias.modeling.kernels.runtime import distinct_writes
-from exposure_bias.modeling.models.decoder import Decoder, Given, Recurrent, drawing
+from exposure_bias.modeling.models.decoder import Decoder, Given, Recurrent, drawing, is_recurrent
+from exposure_bias.modeling.search.gumbel import GumbelSampler
 
 
 @torch.no_grad()
@@ -40,7 +41,7 @@ def word_by_word(
 def from_model(decoder: Decoder, batch: Batch, given: Given, marked: Tensor) -> Tensor:
     """[N] the gold words, with those `marked` (on the CPU) drawn from the model. The ends stay."""
     logits, wanted = decoder.output.training_logits(), (marked & (batch.host_words != END)).numpy()
-    if isinstance(decoder, Recurrent):
+    if is_recurrent(decoder):
         return _in_rounds(decoder, batch, given, wanted, logits)
 
     starts = accumulate(batch.sizes, initial=0)
@@ -59,6 +60,17 @@ def from_model(decoder: Decoder, batch: Batch, given: Given, marked: Tensor) -> 
             return batch.words[tokens].index_copy(0, rows, drawn)
 
     return word_by_word(decoder, batch, given, choose, stop=len(np.trim_zeros(counts, "b")))
+
+
+@torch.no_grad()
+def at_every_position(decoder: Decoder, batch: Batch, given: Given, marked: Tensor) -> Tensor:
+    """The same with `marked` on the device. It draws for all tokens, so its operations do not depend on the marks."""
+    sampler = GumbelSampler(None, decoder.output, batch, temperature=1, model_weight=1)
+
+    def choose(tokens: slice, states: Tensor) -> Tensor:
+        return sampler.choose(tokens, states).where(marked[tokens], batch.words[tokens])
+
+    return word_by_word(decoder, batch, given, choose)
 
 
 def _in_rounds(

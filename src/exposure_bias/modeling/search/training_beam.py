@@ -7,8 +7,8 @@ from torch import Tensor
 
 from exposure_bias.data.vocabulary import END
 from exposure_bias.modeling.kernels.batches import Batch
-from exposure_bias.modeling.models.decoder import Decoder, Given, SharesDropout
-from exposure_bias.modeling.models.dropout import without_dropout
+from exposure_bias.modeling.models.decoder import Decoder, Given, shares_dropout
+from exposure_bias.modeling.models.dropout import learning_without_dropout
 from exposure_bias.modeling.models.operations import Operations
 from exposure_bias.modeling.search.beam import Beam
 from exposure_bias.modeling.search.constraints import Permutation
@@ -21,7 +21,7 @@ class Search(Beam):
         self._operations = operations
         operations.add_pass(decoder, given, 0)
         self._batch, self._given, by_length = batch, given, given.select(batch.order)
-        if isinstance(decoder, SharesDropout):
+        if shares_dropout(decoder):
             self._start = decoder.begin_training(batch, given)
         else:
             with torch.no_grad():
@@ -48,7 +48,7 @@ class Search(Beam):
         """
         batch, decoder, paths = self._batch, self.decoder, torch.stack([self._batch.words, words], 1)
         self._operations.add_pass(decoder, self._given, paths.numel(), gradient=True, logits=False)
-        if isinstance(decoder, SharesDropout):
+        if shares_dropout(decoder):
             return decoder.output.at(decoder.follow(batch, self._start, paths, marked), paths)
 
         # Each marked token ends a prefix, which is scored as a sentence of its own.
@@ -58,7 +58,7 @@ class Search(Beam):
         for sentence, position in zip(sentences.tolist(), batch.position[tokens].tolist(), strict=True):
             prefixes.append(gold[sentence][: starts[sentence]] + other[sentence][starts[sentence] : position + 1])
             starts[sentence] = position + 1
-        with without_dropout(decoder):
+        with learning_without_dropout(decoder):
             states = beside = decoder.states(batch, batch.words, self._given)
             if prefixes:
                 rivals = Batch.of_lists(prefixes, words.device)

@@ -23,17 +23,28 @@ def update(task: Trainer, indices: Ids, step: int, epoch: float, seed: int, clip
     phase = task.method.optimizer_phase
     if epoch == int(epoch) and phase(int(epoch)) != (phase(int(epoch) - 1) if epoch else 0):
         task.optimizer.forget()
-    task.model.zero_grad()
-    size, losses = math.ceil(len(indices) / task.settings.accumulate), list[Loss]()
-    firsts = task.team.share(range(0, len(indices), size))
-    parts = [task.losses(indices[first : first + size], step, epoch, first, seed) for first in firsts]
-    while loss := _of_all_processes(task, _gradient(task, parts, is_later=bool(losses))):
+    losses: list[Loss] = []
+    for loss in _gradients(task, indices, step, epoch, seed):
         norm = task.optimizer.step(1 if task.method.clips_summed_gradient else len(indices), clip)
         losses.append(Loss(loss.total + 0 * norm, loss.counters))  # a NaN in the gradient shows in the loss
         task.updates += 1
     if not (total := _sum(losses)):
         raise UserError("The method's `losses` must yield at least one loss for each batch.")
     return Loss(total.total / len(losses), total.counters)
+
+
+def _gradients(task: Trainer, indices: Ids, step: int, epoch: float, seed: int) -> Iterator[Loss]:
+    """The loss of each update, once the weights have its gradient."""
+    if loss := task.replayed(indices, step, epoch, seed):
+        yield loss
+        return
+    task.model.zero_grad()
+    size, is_later = math.ceil(len(indices) / task.settings.accumulate), False
+    firsts = task.team.share(range(0, len(indices), size))
+    parts = [task.losses(indices[first : first + size], step, epoch, first, seed) for first in firsts]
+    while loss := _of_all_processes(task, _gradient(task, parts, is_later)):
+        yield loss
+        is_later = True
 
 
 def _gradient(task: Trainer, parts: list[Iterator[Loss]], is_later: bool) -> Loss | None:

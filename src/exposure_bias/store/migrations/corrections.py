@@ -19,6 +19,8 @@ def was_wrong(job: Any, manifest: Any) -> bool:
     source = Path(method).read_bytes().decode(errors="replace") if method.endswith(".py") else ""
     if method == "methods.mrt" and not _reward_is_the_same(job.settings["method"]["reward"], facts, corpus.parent):
         return True
+    if (method == "methods.bso" or ".search(" in source) and _search_lost_its_dropout(job, manifest):
+        return True
     if facts["text"].get("task") != "pairs" or method == "methods.none":
         return False
     draws = bool(_DRAWS.search(source)) or (
@@ -46,6 +48,13 @@ def _reward_is_the_same(reward: str, facts: dict[str, Any], corpus: Path) -> boo
         return False
     references = read_json(corpus / "train.references.json")
     return references["tokenized"] and references["language"] not in ("zh", "yue", "lzh", "wuu", "cmn")
+
+
+def _search_lost_its_dropout(job: Any, manifest: Any) -> bool:
+    """Under these Pythons, 332a5c2 trained an LSTM's search as if it could not share its masks."""
+    python = manifest.facts.get("libraries", {}).get("python", "")
+    has_dropout = job.settings["kind"] == "lstm" and job.settings["dropout"] > 0
+    return manifest.format == 3 and has_dropout and python.startswith(("3.12.", "3.13."))
 
 
 def _criterion_was_wrong(job: Any, facts: dict[str, Any], corpus: Path) -> bool:

@@ -1,14 +1,15 @@
 """A stand-in for a GPU, for machines that have none.
 
 Its tensors report the device `meta`, so all code takes its GPU branches, but they hold real values on the CPU. It
-refuses to mix devices as CUDA does, and counts the kernels that a GPU would launch and the times that the host would
-wait for it. Autocast is imitated for the common layers. It says nothing about speed or CUDA's own kernels.
+refuses to mix devices as CUDA does, and counts its operations and the host's reads and writes. Autocast and CUDA
+graphs are imitated. It says nothing about speed or CUDA's own kernels.
 """
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 from unittest.mock import patch
 
@@ -22,14 +23,7 @@ from exposure_bias.modeling.training import devices
 
 DEVICE = torch.device("meta")
 
-# Estimates of the kernels behind one call.
-SORT = 18  # an indexed write in deterministic mode, or any that accumulates
-LAYER_FORWARD, LAYER_BACKWARD = 2, 3  # a recurrent layer of cuDNN, for each position
-CELL_FORWARD, CELL_BACKWARD = 3, 5
-
-_NO_KERNEL = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided", "_unsafe_view", "unsafe_split"}
 _INDEXING = {"index", "index_put", "_index_put_impl"}  # whose indices may be on the host
-_SORTED = {"index_put", "_index_put_impl", "index_add", "index_copy", "scatter_add"}
 _READS = {"_local_scalar_dense", "equal", "is_nonzero", "nonzero", "masked_select", "_unique2", "unique_consecutive"}
 _AUTOCAST = {  # as on CUDA
     **dict.fromkeys(("linear", "addmm", "matmul", "__matmul__", "scaled_dot_product_attention"), torch.bfloat16),
@@ -41,15 +35,17 @@ _AUTOCAST = {  # as on CUDA
 class Counts:
     operations: int = 0
     host_reads: int = 0
+    host_writes: int = 0
 
 
 @contextmanager
 def stand_in() -> Iterator[Counts]:
     """Within this, `DEVICE` holds values, under the settings of a job on a GPU."""
     counts, mode = Counts(), torch.get_deterministic_debug_mode()
-    functions = _Functions(counts)
+    functions = _Functions()
     with (
         patch("exposure_bias.modeling.models.dropout.Generator", lambda device: torch.Generator()),
+        patch("exposure_bias.modeling.training.replay.Graph", partial(_Graph, counts)),
         patch("torch.autocast", functions.autocast),
         patch("torch.inference_mode", lambda _=True: torch.no_grad()),  # under which a wrapper tensor can have no views
         patch("torch.is_autocast_enabled", lambda device_type=None: functions.is_reduced),
@@ -64,6 +60,22 @@ def stand_in() -> Iterator[Counts]:
             yield counts
         finally:
             torch.set_deterministic_debug_mode(mode)
+
+
+class _Graph:
+    """It calls the function every time, and refuses what CUDA could not record."""
+
+    def __init__(self, counts: Counts, function: Callable[..., Sequence[Tensor]], inputs: Sequence[Tensor], _: Any):
+        self.counts, self.function = counts, function
+        self.outputs = [output.clone() for output in function(*inputs)]
+
+    def __call__(self, *values: Tensor) -> Sequence[Tensor]:
+        inputs, before = [value.to(DEVICE) for value in values], replace(self.counts)
+        for place, output in zip(self.outputs, self.function(*inputs), strict=True):
+            place.copy_(output)
+        if replace(self.counts, operations=before.operations) != before:
+            raise RuntimeError("A CUDA graph can neither read from the device nor send anything there.")
+        return self.outputs
 
 
 class _OnDevice(Tensor):
@@ -114,7 +126,7 @@ class _Operators(TorchDispatchMode):
         to_device = isinstance(args[0], _OnDevice) if name == "copy" else kwargs.get("device") in (None, DEVICE)
         if from_device and name != "copy":
             _refuse_a_mix(name, [args[0], *args[2:3]] if name in _INDEXING else tensors)
-        self._count(func, name, args, to_device)
+        self._count(name, args, to_device)
 
         held_args, held_kwargs = tree_map_only(_OnDevice, lambda tensor: tensor.held, (args, kwargs))
         if "device" in kwargs:
@@ -124,14 +136,14 @@ class _Operators(TorchDispatchMode):
             return result
         return return_and_correct_aliasing(func, args, kwargs, tree_map_only(Tensor, _OnDevice, result))
 
-    def _count(self, func: Any, name: str, args: Any, to_device: bool) -> None:
+    def _count(self, name: str, args: Any, to_device: bool) -> None:
         by_mask = name in _INDEXING and any(index is not None and index.dtype == torch.bool for index in args[1])
         self.counts.host_reads += name in _READS or by_mask or (name in ("copy", "_to_copy") and not to_device)
-        accumulates = name in _INDEXING and len(args) > 3 and args[3]
-        if accumulates or (name in _SORTED and torch.are_deterministic_algorithms_enabled()):
-            self.counts.operations += SORT
-        elif not func.is_view and name not in _NO_KERNEL:
-            self.counts.operations += 1
+        sent = (
+            [*args[1:2]] if name == "copy" else args[:1] if name == "_to_copy" else args[1] if name in _INDEXING else []
+        )
+        self.counts.host_writes += any(tensor is not None and not isinstance(tensor, _OnDevice) for tensor in sent)
+        self.counts.operations += 1
 
 
 def _refuse_a_mix(name: str, tensors: list[Tensor]) -> None:
@@ -142,9 +154,7 @@ def _refuse_a_mix(name: str, tensors: list[Tensor]) -> None:
 class _Functions(TorchFunctionMode):
     """The calls that never reach `_Operators` whole."""
 
-    def __init__(self, counts: Counts):
-        super().__init__()
-        self.counts, self.is_reduced = counts, False
+    is_reduced = False
 
     @contextmanager
     def autocast(self, device_type: str, dtype: Any = None, enabled: bool = True, **_: Any) -> Iterator[None]:
@@ -161,6 +171,8 @@ class _Functions(TorchFunctionMode):
             args, kwargs = tree_map_only(
                 _OnDevice, lambda tensor: tensor.to(dtype) if tensor.is_floating_point() else tensor, (args, kwargs)
             )
+        if on_device and func is torch.addmm and (dtype := kwargs.pop("out_dtype", None)):  # which only CUDA has
+            args = [tensor.to(dtype) for tensor in args]
         # PyTorch makes no values for `meta` from Python's numbers.
         if func in (torch.tensor, torch.as_tensor) and kwargs.get("device") == DEVICE and not on_device:
             return func(*args, **kwargs | {"device": "cpu"}).to(DEVICE)
@@ -168,28 +180,23 @@ class _Functions(TorchFunctionMode):
             return args[0].held.new_tensor(*args[1:], **kwargs).to(DEVICE)
         if on_device and func in (Tensor.__getitem__, Tensor.__setitem__) and isinstance(args[1], list):
             return func(args[0], torch.tensor(args[1]), *args[2:])
-        if on_device and func in (torch.gru_cell, torch.lstm_cell):
-            return self._recurrent(func, args, CELL_FORWARD, CELL_BACKWARD)
-        if on_device and func in (torch.gru, torch.lstm):
-            packed = args[0].dim() == 2
-            steps = len(args[1]) * args[5] if packed else args[0].shape[int(args[8])] * args[4]  # positions x layers
-            return self._recurrent(func, args, LAYER_FORWARD * steps, LAYER_BACKWARD * steps)
+        if on_device and func in (torch.gru_cell, torch.lstm_cell, torch.gru, torch.lstm):
+            return _recurrent(func, args)
         return func(*args, **kwargs)
 
-    def _recurrent(self, func: Callable[..., Any], args: Any, forward: int, backward: int) -> Any:
-        """Computed on the CPU in one piece, since PyTorch would break it into far more operations than CUDA has."""
 
-        def count_backward(_: Tensor) -> None:
-            self.counts.operations += backward
+def _recurrent(func: Callable[..., Any], args: Any) -> Any:
+    """Computed on the CPU in one piece. Like cuDNN, a layer has no gradient unless it is in training."""
 
-        _refuse_a_mix(
-            "a recurrent layer", [t for t in tree_leaves(args) if isinstance(t, Tensor) and t.is_floating_point()]
-        )
-        self.counts.operations += forward
-        result = tree_map_only(Tensor, _Cross.apply, func(*tree_map_only(_OnDevice, _Cross.apply, args)))
-        if (first := tree_leaves(result)[0]).requires_grad:
-            first.register_hook(count_backward)
-        return result
+    def refuse(_: Tensor) -> None:
+        raise RuntimeError("cudnn RNN backward can only be called in training mode")
+
+    tensors = [leaf for leaf in tree_leaves(args) if isinstance(leaf, Tensor) and leaf.is_floating_point()]
+    _refuse_a_mix("a recurrent layer", tensors)
+    result = tree_map_only(Tensor, _Cross.apply, func(*tree_map_only(_OnDevice, _Cross.apply, args)))
+    if func in (torch.gru, torch.lstm) and result[0].requires_grad and not args[7 if args[0].dim() == 2 else 6]:
+        result[0].register_hook(refuse)
+    return result
 
 
 class _Cross(torch.autograd.Function):
