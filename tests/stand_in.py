@@ -173,6 +173,10 @@ class _Functions(TorchFunctionMode):
             )
         if on_device and func is torch.addmm and (dtype := kwargs.pop("out_dtype", None)):  # which only CUDA has
             args = [tensor.to(dtype) for tensor in args]
+        if on_device and func == Tensor.data.__set__:
+            args[0].held = args[1].held
+        if on_device and func in (Tensor.untyped_storage, Tensor.storage_offset):
+            return func(args[0].held)
         # PyTorch makes no values for `meta` from Python's numbers.
         if func in (torch.tensor, torch.as_tensor) and kwargs.get("device") == DEVICE and not on_device:
             return func(*args, **kwargs | {"device": "cpu"}).to(DEVICE)

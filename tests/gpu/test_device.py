@@ -11,6 +11,7 @@ from reference import CPU, enumerate_draws, equation_12, fit, next_word, random_
 
 from exposure_bias.commands.bench import rows, workload
 from exposure_bias.modeling.kernels import products
+from exposure_bias.modeling.kernels.projection import Projection
 from exposure_bias.modeling.search import gumbel
 from exposure_bias.modeling.search.reward import WordReward
 from exposure_bias.modeling.training.update import update
@@ -59,13 +60,20 @@ def test_the_systems_of_table_2_equal_the_cpus(device, label):
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 5e-3)])
 @pytest.mark.parametrize("label", ["TRANSFORMER", "LORA", "PAIRS"])
-def test_a_transformer_equals_the_cpus_with_and_without_autocast(device, label, precision, tolerance):
+def test_a_transformer_equals_the_cpus_with_and_without_autocast(device, monkeypatch, label, precision, tolerance):
     places = (device, precision), (CPU, "float32")
     task, twin = (rows.transformer_task(label, *DATA, *place, HIDDEN) for place in places)
-    types = set()
+    types, project = set(), Projection.__call__
+
+    def noted(output):
+        if output.requires_grad and not output.is_cpu:
+            types.add(output.dtype)
+        return output
+
+    monkeypatch.setattr(Projection, "__call__", lambda *given, **options: noted(project(*given, **options)))
     for layer in task.model.modules():
         if type(layer) in (torch.nn.Linear, products.Linear):
-            layer.register_forward_hook(lambda _, inputs, output: types.add(output.dtype))
+            layer.register_forward_hook(lambda _, inputs, output: noted(output))
     ours, theirs = (update(each, BATCHES[0], 0, 0, 1, 5).total.item() for each in (task, twin))
     assert ours == pytest.approx(theirs, rel=tolerance)
     assert types == {getattr(torch, precision)}
@@ -96,6 +104,17 @@ def test_a_beam_finds_what_it_finds_on_the_cpu(device):
         return step.ids(step.gold)
 
     assert found(device) == found(CPU)
+
+
+@pytest.mark.parametrize(("precision", "share"), [("float32", 1), ("bfloat16", 0.75)])
+def test_a_llama_draws_what_it_draws_on_the_cpu(device, precision, share):
+    def drawn(place, precision):
+        step = rows.transformer_task("LORA", *DATA, place, precision, HIDDEN).step_of(BATCHES[0], 0, 0)
+        step = step.sample(temperature=0, max_tokens=5, prefix=2)
+        return step.ids(step.gold)
+
+    ours, theirs = drawn(device, precision), drawn(CPU, "float32")
+    assert np.mean([one == other for one, other in zip(ours, theirs, strict=True)]) >= share
 
 
 def test_the_encoder_has_dropout_between_its_layers(device):

@@ -61,7 +61,10 @@ def leaves(value):
     "decoder",
     [
         "transformer",
-        *(pytest.param(kind, marks=[pytest.mark.slow, pytest.mark.longest]) for kind in ("gru", "pretrained", "own")),
+        *(
+            pytest.param(kind, marks=[pytest.mark.slow, pytest.mark.longest])
+            for kind in ("gru", "gpt2", "qwen3", "own")
+        ),
     ],
 )
 @pytest.mark.parametrize("place", ["stand-in", "cuda"])
@@ -83,7 +86,7 @@ def test_every_method_and_measure_gives_the_cpus_results(tmp_path, monkeypatch, 
     content = {
         "corpus": {"source": f"{tmp_path}/text", "valid": 3, "test": 4, "max_tokens": 16},
         "vectors": {"dimensions": 8, "epochs": 1},
-        "model": model or {"pretrained": str(save_model(tmp_path / "model"))},
+        "model": model or {"pretrained": str(save_model(tmp_path / "model", decoder))},
         "training": {"max_epochs": 1, "batch_size": 20, "evaluations_per_epoch": 1, "precision": "float32"},
         "evaluation": {"importance_samples": 2},
         "seeds": [1],

@@ -14,7 +14,8 @@ from exposure_bias.data.corpus import Ids
 from exposure_bias.modeling.kernels.dividing import divided
 from exposure_bias.modeling.kernels.products import TILE
 
-PADDING = 1.3  # the most by which padding may multiply the work of attention
+# The most by which padding may multiply the work of attention. A GPU gains more from having few groups.
+PADDING = {"cpu": 1.3, "other": 3}
 
 
 class Group(NamedTuple):
@@ -99,7 +100,8 @@ def _row(words: list[int], placed: dict[int, _Text], like: Tensor, earlier: int)
     size = len(words) + -len(words) % TILE
     positions, answers = np.zeros((2, size), np.int64)
     groups, queries, keys, count = [], [], [], 0
-    for texts in _alike([text for text in placed.values() if text.shared < len(text.places)]):
+    unread = [text for text in placed.values() if text.shared < len(text.places)]
+    for texts in _alike(unread, PADDING["cpu" if like.is_cpu else "other"]):
         is_masked, height, width = map(int, np.max([text.shape for text in texts], 0))
         asked = np.array([text.first_query for text in texts])[:, None] + np.arange(height)  # positions
         for text, line in zip(texts, asked, strict=True):
@@ -127,14 +129,14 @@ def _row(words: list[int], placed: dict[int, _Text], like: Tensor, earlier: int)
     )
 
 
-def _alike(texts: list[_Text]) -> Iterator[list[_Text]]:
+def _alike(texts: list[_Text], padding: float) -> Iterator[list[_Text]]:
     group: list[_Text] = []
     work = widest = 0
     for text in sorted(texts, key=lambda text: text.shape, reverse=True):
         is_masked, height, width = text.shape
         if group:
             padded = (len(group) + 1) * group[0].shape[1] * max(widest, width)
-            if is_masked != group[0].shape[0] or padded > PADDING * (work + height * width):
+            if is_masked != group[0].shape[0] or padded > padding * (work + height * width):
                 yield group
                 group, work, widest = [], 0, 0
         group.append(text)

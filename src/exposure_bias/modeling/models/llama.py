@@ -1,9 +1,10 @@
-"""A layer of Llama or its relatives, for a CPU. It has the library's weights, but takes far fewer operations.
+"""A layer of Llama or its relatives. It has the library's weights, but takes far fewer operations.
 
 Queries, keys and values come from one product, and so do both halves of the gated feed-forward layer.
 """
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import torch
@@ -16,7 +17,6 @@ from exposure_bias.modeling.models.layers import projection_of
 from exposure_bias.modeling.models.packed_attention import attention
 
 FAMILY = ("llama", "mistral", "qwen2", "qwen3", "smollm3")  # the tests compare each with the library's layers
-_SIGNS = torch.tensor([[-1.0], [1.0]], device="cpu")
 
 
 def is_relative(config: Any) -> bool:
@@ -40,10 +40,10 @@ def agrees(body: Any) -> bool:
     """Whether blocks give what its layers give. They would not with an option that they do not know."""
     states = body.get_input_embeddings().weight[None, :4]
     options = {
-        "position_embeddings": body.rotary_emb(states, torch.arange(states.shape[1], device="cpu")[None]),
+        "position_embeddings": body.rotary_emb(states, torch.arange(states.shape[1], device=states.device)[None]),
         "attend": lambda attention, *tensors: attention(*tensors, None),
     }
-    with without_dropout(body), torch.autocast("cpu", enabled=False):
+    with without_dropout(body), torch.autocast(states.device.type, enabled=False):
         for layer in body.layers:
             found, states = Block(layer)(states, **options), type(layer).forward(layer, states, **options)
             if (found - states).norm() > 1e-4 * states.norm():
@@ -94,6 +94,8 @@ class Block:
         return tokens.view(states.shape)
 
     def _normed(self, tokens: Tensor, number: int) -> Tensor:
+        if not tokens.is_cpu:  # PyTorch has one kernel for it there
+            return nn.functional.rms_norm(tokens, tokens.shape[1:], self._norms[number], self._eps)
         return _RMSNorm.apply(tokens, self._norms[number], self._eps)
 
     def _apart(self, heads: Tensor, cos: Tensor, sin: Tensor) -> list[Tensor]:
@@ -105,8 +107,14 @@ class Block:
         if self._is_rotary:
             cos, sin = (each.view(*each.shape[:2], 1, 2, -1) for each in (cos, sin))
             pairs = placed.unflatten(3, (2, -1))
-            placed = torch.addcmul(pairs * cos, pairs.roll(1, 3), sin * _SIGNS).flatten(3)
+            placed = torch.addcmul(pairs * cos, pairs.roll(1, 3), sin * _signs(sin.device)).flatten(3)
         return [each.transpose(1, 2) for each in (*placed.split(self._heads, 2), values)]
+
+
+@cache
+def _signs(device: torch.device) -> Tensor:
+    with torch.inference_mode(False):
+        return torch.tensor([[-1.0], [1.0]], device=device)
 
 
 class _Gated(torch.autograd.Function):

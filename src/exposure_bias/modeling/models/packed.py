@@ -212,7 +212,7 @@ class PackedDecoder(TransformerDecoder):
 
     def _prepare_blocks(self) -> bool:
         """It says whether the model takes any."""
-        if not (self.output.weight.is_cpu and llama.is_relative(self.body.config)):
+        if not llama.is_relative(self.body.config):
             return False
         llama.lay_out(self.body, self.parameters())
         return self._agrees_with_blocks

@@ -38,9 +38,9 @@ def attention(module: nn.Module, *tensors: Tensor, attend: Any = None, **options
 
 
 def _suits_products(queries: Tensor, keys: Tensor) -> bool:
-    """On a CPU they are faster than the fused kernel for one query, and for the gradient of a short text."""
-    is_short = torch.is_grad_enabled() and keys.shape[2] <= SHORT
-    return queries.is_cpu and not torch.is_autocast_enabled("cpu") and (queries.shape[2] == 1 or is_short)
+    """They are faster than the fused kernel for one query, and on a CPU for the gradient of a short text."""
+    is_short = queries.is_cpu and torch.is_grad_enabled() and keys.shape[2] <= SHORT
+    return not torch.is_autocast_enabled(queries.device.type) and (queries.shape[2] == 1 or is_short)
 
 
 def _by_products(queries: Tensor, keys: Tensor, values: Tensor, barred: Tensor | None, scale: float) -> Tensor:
@@ -51,6 +51,8 @@ def _by_products(queries: Tensor, keys: Tensor, values: Tensor, barred: Tensor |
     if barred is not None:
         barred = barred if length == 1 else barred.repeat_interleave(shared, 2)
         answers = barred.add(rows @ keys.mT, alpha=scale).softmax(3) @ values
+    elif length == 1:
+        answers = (scale * rows @ keys.mT).softmax(3) @ values
     else:
         strips, end, keys, values = [], 0, keys.flatten(0, 1), values.flatten(0, 1)
         for strip in rows.flatten(0, 1).split(shared * math.ceil(length / math.ceil(length / STRIP)), 1):
