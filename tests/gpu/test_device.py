@@ -131,11 +131,12 @@ def drawn_by(draw, model, reward, device):
     return Counter(map(tuple, batch.padded(draw(step))[1::2, :3].tolist()))
 
 
-@pytest.mark.parametrize("scores_at_once", [1, 1 << 26])
+@pytest.mark.parametrize(("scores_at_once", "precision"), [(1, torch.float32), (1 << 26, torch.bfloat16)])
 @pytest.mark.parametrize(("alpha", "beta"), [(0, 0.5), (0.1, 0.5), (0.5, 0.4)])
-def test_raml_and_erpo_are_exact(device, monkeypatch, alpha, beta, scores_at_once):
+def test_raml_and_erpo_are_exact(device, monkeypatch, alpha, beta, scores_at_once, precision):
     monkeypatch.setattr(gumbel, "SCORES_AT_ONCE", scores_at_once)
     model, reward = random_model(5, scale=4), random_reward(5)
+    model.decoder.output.precision = precision
     drawn = drawn_by(lambda step: step.draw_from_reward(alpha + beta, alpha), model, reward, device)
     assert fit(drawn, equation_12(model, reward.vectors, GOLD, torch.zeros(3), alpha, beta)) > 1e-3
 

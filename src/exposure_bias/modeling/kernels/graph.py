@@ -1,5 +1,6 @@
 """CUDA graphs. A small model's kernels take a GPU less time to run than Python takes to launch them."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -23,6 +24,7 @@ class Graph:
             function(*inputs)  # cuBLAS and cuDNN set themselves up at their first use, which cannot be recorded
         for generator in generators:
             self._graph.register_generator_state(generator)
+        gc.collect()  # an earlier graph that was freed during the recording would spoil it
         with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):  # NCCL has a thread too
             self._outputs = function(*inputs)
 

@@ -216,9 +216,8 @@ class _CrossEntropy(torch.autograd.Function):
         if not ctx.waits:
             return *scaled(ctx.saved_tensors, outer), None, None, None, None
         d_states, weight, error, block, factors = ctx.saved_tensors
-        (d_layer := _LayerGradients(ctx, weight)).add(
-            error, block, outer.expand(len(block)) if factors is None else outer * factors
-        )
+        factors = outer.expand(len(block)) if factors is None else outer * factors
+        (d_layer := _LayerGradients(ctx, weight)).add(error, block, factors)
         return *scaled([d_states], outer), *d_layer.apart(), None, None, None, None
 
 
