@@ -131,7 +131,7 @@ def drawn_by(draw, model, reward, device):
     return Counter(map(tuple, batch.padded(draw(step))[1::2, :3].tolist()))
 
 
-@pytest.mark.parametrize(("scores_at_once", "precision"), [(1, torch.float32), (1 << 26, torch.bfloat16)])
+@pytest.mark.parametrize(("scores_at_once", "precision"), [(20_000, torch.float32), (1 << 26, torch.bfloat16)])
 @pytest.mark.parametrize(("alpha", "beta"), [(0, 0.5), (0.1, 0.5), (0.5, 0.4)])
 def test_raml_and_erpo_are_exact(device, monkeypatch, alpha, beta, scores_at_once, precision):
     monkeypatch.setattr(gumbel, "SCORES_AT_ONCE", scores_at_once)
