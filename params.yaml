@@ -64,7 +64,7 @@ training:
   # You can change the next four settings without retraining.
   device: auto # or cpu or cuda
   threads: 1 # the number of CPU threads of each job
-  jobs_per_gpu: null # how many jobs share a GPU: by default 4, or 1 in a study with a pretrained model
+  jobs_per_gpu: null # how many jobs share a GPU: by default up to 4, or 1 in a study with a pretrained model
   checkpoint_seconds: 120 # the time between checkpoints, from which an interrupted run resumes
 
 evaluation:

@@ -121,5 +121,14 @@ def test_gpu_check_notices_a_model_that_does_not_learn(monkeypatch, label):
     assert not gpu_check._against_the_cpu(check, label, torch.device("cpu"))[1]
 
 
+@pytest.mark.slow
+def test_gpu_check_allows_for_other_draws_of_mrt(monkeypatch):
+    losses = []
+    for seed in (1, 2, 3):
+        monkeypatch.setattr(gpu_check, "SEED", seed)
+        losses.append(gpu_check._train(gpu_check.Check().task("PAIRS-MRT", torch.device("cpu"), "float32"), range(5)))
+    assert 0 < max(losses) / min(losses) - 1 < gpu_check.DRAWING["PAIRS-MRT"]
+
+
 def test_the_estimate_of_hours():
     assert gpu_check.hours({"a": 880_000 / 360, "b": 880_000 / 720}) == pytest.approx(3 + 6)

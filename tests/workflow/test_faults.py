@@ -20,8 +20,9 @@ PLAIN = "step.loss(step.gold, step.gold)"
         ("return step.los()", r"no attribute 'los'\n  own\.py, line 8: return step\.los\(\)"),
         (f"return Loss({PLAIN}.total, {{'epoch': (1, 1)}})", "A counter cannot be named epoch"),
         ("torch.empty(10**15)", "ran out of memory. Lower `training.batch_size`"),
+        ("raise torch.OutOfMemoryError('CUDA out of memory.')", "ran out of memory. Lower `training.jobs_per_gpu`"),
     ],
-    ids=["NaN", "typo", "counter", "memory"],
+    ids=["NaN", "typo", "counter", "memory", "memory of a GPU"],
 )
 def test_one_run_fails_and_the_others_finish(scratch, body, message):
     scratch.rows(lm=LM)

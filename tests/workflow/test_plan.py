@@ -13,6 +13,7 @@ from exposure_bias.project.pipeline import Pipeline
 from exposure_bias.stages.questions import Settings, Study
 from exposure_bias.store import gpus
 from exposure_bias.store.code import digests
+from exposure_bias.store.plan import Hardware, Plan
 
 ONLY_ANNOTATIONS = {
     "data.encoding",
@@ -159,6 +160,17 @@ print(json.dumps(list(sys.modules)))
     [names] = imported(program, str(ROOT / "workflow/presets/tiny.yaml"))
     assert "exposure_bias.stages.summary.table1" in names
     assert "torch" not in names
+
+
+@pytest.mark.parametrize(
+    ("megabytes", "jobs"), [("81559", 4), ("24564", 4), ("16376", 2), ("81559 12288", 2), ("4096", 1), ("[N/A]", 4)]
+)
+def test_no_more_jobs_share_a_gpu_than_fit_into_it(tmp_path, monkeypatch, megabytes, jobs):
+    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\nset -f\nprintf '%s\\n' {megabytes}\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert gpus.jobs_per_gpu(Plan(Hardware()), ["0", "1"]) == jobs
+    assert gpus.jobs_per_gpu(Plan(Hardware(jobs_per_gpu=3)), ["0", "1"]) == 3
 
 
 def test_gpus_are_shared_evenly_and_a_full_machine_makes_a_job_wait(tmp_path, monkeypatch):

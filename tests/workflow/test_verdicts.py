@@ -94,6 +94,16 @@ def test_a_run_that_was_cut_off_gets_no_verdict_unless_the_budget_is_the_design(
     assert reason[1:44] in scratch.read("comparisons.md").replace("\\", "")
 
 
+def test_a_budget_that_only_one_row_used_up_is_called_a_limit(scratch):
+    still = LM | {"label": "STILL", "training": {"learning_rate": 1e-30}}
+    training = {"max_steps": 4, "evaluate_every": 1, "patience": 2}
+    scratch.set(rows={"lm": LM, "still": still}, training=training)
+    reason = compared(scratch).loc["still", "test_nll"]["reason"]
+    scratch.make("table1")
+    assert scratch.csv("runs.csv")["converged"].tolist() == [False, True]
+    assert "at equal updates and examples (up to 4 steps, with early stopping)" in reason
+
+
 def test_another_precision_or_pytorch_is_not_the_method(scratch):
     half = LM | {"label": "HALF", "training": {"precision": "bfloat16"}}
     scratch.rows(lm=LM, drop=DROP, half=half)

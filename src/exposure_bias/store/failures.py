@@ -14,6 +14,8 @@ def explain(job: Job, error: Exception) -> str | None:
     """None for a fault that is probably ours, and needs its traceback."""
     if isinstance(error, UserError):
         return str(error).removeprefix(f"{job.title}: ")
+    if "CUDA out of memory" in str(error):
+        return "Its GPU ran out of memory. Lower `training.jobs_per_gpu`, or else `training.batch_size`."
     if "MemoryError" in type(error).__name__ or "can't allocate memory" in str(error):
         return f"It ran out of memory. {LESS_MEMORY}"
     users = {Path(name).resolve() for name in job.code.get("files", {})}

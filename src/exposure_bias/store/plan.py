@@ -85,11 +85,6 @@ class Plan:
     jobs: dict[str, Job] = field(default_factory=dict)  # by folder, inputs first
     reports: dict[str, str] = field(default_factory=dict)  # the folder of each report
 
-    @property
-    def jobs_per_gpu(self) -> int:
-        """A model from scratch fills a small part of a GPU, and a pretrained one may need all of it."""
-        return self.hardware.jobs_per_gpu or (1 if any(job.kind == "pretrained" for job in self.jobs.values()) else 4)
-
     def processes_of(self, job: Job) -> int:
         """They share the parts of a run's steps, so there are no more of them than parts."""
         return min(self.hardware.processes, job.arguments["training"]["accumulate"]) if job.is_run else 1

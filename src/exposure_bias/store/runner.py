@@ -76,7 +76,8 @@ def run_job(job: Job, plan: Plan, devices: list[str]) -> None:
     with FileLock(locks.path_of(job.folder)):
         _check_inputs(job, plan)
         if not _from_store(job, plan):
-            with gpus.claim(devices if job.uses_device else [], plan.jobs_per_gpu, plan.processes_of(job)):
+            usable = devices if job.uses_device else []
+            with gpus.claim(usable, gpus.jobs_per_gpu(plan, usable), plan.processes_of(job)):
                 _compute(job, plan)
         if job.is_report:
             publishing.publish(Path(job.folder))

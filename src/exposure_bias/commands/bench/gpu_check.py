@@ -24,7 +24,6 @@ from exposure_bias.commands.bench.rows import (
     SEED,
     TRAINING,
     TRANSFORMERS,
-    method_of,
     task_of,
     transformer_task,
 )
@@ -36,8 +35,9 @@ from exposure_bias.stages.schmidt2019.published import TABLE_1
 
 LABELS = (*REPRESENTATIVE, *LATER, *TRANSFORMERS)
 # Two devices round differently, and where a method draws words on the device they also draw different ones.
-ROUNDING, DRAWING = 0.005, 0.03
-DRAWS_WORDS = ("WDROP-0.9", "SS-0.90", "RAML", "OURS", "PAIRS-SS", "PAIRS-MRT", "PAIRS-BSO")
+# MRT's loss is nothing but the reward of its draws: on one CPU, it varies by 2.5% with their seed.
+ROUNDING = 0.005
+DRAWING = dict.fromkeys(("WDROP-0.9", "SS-0.90", "RAML", "OURS", "PAIRS-SS", "PAIRS-BSO"), 0.03) | {"PAIRS-MRT": 0.12}
 TRANSFORMER_WORDS = 4000  # at most, since the CPU has to repeat their searches
 BATCHES = 30  # Synthetic words are independent, so a model can lower its loss only on batches that it has seen.
 PAPER_SENTENCES, PAPER_EPOCHS, PAPER_SEEDS = 880_000, 10, 3  # the epochs are an assumption
@@ -72,7 +72,7 @@ def report(check: Check) -> Iterator[str]:
     yield "|---|---:|---:|---:|---:|---|"
     for label in LABELS:
         losses, learnt = _against_the_cpu(check, label, device)
-        agrees = np.allclose(losses[::2], losses[1::2], rtol=DRAWING if label in DRAWS_WORDS else ROUNDING, atol=1e-4)
+        agrees = np.allclose(losses[::2], losses[1::2], rtol=DRAWING.get(label, ROUNDING), atol=1e-4)
         result = "differs from the CPU" if not agrees else "passed" if learnt else "did not learn"
         if result != "passed":
             failed.append(label)
@@ -171,10 +171,8 @@ def _speeds(check: Check, jobs: int) -> dict[str, float]:
 
 def _time_rows(check: Check, together: Barrier) -> dict[str, float]:
     device, rates = devices.set_up(check.device, 1), {}
-    tasks = {False: check.task("LM", device), True: check.task("VAE", device)}
-    for label, row in TABLE_1.items():
-        task = tasks[row.latent]
-        task.method = method_of(label)
+    for label in TABLE_1:
+        task = check.task(label, device)  # a new one, since each holds the memory of its recorded step
         _train(task, range(2))
         together.wait()
         began = now(device)

@@ -60,8 +60,7 @@ def equal_budget(runs: Runs, row: ShownRow, baseline: ShownRow) -> str | None:
     ours, theirs = _unshared(runs, row, baseline), _unshared(runs, baseline, row)
     if len(ours) == len(theirs) == 1 and ours[0][0].pace == theirs[0][0].pace:
         if all(map(_had_equal_room, *ours, *theirs)):
-            used_up = dict.fromkeys(run.length for run in ours[0] + theirs[0] if not run.converged)
-            return "at equal updates and examples" + (f" ({listed(used_up)})" if used_up else ", with early stopping")
+            return "at equal updates and examples" + _how_long(ours[0] + theirs[0])
     elif all(math.isclose(*totals, rel_tol=UPDATES) for totals in zip(_totals(ours), _totals(theirs), strict=True)):
         return f"at equal updates and examples ({counted(round(_totals(ours)[0]), 'step')} in all)"
     limits = [side[0][0].settings.get("max_operations") if side else None for side in (ours, theirs)]
@@ -93,6 +92,15 @@ def control_for(runs: Runs, row: ShownRow, baseline: ShownRow) -> str:
 def _unshared(runs: Runs, row: ShownRow, other: ShownRow) -> list[list[Training]]:
     """The row's own runs first, and then those that it started from."""
     return [trainings_of(runs, key) for key in (row.key, *row.starts) if key not in (other.key, *other.starts)]
+
+
+def _how_long(runs: list[Training]) -> str:
+    used_up = dict.fromkeys(run.length for run in runs if not run.converged)
+    if not used_up:
+        return ", with early stopping"
+    if any(run.converged for run in runs):
+        return f" (up to {listed(used_up)}, with early stopping)"
+    return f" ({listed(used_up)})"
 
 
 def _had_equal_room(one: Training, other: Training) -> bool:

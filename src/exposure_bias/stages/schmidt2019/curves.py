@@ -32,7 +32,7 @@ def add_figures(document: Document, folder: Path, runs: Runs) -> None:
 
 def figure2(runs: Runs, curves: pd.DataFrame) -> Figure:
     figure, (whole, detail) = figures.panels(2, runs.listing.width)
-    row_styles, lowest = figures.styles(runs.rows), []
+    row_styles, means = figures.styles(runs.rows), []
     curves = curves.reindex(columns=["row", "seed", "step", "train_nll", "test_nll"]).dropna()
     rows = [row for row in runs.rows if row.key in set(curves["row"])]  # the others have no NLL
     if not rows:
@@ -41,17 +41,25 @@ def figure2(runs: Runs, curves: pd.DataFrame) -> Figure:
         mean, deviation = figures.averaged(curves[curves["row"] == row.key], "step", ["train_nll", "test_nll"])
         for axes in (whole, detail):
             figures.crosshairs(axes, mean, deviation, row_styles[row.key])
-        lowest.append(mean.loc[mean["test_nll"].idxmin()])
-    points = pd.DataFrame(lowest)
-    points = points[points["test_nll"] <= points["test_nll"].quantile(0.85, interpolation="higher")]
-    low, high = points.min(), points.max()
-    margin = (high - low).clip(lower=0.2)
-    detail.set_xlim(low["train_nll"] - margin["train_nll"] / 2, high["train_nll"] + margin["train_nll"] / 2)
-    detail.set_ylim(low["test_nll"] - margin["test_nll"] / 3, high["test_nll"] + margin["test_nll"] / 3)
+        means.append(mean)
+    low, high = window(means)
+    detail.set(xlim=(low["train_nll"], high["train_nll"]), ylim=(low["test_nll"], high["test_nll"]))
     whole.set(xlabel=f"Train {NLL}", ylabel=f"Test {NLL}", title="Over training, from right to left")
     detail.set(xlabel=f"Train {NLL}", title="Detail around the minima")
     figures.row_legend(figure, rows)
     return figure
+
+
+def window(curves: list[pd.DataFrame]) -> tuple[pd.Series, pd.Series]:
+    """The corners of the detail. It has all but the worst minima, and the best curve up to its minimum's neighbours."""
+    minima = pd.DataFrame([curve.iloc[curve["test_nll"].argmin()] for curve in curves])
+    best = curves[minima["test_nll"].argmin()]
+    at = int(best["test_nll"].argmin())
+    valley = best[best["test_nll"] <= best["test_nll"].iloc[max(0, at - 1) : at + 2].max()]
+    good = minima[minima["test_nll"] <= minima["test_nll"].quantile(0.85, interpolation="higher")]
+    points = pd.concat([good, valley])
+    margin = (points.max() - points.min()).clip(lower=0.4) / 6
+    return points.min() - margin, points.max() + margin
 
 
 def figure3(runs: Runs, curves: pd.DataFrame) -> Figure:
