@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from exposure_bias.base.files import read_json, write_json
+from exposure_bias.base.files import read_json, write_json, writing
 from exposure_bias.modeling.measures.base import MeasureInfo
 from exposure_bias.reports.verdicts.rule import Evidence
+
+_BY_ITEM = {"items": float, "groups": int}
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,25 @@ def evidence(ours: Sequence[ItemScores], theirs: Sequence[ItemScores] = (), vari
 
 
 def save(folder: Path, table: Iterable[ItemScores]) -> None:
-    write_json(folder / "_scores.json", {"format": 2, "scores": list(map(vars, table))})
+    """What each item has goes into a compressed file. For Schmidt's Table 1, that is millions of numbers."""
+    lines = [vars(scores) for scores in table]
+    arrays: dict[str, Any] = {
+        f"{name}{number}": np.array(line[name], kind)
+        for number, line in enumerate(lines)
+        for name, kind in _BY_ITEM.items()
+        if line[name] is not None
+    }
+    with writing(folder / "_scores.npz") as file:
+        np.savez_compressed(file, **arrays)
+    write_json(folder / "_scores.json", {"format": 2, "scores": [line | dict.fromkeys(_BY_ITEM) for line in lines]})
 
 
 def load(folder: Path) -> list[ItemScores]:
-    stored = read_json(folder / "_scores.json", newest=2)["scores"]
-    return [ItemScores(**each | {"measure": MeasureInfo(*each["measure"])}) for each in stored]
+    lines = read_json(folder / "_scores.json", newest=2)["scores"]
+    with np.load(folder / "_scores.npz") as arrays:
+        for number, line in enumerate(lines):
+            line |= {name: arrays[key].tolist() for name in _BY_ITEM if (key := f"{name}{number}") in arrays}
+    return [ItemScores(**line | {"measure": MeasureInfo(*line["measure"])}) for line in lines]
 
 
 def by_item(table: Sequence[ItemScores]) -> pd.DataFrame:
