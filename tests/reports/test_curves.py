@@ -20,9 +20,10 @@ def test_the_detail_of_figure_2_has_the_dip_of_each_epoch_and_not_the_start():
 
 
 def test_one_bad_row_of_many_stays_out_of_the_detail():
-    curves = [curve([50.2, 50, 50.1]) + step / 200 for step in range(9)] + [curve([56, 55, 57])]
+    curves = [curve([58, 50.2, 50, 50.1]) + step / 200 for step in range(9)] + [curve([56, 55, 57])]
     assert [len(shown(each, window(curves))) for each in curves] == [3] * 9 + [0]
 
 
-def test_a_single_evaluation_is_in_the_detail():
+def test_a_short_run_has_only_its_minimum_in_the_detail():
+    assert shown(curve([58, 56]), window([curve([58, 56])])) == [1]
     assert shown(curve([50.0]), window([curve([50.0])])) == [0]

@@ -163,7 +163,7 @@ print(json.dumps(list(sys.modules)))
 
 
 @pytest.mark.parametrize(
-    ("megabytes", "jobs"), [("81559", 4), ("24564", 4), ("16376", 2), ("81559 12288", 2), ("4096", 1), ("[N/A]", 4)]
+    ("megabytes", "jobs"), [("81559", 4), ("24564", 3), ("16376", 2), ("81559 12288", 1), ("4096", 1), ("[N/A]", 4)]
 )
 def test_no_more_jobs_share_a_gpu_than_fit_into_it(tmp_path, monkeypatch, megabytes, jobs):
     (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\nset -f\nprintf '%s\\n' {megabytes}\n")

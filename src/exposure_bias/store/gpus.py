@@ -12,7 +12,8 @@ from exposure_bias.store import locks
 from exposure_bias.store.plan import Plan
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
-MOST_JOBS, MEGABYTES_OF_A_JOB = 4, 5600  # a job at the size of Schmidt's experiment holds nearly so many
+MOST_JOBS = 4
+MEGABYTES_OF_A_JOB = 8000  # one at the size of Schmidt's experiment holds 5,500, and longer sentences need more
 
 
 def available() -> list[str]:

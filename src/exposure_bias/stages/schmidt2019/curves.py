@@ -51,11 +51,15 @@ def figure2(runs: Runs, curves: pd.DataFrame) -> Figure:
 
 
 def window(curves: list[pd.DataFrame]) -> tuple[pd.Series, pd.Series]:
-    """The corners of the detail. It has all but the worst minima, and the best curve up to its minimum's neighbours."""
+    """The corners of the detail, which has all but the worst minima.
+
+    It also has the best curve up to its minimum's neighbours, as far as they lie in the lowest quarter of its range.
+    """
     minima = pd.DataFrame([curve.iloc[curve["test_nll"].argmin()] for curve in curves])
     best = curves[minima["test_nll"].argmin()]
-    at = int(best["test_nll"].argmin())
-    valley = best[best["test_nll"] <= best["test_nll"].iloc[max(0, at - 1) : at + 2].max()]
+    nll = best["test_nll"]
+    at = int(nll.argmin())
+    valley = best[nll <= min(nll.iloc[max(0, at - 1) : at + 2].max(), nll.min() + (nll.max() - nll.min()) / 4)]
     good = minima[minima["test_nll"] <= minima["test_nll"].quantile(0.85, interpolation="higher")]
     points = pd.concat([good, valley])
     margin = (points.max() - points.min()).clip(lower=0.4) / 6
