@@ -24,8 +24,10 @@ def available() -> list[str]:
 
 def jobs_per_gpu(plan: Plan, devices: list[str]) -> int:
     """A pretrained model may need a whole GPU. Of others, there are as many as fit on the smallest of these."""
-    if plan.hardware.jobs_per_gpu or any(job.kind == "pretrained" for job in plan.jobs.values()):
-        return plan.hardware.jobs_per_gpu or 1
+    if plan.hardware.jobs_per_gpu:
+        return plan.hardware.jobs_per_gpu
+    if any(job.kind == "pretrained" for job in plan.jobs.values()):
+        return 1
     sizes = _asked("--query-gpu=memory.total", f"--id={','.join(devices)}") if devices else []
     return min([MOST_JOBS, *(max(1, int(size) // MEGABYTES_OF_A_JOB) for size in sizes if size.isdigit())])
 

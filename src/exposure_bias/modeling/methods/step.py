@@ -115,12 +115,10 @@ class Step(ScoringStep):
         """
         arguments = self._similarity, self._decoder.output, self._batch, temperature, model_weight
         is_cpu = self._batch.words.is_cpu  # its samplers look at what they have drawn, which would stall a GPU
+        if model_weight == 0 and is_cpu:
+            return self._similarity.draw(self._batch, temperature)
         if model_weight == 0:
-            return (
-                self._similarity.draw(self._batch, temperature)
-                if is_cpu
-                else GumbelSampler(*arguments).by_reward_alone()
-            )
+            return GumbelSampler(*arguments).by_reward_alone()
         self._count()
         sampler = GuidedSampler(*arguments) if is_cpu else GumbelSampler(*arguments)
         return rollouts.word_by_word(self._decoder, self._batch, self._given, sampler.choose)
